@@ -1,0 +1,20 @@
+"""The errors that users are meant to read."""
+
+
+class ConversionError(Exception):
+    """The model cannot be converted. The message names the cause and, where one exists, the remedy."""
+
+
+class UsageError(ConversionError):
+    """The options are malformed or contradict each other."""
+
+
+class OpError(ConversionError):
+    """An op cannot take its inputs. It states the problem only; the caller adds the node."""
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that text from a model cannot steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)

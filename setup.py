@@ -1,0 +1,13 @@
+"""Installs the three top-level source folders inside `mo_ext`; the metadata is in pyproject.toml."""
+
+from setuptools import find_packages, setup
+
+FOLDERS = ("front", "ops", "transforms")
+found = find_packages(include=[f"{folder}*" for folder in ("mo_ext", *FOLDERS)])
+
+setup(
+    packages=[name if name.startswith("mo_ext") else f"mo_ext.{name}" for name in found],
+    package_dir={f"mo_ext.{folder}": folder for folder in FOLDERS},
+    package_data={"mo_ext": ["py.typed"]},
+    exclude_package_data={"mo_ext": ["*.pyi"]},
+)
