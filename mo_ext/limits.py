@@ -1,0 +1,12 @@
+"""What the converter refuses outright. Each limit lies well above what real models need."""
+
+# Nodes in one graph or function, as stored in the file.
+MAX_STORED_NODES = 2_000_000
+# Fields in one protobuf message. Each string of a vocabulary constant is one field.
+MAX_MESSAGE_FIELDS = 30_000_000
+# Levels of messages within messages.
+MAX_MESSAGE_DEPTH = 64
+# Dimensions of a stored tensor.
+MAX_RANK = 32
+# Size of a constant that the file abbreviates by repeating its last value.
+MAX_SPLAT_BYTES = 2 << 30
