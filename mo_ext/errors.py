@@ -2,7 +2,7 @@
 
 
 class ConversionError(Exception):
-    """The model cannot be converted. The message names the cause and, where one exists, the remedy."""
+    """The model cannot be converted. The message names the cause and any remedy."""
 
 
 class UsageError(ConversionError):
@@ -11,6 +11,10 @@ class UsageError(ConversionError):
 
 class OpError(ConversionError):
     """An op cannot take its inputs. It states the problem only; the caller adds the node."""
+
+
+class InferenceError(RuntimeError):
+    """A converted model cannot be loaded, or rejects the inputs that it was called with."""
 
 
 def printable(text: str) -> str:

@@ -1,0 +1,194 @@
+"""Runs an IR on OpenVINO, from arrays in port order to arrays in port order."""
+
+import importlib
+import os
+import re
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import InferenceError, printable
+
+GUARD_PREFIX = "mo-convert check: "
+
+# Lending an array to the runtime takes 2.6 us, in which about this many bytes can be copied.
+_LARGEST_COPY = 64 * 1024
+
+_import_lock = threading.Lock()
+
+
+def import_openvino() -> Any:
+    """Import OpenVINO without the usage report that a first import sends."""
+    with _import_lock:
+        if "openvino" in sys.modules:
+            return importlib.import_module("openvino")
+        # Every release of its telemetry stays silent in CI, and looks only while it starts.
+        setting = os.environ.get("CI")
+        os.environ["CI"] = "true"
+        try:
+            return importlib.import_module("openvino")
+        except ImportError as error:
+            raise InferenceError(
+                f"running a model needs OpenVINO ({error}): pip install openvino"
+            ) from error
+        finally:
+            if setting is None:
+                del os.environ["CI"]
+            else:
+                os.environ["CI"] = setting
+
+
+class Engine:
+    """A compiled model that any thread may call, one call at a time.
+
+    The arrays must suit the ports in type and shape. Strings go in as `S` arrays and come out as
+    object arrays of bytes.
+    """
+
+    def __init__(self, path: str, device: str, config: Mapping[str, object]) -> None:
+        self._openvino = import_openvino()
+        self._core, self.model = self._read(path)
+        self._device = device
+        self._config = {"EXECUTION_MODE_HINT": "ACCURACY", **config}
+        self._lock = threading.Lock()
+        self._request: _Request | None = self._compile()
+
+    def run(self, arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+        with self._lock:
+            # The request is put back only when it is known to be sound: an exception from any
+            # layer but a guard can leave the compiled model with stale shapes.
+            request, self._request = self._request or self._compile(), None
+            try:
+                results = request.run(arrays)
+            except RuntimeError as error:
+                complaint = _guard_message(str(error))
+                if complaint is None:
+                    raise InferenceError(f"OpenVINO rejects the inputs: {_gist(error)}") from error
+                self._request = request
+                raise InferenceError(printable(complaint)) from None
+            self._request = request
+            return results
+
+    def _read(self, path: str) -> tuple[Any, Any]:
+        try:
+            with open(path, "rb") as file:
+                text = file.read()
+        except OSError as error:
+            raise InferenceError(f"cannot read {printable(path)}: {error.strerror}") from None
+        if b' version="extension"' in text or b' version="openvino_tokenizers"' in text:
+            _register_tokenizers()
+        core = self._openvino.Core()
+        try:
+            return core, core.read_model(path)
+        except RuntimeError as error:
+            raise InferenceError(f"cannot read {printable(path)}: {_gist(error)}") from error
+
+    def _compile(self) -> "_Request":
+        try:
+            compiled = self._core.compile_model(self.model, self._device, self._config)
+        except RuntimeError as error:
+            raise InferenceError(f"cannot compile for {self._device}: {_gist(error)}") from error
+        # On one thread a synchronous call swallows exceptions, and it crashes the process on an
+        # empty string result.
+        synchronous = (
+            self._device == "CPU"
+            and compiled.get_property("INFERENCE_NUM_THREADS") > 1
+            and not any(map(holds_strings, compiled.outputs))
+        )
+        return _Request(self._openvino, compiled, synchronous)
+
+
+class _Request:
+    """An infer request with input tensors that last from call to call."""
+
+    def __init__(self, openvino: Any, compiled: Any, synchronous: bool) -> None:
+        self._tensor_class = openvino.Tensor
+        # The public subclass would inspect every input again on every call.
+        self._request = openvino._pyopenvino.CompiledModel.create_infer_request(compiled)
+        self._synchronous = synchronous
+        self._types = [port.get_element_type() for port in compiled.inputs]
+        self._string_results = [holds_strings(port) for port in compiled.outputs]
+        self._tensors: list[Any] = [None] * len(self._types)
+        # A view of each tensor that is ours to overwrite.
+        self._views: list[NDArray[Any] | None] = [None] * len(self._types)
+
+    def run(self, arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+        for port, (view, array) in enumerate(zip(self._views, arrays, strict=True)):
+            if view is not None and view.shape == array.shape:
+                view[...] = array
+            else:
+                self._bind(port, array)
+        if self._synchronous:
+            self._request.infer({}, True, False)
+        else:
+            self._request.start_async({}, None)
+            self._request.wait()
+        return [self._result(port, strings) for port, strings in enumerate(self._string_results)]
+
+    def _bind(self, port: int, array: NDArray[Any]) -> None:
+        if array.dtype.kind == "S":
+            self._replace(port, self._string_tensor(array))
+        elif array.nbytes > _LARGEST_COPY and array.flags.carray:
+            self._replace(port, self._tensor_class(array, True))
+        else:
+            if self._views[port] is None:
+                self._replace(port, self._tensor_class(self._types[port], list(array.shape)))
+            else:
+                self._tensors[port].shape = array.shape
+            view = self._views[port] = self._tensors[port].data
+            view[...] = array
+
+    def _replace(self, port: int, tensor: Any) -> None:
+        self._request.set_input_tensor(port, tensor)
+        self._tensors[port] = tensor
+        self._views[port] = None
+
+    def _string_tensor(self, array: NDArray[Any]) -> Any:
+        tensor = self._tensor_class(array.ravel())
+        tensor.shape = array.shape
+        return tensor
+
+    def _result(self, port: int, strings: bool) -> NDArray[Any]:
+        tensor = self._request.get_output_tensor(port)
+        if not strings:
+            return np.array(tensor.data)
+        texts = tensor.bytes_data if tensor.size else []
+        return np.array(texts, object).reshape(tuple(tensor.shape))
+
+
+def holds_strings(port: Any) -> bool:
+    return bool(port.get_element_type().get_type_name() == "string")
+
+
+def _register_tokenizers() -> None:
+    """Importing the package adds its layers to every Core that is made afterwards."""
+    try:
+        importlib.import_module("openvino_tokenizers")
+    except ImportError as error:
+        raise InferenceError(
+            "this model works on strings, and needs the openvino-tokenizers package of the same "
+            "release as OpenVINO: pip install openvino-tokenizers"
+        ) from error
+
+
+def _guard_message(report: str) -> str | None:
+    """The message of the guard that raised, or None if another layer did."""
+    found = re.search(
+        rf"Node {GUARD_PREFIX}(.*?) of type EmbeddingSegmentsSum\n.*bag index: (\d+)", report, re.S
+    )
+    if found is None:
+        return None
+    messages, number = found[1], int(found[2])
+    if not messages.startswith("[1] "):
+        return messages
+    return messages.partition(f"[{number}] ")[2].partition(f" [{number + 1}] ")[0] or messages
+
+
+def _gist(error: RuntimeError) -> str:
+    """OpenVINO's report without its trail of C++ source lines."""
+    lines = (line for line in str(error).splitlines() if not re.search(r"pp:\d+:$", line))
+    return printable(" ".join(filter(None, lines)))
