@@ -10,3 +10,9 @@ MAX_MESSAGE_DEPTH = 64
 MAX_RANK = 32
 # Size of a constant that the file abbreviates by repeating its last value.
 MAX_SPLAT_BYTES = 2 << 30
+# Length of a tensor's name in a checkpoint.
+MAX_CHECKPOINT_KEY_BYTES = 4096
+# Checkpoint data whose checksums are verified. Tensors that no longer fit are taken on trust.
+MAX_CHECKSUMMED_BYTES = 2 << 20
+# Nodes visited while following the op that restores a checkpoint.
+MAX_RESTORE_STEPS = 5_000_000

@@ -45,9 +45,14 @@ def map_file(path: Path) -> memoryview:
         with path.open("rb") as file:
             if os.fstat(file.fileno()).st_size == 0:
                 return memoryview(b"")
-            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     except OSError as error:
         raise ConversionError(printable(f"Cannot read {path}: {error.strerror}.")) from None
+    if len(data) <= SMALL and bytes(data).startswith(b"version https://git-lfs."):
+        raise ConversionError(
+            printable(f"{path} is a Git LFS pointer, not the file itself.\nRun `git lfs pull`.")
+        )
+    return data
 
 
 def read_varint(data: Buffer, position: int) -> tuple[int, int]:

@@ -1,0 +1,233 @@
+"""What a checkpoint puts into each variable and mutable table of a graph."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from mo_ext.errors import ConversionError, printable
+from mo_ext.limits import MAX_RESTORE_STEPS
+
+from .checkpoint import Checkpoint, StoredTensor
+from .graph import Function, FunctionRef, GraphDef, Node
+from .model import VARIABLE_OPS, ModelFile
+from .tensors import DataType, Tensor
+
+_TABLE_OPS = ("MutableHashTable", "MutableDenseHashTable")  # And their longer variants.
+# Ops that store into their first input, and how many inputs they take.
+_STORES = {"Assign": 2, "AssignVariableOp": 2, "LookupTableImport": 3, "LookupTableImportV2": 3}
+_FORWARDS = ("Identity", "IdentityN", "RefIdentity", "Snapshot")
+_CALLS = ("PartitionedCall", "StatefulPartitionedCall")
+_ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # The shared name that means "not shared".
+
+
+def variable_values(model: ModelFile) -> Mapping[str, tuple[StoredTensor, ...]]:
+    """By top-level node name: a variable's `(value,)`, or a mutable table's `(keys, values)`.
+
+    Nothing is read until it is asked for. A dense table's rows include its empty and deleted slots.
+    """
+    if model.checkpoint is None:
+        return {}
+    return _RestoredValues(model.graph, model.checkpoint, model.restore_op)
+
+
+class _Scope(NamedTuple):
+    """The graph, or one call of a function with what its caller passes."""
+
+    nodes: dict[str, Node]
+    arguments: dict[str, "_Ref"]
+
+
+class _Ref(NamedTuple):
+    scope: _Scope
+    tensor: str
+
+
+class _Tracer:
+    """Follows tensors through identities and calls."""
+
+    def __init__(self, graph: GraphDef) -> None:
+        self._functions = graph.functions
+        self._top = _Scope(graph.nodes, {})
+        self._steps = 0
+
+    def stores(self, roots: Iterable[str]) -> Iterator[tuple[Node, list[_Ref]]]:
+        """Each top-level node that running `roots` stores into, and the tensors that it gets."""
+        pending = [(self._top, node) for node in self._needed_by(roots)]
+        while pending:
+            self._count(1)
+            scope, node = pending.pop()
+            if call := self._enter(scope, node):
+                inner, function = call
+                self._count(len(function.nodes))
+                pending += [(inner, body_node) for body_node in function.nodes.values()]
+            elif _STORES.get(node.op) == len(node.inputs):
+                handle, *values = [_Ref(scope, tensor) for tensor in node.inputs]
+                owner, target, _ = self.origin(handle)
+                if owner is self._top:
+                    yield target, values
+
+    def origin(self, ref: _Ref) -> tuple[_Scope, Node, int]:
+        """The node and output that compute a tensor."""
+        scope, tensor = ref
+        while True:
+            self._count(1)
+            if tensor in scope.arguments:
+                scope, tensor = scope.arguments[tensor]
+                continue
+            name, *port = tensor.split(":")
+            if name not in scope.nodes:
+                raise _unreadable(f"it uses '{tensor}', which does not exist")
+            node = scope.nodes[name]
+            index = int(port[-1][:18]) if port and port[-1].isdecimal() else 0
+            if call := self._enter(scope, node):
+                scope, sources = call[0], call[1].returns
+            elif node.op in _FORWARDS:
+                sources = node.inputs
+            else:
+                return scope, node, index
+            if index >= len(sources):
+                raise _unreadable(f"it uses '{tensor}', which does not exist")
+            tensor = sources[index]
+
+    def _needed_by(self, roots: Iterable[str]) -> Iterable[Node]:
+        needed: dict[str, Node] = {}
+        pending = list(roots)
+        while pending:
+            name = pending.pop().partition(":")[0]
+            if name not in self._top.nodes:
+                raise _unreadable(f"it uses '{name}', which does not exist")
+            if name not in needed:
+                node = needed[name] = self._top.nodes[name]
+                pending += node.inputs + node.controls
+        return needed.values()
+
+    def _enter(self, scope: _Scope, node: Node) -> tuple[_Scope, Function] | None:
+        callee = node.attrs.get("f") if node.op in _CALLS else None
+        name = callee.name if isinstance(callee, FunctionRef) else node.op
+        if name not in self._functions:
+            return None
+        function = self._functions[name]
+        self._count(len(node.inputs))
+        arguments = {p: _Ref(scope, tensor) for p, tensor in zip(function.parameters, node.inputs)}
+        return _Scope(function.nodes, arguments), function
+
+    def _count(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > MAX_RESTORE_STEPS:
+            raise _unreadable(f"it loops, or is past the limit of {MAX_RESTORE_STEPS:,} steps")
+
+
+class _RestoredValues(Mapping[str, tuple[StoredTensor, ...]]):
+    def __init__(self, graph: GraphDef, checkpoint: Checkpoint, restore_op: str | None) -> None:
+        self._graph = graph
+        self._checkpoint = checkpoint
+        self._restore_op = restore_op
+        self._tracer = _Tracer(graph)
+        self._values: dict[str, tuple[StoredTensor, ...]] = {}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sources)
+
+    def __len__(self) -> int:
+        return len(self._sources)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._sources
+
+    def __getitem__(self, name: str) -> tuple[StoredTensor, ...]:
+        if name not in self._values:
+            values = tuple(self._read(name, source) for source in self._sources[name])
+            self._check(self._graph.nodes[name], values)
+            self._values[name] = values
+        return self._values[name]
+
+    @cached_property
+    def _sources(self) -> dict[str, Sequence[_Ref | str]]:
+        """For each node, the tensors that are restored into it, or their checkpoint keys."""
+        nodes = self._graph.nodes
+        holders = [n for n in nodes.values() if n.op in VARIABLE_OPS or n.op.startswith(_TABLE_OPS)]
+        sources: dict[str, Sequence[_Ref | str]] = {}
+        if self._restore_op:
+            for node, refs in self._tracer.stores([self._restore_op]):
+                sources[node.name] = refs
+        else:
+            # A bare graph names no restore op. Only what a default Saver would not find under
+            # its own name, such as a partition, is left to the restore nodes that it may have.
+            for node, refs in self._tracer.stores(nodes):
+                if self._tracer.origin(refs[0])[1].op == "RestoreV2":
+                    sources[node.name] = refs
+            for node in holders:
+                if keys := self._default_keys(node):
+                    sources[node.name] = keys
+
+        # Nodes with one shared name are one resource.
+        shared = {_resource(node): sources[node.name] for node in holders if node.name in sources}
+        return {
+            node.name: found
+            for node in holders
+            if (found := sources.get(node.name) or shared.get(_resource(node)))
+        }
+
+    def _default_keys(self, node: Node) -> list[str] | None:
+        suffixes = [""] if node.op in VARIABLE_OPS else ["-keys", "-values"]
+        for name in (_text_attr(node, "shared_name"), node.name):
+            if name + suffixes[0] in self._checkpoint:
+                return [name + suffix for suffix in suffixes]
+        return None
+
+    def _read(self, name: str, source: _Ref | str) -> StoredTensor:
+        if isinstance(source, str):
+            return self._checkpoint.tensor(source)
+        scope, node, index = self._tracer.origin(source)
+        if node.op != "RestoreV2" or len(node.inputs) != 3:
+            raise _unreadable(f"it fills '{name}' through {node.op}, which is not supported")
+        key, slice_spec = (self._string(_Ref(scope, tensor), index) for tensor in node.inputs[1:])
+        return self._checkpoint.tensor(key, slice_spec)
+
+    def _string(self, ref: _Ref, index: int) -> str:
+        _, node, _ = self._tracer.origin(ref)
+        value = node.attrs.get("value") if node.op == "Const" else None
+        if isinstance(value, Tensor) and value.dtype is DataType.string:
+            strings = value.array()
+            if index < strings.size:
+                return bytes(strings.flat[index]).decode(errors="replace")
+        raise _unreadable(f"'{node.name}' is not a constant with a string for each tensor")
+
+    def _check(self, node: Node, values: tuple[StoredTensor, ...]) -> None:
+        """Refuse the checkpoint of another model."""
+        types = ["dtype"] if node.op in VARIABLE_OPS else ["key_dtype", "value_dtype"]
+        fits = [node.attrs.get(attr) for attr in types] == [value.dtype for value in values]
+        shape, stored = node.attrs.get("shape"), values[0].shape
+        # The oldest variable op writes an unknown shape as that of a scalar.
+        if isinstance(shape, tuple) and (shape or node.op != "Variable"):
+            fits &= len(shape) == len(stored) and all(a in (None, b) for a, b in zip(shape, stored))
+        if not fits:
+            found = " and ".join(f"{value.dtype.name} {list(value.shape)}" for value in values)
+            raise ConversionError(
+                printable(
+                    f"The checkpoint {self._checkpoint.prefix} holds {found} for '{node.name}', "
+                    "which the graph declares otherwise.\n"
+                    "Use the checkpoint that was saved with this graph."
+                )
+            )
+
+
+def _text_attr(node: Node, name: str) -> str:
+    value = node.attrs.get(name)
+    return value.decode(errors="replace") if isinstance(value, bytes) else ""
+
+
+def _resource(node: Node) -> tuple[str, str, str]:
+    shared_name = _text_attr(node, "shared_name")
+    if shared_name in ("", _ANONYMOUS):
+        shared_name = node.name
+    return node.op, _text_attr(node, "container"), shared_name
+
+
+def _unreadable(problem: str) -> ConversionError:
+    return ConversionError(
+        printable(
+            f"Cannot follow how the model restores its variables: {problem}.\n"
+            "Export the model again, or freeze it."
+        )
+    )
