@@ -77,8 +77,9 @@ def read_model(
         signatures = meta_graph.read_signatures(meta)
         init_ops = meta_graph.read_init_ops(meta)
         restore_op = meta_graph.read_restore_op(meta)
-        asset_names = meta_graph.read_asset_names(meta)
+        asset_names = meta_graph.read_asset_names(meta) if kind == "SavedModel" else {}
 
+    prefix: Path | None
     if checkpoint is not None:
         prefix = _checkpoint_prefix(Path(checkpoint))
     elif kind == "SavedModel":

@@ -1,6 +1,7 @@
 """Vocabulary files, read as TensorFlow's InitializeTableFromTextFile reads them."""
 
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -40,8 +41,8 @@ def read_vocabulary(
 
 
 def _read_lines(path: Path, vocab_size: int) -> list[bytes]:
-    # TensorFlow drops every carriage return, and keeps a byte order mark in the first line.
-    lines = bytes(map_file(path)).replace(b"\r", b"").split(b"\n")
+    # TensorFlow drops one carriage return from a line's end, and keeps a byte order mark.
+    lines = [line.removesuffix(b"\r") for line in bytes(map_file(path)).split(b"\n")]
     if not lines[-1]:
         lines.pop()
     if vocab_size > len(lines):
@@ -84,8 +85,8 @@ def _parse_numbers(fields: list[bytes], dtype: DataType, offset: int) -> Array:
     numbers = []
     for number, field in enumerate(fields, 1):
         try:
-            numbers.append(parse(field, dtype))
-        except (ValueError, OverflowError):
+            numbers.append(parse(field.partition(b"\0")[0], dtype))  # It is read as a C string.
+        except ValueError:
             raise OpError(f"line {number} holds {field[:40]!r}, which is no {dtype.name}") from None
     with np.errstate(over="ignore"):
         values = np.array(numbers, dtype.numpy)
@@ -101,10 +102,15 @@ def _parse_integer(field: bytes, dtype: DataType) -> float:
 
 
 def _parse_float(field: bytes, dtype: DataType) -> float:
+    if field.endswith(b")") and re.fullmatch(rb"(?i)\s*[+-]?nan\(\w*\)", field):
+        return math.nan
     if b"_" in field:
         raise ValueError
     if b"x" in field.lower():
-        return float.fromhex(field.decode())
+        try:
+            return float.fromhex(field.decode())
+        except OverflowError:
+            return -math.inf if field.strip().startswith(b"-") else math.inf
     value = float(field)
     if dtype is DataType.float32 and math.frexp(value)[0] * 2**24 % 1 == 0.5:
         # Halfway between two float32 values, only the digits that float64 lost tell the way.
