@@ -98,6 +98,9 @@ class Checkpoint:
                 if box == wanted or all(common):
                     values = self._read(key, part, dtype, _shape(box))
                     parts.append((common, values[_within(common, box)]))
+            # Slices that share their bytes could make a small file fill the memory.
+            if sum(values.size for _, values in parts) > sum(map(len, self._shards.values())):
+                raise MalformedError("its slices hold more than the shards do")
             return StoredTensor(dtype, _shape(wanted), _arrange(parts, wanted, dtype))
 
     def _parse_slice(self, key: str, spec: str, shape: tuple[int, ...]) -> Box:

@@ -207,7 +207,12 @@ class _Library(Mapping[str, Function]):
     """Functions by name, each parsed when first used: a SavedModel holds many that never are."""
 
     def __init__(self, library: Message, reader: _NodeReader) -> None:
-        self._blobs = {decode_text(peek(peek(blob, 1), 1)): blob for blob in library.blobs(1)}
+        self._blobs: dict[str, Buffer] = {}
+        for blob in library.blobs(1):
+            name = decode_text(peek(peek(blob, 1), 1))
+            known = self._blobs.setdefault(name, blob)
+            if known is not blob and known != blob:
+                raise MalformedError(f"two different functions are named '{name}'")
         self._reader = reader
         self._parsed: dict[str, Function] = {}
 

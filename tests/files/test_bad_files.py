@@ -66,6 +66,11 @@ def assert_refused(path, message):
         (b'node { name: "a" op: "NoOp" inptu: "b" }', '1:.*"inptu"'),
         (b'node { name: "a" op: "Op" typo: "' + b"x" * 5000 + b'" }', "typo"),
         (b'node { name: "a" }', "lacks its name or its op"),
+        (
+            b'library { function { signature { name: "f" } } '
+            b'function { signature { name: "f" is_stateful: true } } }',
+            "two different functions are named 'f'",
+        ),
         (NODE.encode() * 2, "Two nodes are named 'a'"),
         (rb'node { name: "\033[2J" op: "NoOp" }' * 2, r"named '\\x1b\[2J'"),
         (b"node { " + b"attr { value { func { " * 5000, "nests past the limit"),
