@@ -16,3 +16,7 @@ MAX_CHECKPOINT_KEY_BYTES = 4096
 MAX_CHECKSUMMED_BYTES = 2 << 20
 # Nodes visited while following the op that restores a checkpoint.
 MAX_RESTORE_STEPS = 5_000_000
+# Elements that folding may produce from fewer. Larger results are computed by the runtime.
+FOLDED_GROWTH = 1 << 16
+# Elements that folding may compute at once from as many. Larger weights are streamed or left alone.
+FOLDED_SIZE = 1 << 22

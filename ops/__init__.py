@@ -1,0 +1,18 @@
+"""The op library. Classes take values; the lower-case functions also take plain numbers.
+
+Each module's public names are exported here. This is all that extractors, rules and plugins see.
+"""
+
+from .arithmetic import *
+from .checks import *
+from .constants import *
+from .elementwise import *
+from .indexing import *
+from .logic import *
+from .masks import *
+from .movement import *
+from .raising import *
+from .reductions import *
+from .scatter import *
+from .search import *
+from .shapes import *

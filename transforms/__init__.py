@@ -1,0 +1,15 @@
+"""Rewrites a graph, step by step, into ops that the runtime has and runs fast."""
+
+from .rewriter import Replacement, Rule, rewrite, rule
+from .stages import STAGES, Stage
+
+RULE_MODULES = [
+    f"{__name__}.{family}"
+    for family in (
+        "simplify",
+        "shapes",
+        "lowering",
+    )
+]
+
+__all__ = ["RULE_MODULES", "STAGES", "Replacement", "Rule", "Stage", "rewrite", "rule"]

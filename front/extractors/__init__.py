@@ -1,0 +1,13 @@
+"""The built-in extractors, one family of TensorFlow ops to a module."""
+
+MODULES = [
+    f"{__name__}.{family}"
+    for family in (
+        "arithmetic",
+        "indexing",
+        "linear",
+        "plumbing",
+        "reductions",
+        "shapes",
+    )
+]

@@ -1,0 +1,40 @@
+"""The intermediate representation: dims, facts, ops and graphs."""
+
+from . import dims
+from .dataflow import Dataflow, bodies_of, in_order
+from .dims import Dim, Shape, Symbol, unknown
+from .facts import (
+    BOOL,
+    F16,
+    F32,
+    F64,
+    I32,
+    I64,
+    INT32_MAX,
+    INT32_MIN,
+    MOST_ITEMS,
+    STRING,
+    TYPE_BOUNDS,
+    U8,
+    Array,
+    Bounds,
+    DType,
+    Fact,
+    element_type,
+    type_name,
+)
+from .op import BodyWriter, Layer, Op, Port
+from .printing import Labels, format_graph
+from .scope import Scope, current_scope
+from .terminals import Check, Const, Parameter, Result
+from .value import OPERATORS, Operand, Value, is_size_arithmetic
+
+__all__ = [
+    "BOOL", "F16", "F32", "F64", "I32", "I64", "INT32_MAX", "INT32_MIN", "MOST_ITEMS", "OPERATORS",
+    "STRING", "TYPE_BOUNDS", "U8", "Array", "BodyWriter", "Bounds", "Check", "Const", "DType",
+    "Dataflow", "Dim", "Fact", "Labels", "Layer", "Op", "Operand", "Parameter", "Port",
+    "Result", "Scope", "Shape",
+    "Symbol", "Value", "bodies_of", "current_scope", "dims",
+    "element_type", "format_graph",
+    "in_order", "is_size_arithmetic", "type_name", "unknown",
+]  # fmt: skip

@@ -1,0 +1,66 @@
+"""Graphs and shapes as text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import inf
+
+import numpy as np
+
+from mo_ext.errors import printable
+
+from . import dims
+from .dataflow import Dataflow, bodies_of
+from .dims import Dim, Symbol
+from .facts import type_name
+from .terminals import Const
+from .value import Value
+
+_INLINED_SIZE = 8
+
+
+class Labels:
+    """Spells shapes, calling unnamed symbols `n0`, `n1`... in the order that they first appear."""
+
+    def __init__(self) -> None:
+        self.numbered: dict[Symbol, str] = {}
+
+    def symbol(self, symbol: Symbol) -> str:
+        return symbol.name or self.numbered.setdefault(symbol, f"n{len(self.numbered)}")
+
+    def dim(self, dim: Dim) -> str:
+        text = dims.format_dim(dim, self.symbol)
+        bounded = not isinstance(dim, int) and dim.upper not in (inf, 2**31 - 1, 2**63 - 1)
+        return f"{text}<={dims.upper_bound(dim)}" if bounded else text
+
+    def tensor(self, value: Value) -> str:
+        return f"{type_name(value.dtype)}[{', '.join(map(self.dim, value.shape))}]"
+
+
+def format_graph(flow: Dataflow) -> str:
+    """One line for each op: its outputs, its inputs and attributes, and its TensorFlow node."""
+    return "\n".join(_lines(flow, Labels(), ""))
+
+
+def _lines(flow: Dataflow, labels: Labels, indent: str) -> Iterator[str]:
+    names: dict[Value, str] = {}
+    for number, op in enumerate(flow.ops):
+        if isinstance(op, Const) and op.array.size <= _INLINED_SIZE:
+            names[op] = np.array2string(op.array, separator=", ").replace("\n", "")
+            continue
+        for value in op.outputs:
+            names[value] = f"%{number}" if value is op else f"%{number}.{value.index}"
+        bodies = bodies_of(op)
+        arguments = [names[value] for value in op.inputs]
+        arguments += [
+            f"{name}={attribute}"
+            for name, attribute in op.attributes.items()
+            if name not in bodies and (op.inputs or name == "names")
+        ]
+        defined = ", ".join(f"{names[value]}: {labels.tensor(value)}" for value in op.outputs)
+        call = f"{type(op).__name__}({', '.join(arguments)})"
+        line = f"{indent}{defined}{' = ' * bool(defined)}{call}  # {op.origin}"
+        yield printable(line).replace("\n", "\\n")
+        for name, body in bodies.items():
+            yield f"{indent}  {name}:"
+            yield from _lines(body, labels, indent + "    ")

@@ -1,0 +1,208 @@
+"""A tensor in the graph: its facts, and Python's operators for writing array code with it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+
+import numpy as np
+
+from mo_ext.errors import OpError
+
+from . import dims
+from .dims import Dim, Polynomial, Shape
+from .facts import (
+    INT32_MAX,
+    INT32_MIN,
+    MOST_ITEMS,
+    TYPE_BOUNDS,
+    Array,
+    Bounds,
+    DType,
+    Fact,
+    type_name,
+)
+
+if TYPE_CHECKING:
+    from .op import Op
+
+Operand: TypeAlias = "Value | int | float | bool | bytes | Array | np.generic"
+"""A value, or a plain constant that takes the type of the value beside it."""
+
+OPERATORS: dict[str, Callable[[Any, Any], Value]] = {}
+"""What each of Python's operators builds. The op library fills it in."""
+
+_SMALL_FACTOR = 2**20
+
+
+def _operator(symbol: str) -> Callable[[Value, Operand], Value]:
+    return lambda self, other: OPERATORS[symbol](self, other)
+
+
+def _reflected(symbol: str) -> Callable[[Value, Operand], Value]:
+    return lambda self, other: OPERATORS[symbol](other, self)
+
+
+class Value:
+    """An output of an op. `==` is identity; `ops.equal` compares elements."""
+
+    op: Op
+    index: int
+    dtype: DType
+    shape: Shape
+    rank: int
+    const: Array | None = None
+    items: tuple[Dim, ...] | None = None
+    bounds: Bounds = (0, 0)
+    """The least and greatest element. It means something for integers and booleans only."""
+
+    __array_ufunc__ = None  # so that `array + value` builds an op too
+
+    @property
+    def size(self) -> Dim:
+        return dims.product(self.shape)
+
+    @property
+    def is_static(self) -> bool:
+        return Polynomial not in map(type, self.shape)
+
+    @property
+    def is_integer(self) -> bool:
+        return self.dtype.kind in "iu"
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype.kind == "f"
+
+    @property
+    def fact(self) -> Fact:
+        return Fact(self.dtype, self.shape, self.bounds, self.items)
+
+    def within(self, low: int, high: int) -> bool:
+        """Whether every element provably lies in `low..high`, inclusive."""
+        return self.dtype in TYPE_BOUNDS and low <= self.bounds[0] and self.bounds[1] <= high
+
+    def is_always(self, number: float) -> bool:
+        """Whether every element is provably `number`."""
+        if self.dtype in TYPE_BOUNDS:
+            return self.bounds == (number, number)
+        if self.const is None or not self.const.size or self.const.flat[0] != number:
+            return False
+        return bool((self.const == number).all())
+
+    def as_dims(self) -> Shape:
+        """The elements of an integer vector that is used as a shape."""
+        if self.items is not None:
+            return self.items
+        if self.rank > 1 or not self.is_integer:
+            raise OpError(f"a shape must be a vector of integers, not {self}")
+        if self.const is not None:
+            return tuple(self.const.tolist())
+        if not isinstance(self.shape[0], int):
+            raise OpError(
+                "the result's rank depends on a shape vector of unknown length; "
+                "give that input a size with --input"
+            )
+        return tuple(dims.unknown() for _ in range(self.shape[0]))
+
+    def constant(self, role: str) -> Array:
+        """The contents of an input that has to be known at conversion; `role` names it."""
+        if self.const is None:
+            raise OpError(f"{role} must be a constant; freeze it with --input 'NAME->VALUE'")
+        return self.const
+
+    def __repr__(self) -> str:
+        return f"{type_name(self.dtype)}[{', '.join(map(str, self.shape))}]"
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError("a Value is not iterable; an op with several outputs has `.outputs`")
+
+    __add__, __radd__ = _operator("+"), _reflected("+")
+    __sub__, __rsub__ = _operator("-"), _reflected("-")
+    __mul__, __rmul__ = _operator("*"), _reflected("*")
+    __truediv__, __rtruediv__ = _operator("/"), _reflected("/")
+    __floordiv__, __rfloordiv__ = _operator("//"), _reflected("//")
+    __mod__, __rmod__ = _operator("%"), _reflected("%")
+    __and__, __rand__ = _operator("&"), _reflected("&")
+    __or__, __ror__ = _operator("|"), _reflected("|")
+    __xor__, __rxor__ = _operator("^"), _reflected("^")
+    __lshift__, __rlshift__ = _operator("<<"), _reflected("<<")
+    __rshift__, __rrshift__ = _operator(">>"), _reflected(">>")
+    __lt__, __gt__ = _operator("<"), _operator(">")
+    __le__, __ge__ = _operator("<="), _operator(">=")
+
+    def __neg__(self) -> Value:
+        return OPERATORS["neg"](self, None)
+
+    def __invert__(self) -> Value:
+        return OPERATORS["~"](self, None)
+
+    def __getitem__(self, key: object) -> Value:
+        """numpy's basic indexing: integers, slices, `None` and `...`. Slices may end at values."""
+        return OPERATORS["[]"](self, key)
+
+    def _learn(self, fact: Fact, const: Array | None) -> None:
+        """Take on `fact`, and all that follows from it."""
+        dtype, shape, bounds, items = fact
+        if const is not None:
+            shape = const.shape
+        self.dtype, self.shape, self.rank = dtype, shape, len(shape)
+        for axis, dim in enumerate(shape):
+            if isinstance(dim, Polynomial) and dim.symbol and not dim.symbol.origin:
+                dim.symbol.origin = (self, axis)
+        if const is not None:
+            self.const = const
+        limits = TYPE_BOUNDS.get(dtype)
+        if limits is None:
+            return
+        count = 1 if not shape else shape[0] if len(shape) == 1 else None
+        itemised = isinstance(count, int) and count <= MOST_ITEMS and dtype.kind != "b"
+        if const is not None:
+            if itemised:
+                self.items = known = tuple(const.reshape(-1).tolist())
+                self.bounds = (min(known), max(known)) if known else (0, 0)
+            else:
+                self.bounds = (int(const.min()), int(const.max())) if const.size else (0, 0)
+            return
+        if bounds is None or bounds[0] < limits[0] or bounds[1] > limits[1]:
+            bounds = limits  # a result beyond the type wraps around, to anywhere
+        self.bounds = bounds
+        if itemised and isinstance(count, int):
+            self._learn_items(items, count)
+
+    def _learn_items(self, items: tuple[Dim, ...] | None, count: int) -> None:
+        if items is None or (self.dtype.itemsize < 4 or self.dtype.kind == "u"):
+            items = tuple(dims.unknown(*self.bounds) for _ in range(count))
+        self.items = items
+        spans = []
+        for position, item in enumerate(items):
+            if (symbol := dims.symbol_of(item)) and not (symbol.origin or symbol.formula):
+                symbol.origin, symbol.is_element = (self, position), True
+            spans.append(self._span_of(item))
+        if spans:
+            low, high = min(span[0] for span in spans), max(span[1] for span in spans)
+            self.bounds = (max(low, self.bounds[0]), min(high, self.bounds[1]))
+        if Polynomial not in map(type, items):
+            # Python's integers do not wrap; the type's do.
+            wrapped = [item % 2**64 for item in items if isinstance(item, int)]
+            const = np.array(wrapped, np.uint64).astype(self.dtype)
+            self._learn(Fact(self.dtype, ()), const.reshape(() if not self.rank else count))
+
+    def _span_of(self, item: Dim) -> Bounds:
+        low, high = dims.bounds(item)
+        if isinstance(item, Polynomial) and is_size_arithmetic(item):
+            return int(max(low, INT32_MIN)), int(min(high, INT32_MAX))
+        floor, ceiling = TYPE_BOUNDS[self.dtype]
+        return (int(low), int(high)) if floor <= low and high <= ceiling else (floor, ceiling)
+
+
+def is_size_arithmetic(dim: Dim) -> bool:
+    """Whether `dim` is modest arithmetic on sizes of tensors, which stays within 32 bits."""
+    if isinstance(dim, int):
+        return True
+    if any(abs(factor) > _SMALL_FACTOR for factor in dim.terms.values()):
+        return False
+    return not any(symbol.is_element for symbol in dims.symbols(dim))

@@ -1,0 +1,164 @@
+"""Tests a conversion against TensorFlow itself. It needs the tensorflow and openvino extras."""
+
+from __future__ import annotations
+
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from .errors import InferenceError
+from .ir import TYPE_BOUNDS, Array, Value, dims
+from .pipeline import convert
+from .runner import Runner, load
+
+_v1 = tf.compat.v1
+
+
+class TestedModel:
+    """A TensorFlow graph beside its conversion."""
+
+    __test__ = False
+
+    def __init__(
+        self, function: Callable[..., Any], specs: Mapping[str, Any], options: Mapping[str, Any]
+    ) -> None:
+        with tf.Graph().as_default() as graph:
+            self._inputs = {
+                name: _v1.placeholder(spec.dtype, spec.shape, name) for name, spec in specs.items()
+            }
+            returned = tf.nest.flatten(function(**self._inputs), expand_composites=True)
+            self._outputs = [tf.identity(x, f"output_{k}") for k, x in enumerate(returned)]
+            self._session = _v1.Session()
+            kept = [x.op.name for x in (*self._inputs.values(), *self._outputs)]
+            if graph.get_collection(_v1.GraphKeys.TABLE_INITIALIZERS):
+                self._session.run(tables := _v1.tables_initializer())
+                kept.append(tables.name)
+            self.graph_def = graph.as_graph_def()
+            if _v1.global_variables():
+                self._session.run(_v1.global_variables_initializer())
+                freeze = _v1.graph_util.convert_variables_to_constants
+                self.graph_def = freeze(self._session, self.graph_def, kept)
+        self.converted = convert(self.graph_def, output=[x.name for x in self._outputs], **options)
+
+    @property
+    def op_counts(self) -> Counter[str]:
+        """The ops that fusion left, before they were lowered."""
+        return self.converted.stages["fuse"].op_counts
+
+    @property
+    def layer_counts(self) -> Counter[str]:
+        """The ops of the IR."""
+        return self.converted.flow.op_counts
+
+    @cached_property
+    def runner(self) -> Runner:
+        self._folder = tempfile.TemporaryDirectory()
+        path = Path(self._folder.name) / "model.xml"
+        self.converted.save(path)
+        return load(path)
+
+    def run_tensorflow(self, **feeds: Any) -> list[Array]:
+        fed = {self._inputs[name]: array for name, array in self._arrays(feeds).items()}
+        return [np.asarray(result) for result in self._session.run(self._outputs, fed)]
+
+    def run(self, **feeds: Any) -> list[Array]:
+        """The IR's outputs."""
+        wanted = {spec.name.removesuffix(":0") for spec in self.runner.inputs}
+        results = self.runner({k: v for k, v in self._arrays(feeds).items() if k in wanted})
+        return [results[output.name] for output in self._outputs]
+
+    def assert_matches_tensorflow(self, tolerance: float = 1e-5, /, **feeds: Any) -> None:
+        """The IR gives TensorFlow's values, types and shapes, which lie within the inferred facts.
+
+        Floats may differ by `tolerance` times the largest of them.
+        """
+        expected, got = self.run_tensorflow(**feeds), self.run(**feeds)
+        inferred = [result.value for result in self.converted.stages["import"].results]
+        for output, want, have, value in zip(self._outputs, expected, got, inferred, strict=True):
+            _assert_same(output.name, have, want, tolerance)
+            _assert_within(output.name, want, value)
+
+    def assert_raises_like_tensorflow(self, node: str = "", /, **feeds: Any) -> None:
+        """Both reject these inputs, and the IR's message holds `node`."""
+        try:
+            self.run_tensorflow(**feeds)
+        except tf.errors.OpError:
+            pass
+        else:
+            raise AssertionError("TensorFlow accepts these inputs")
+        try:
+            results = self.run(**feeds)
+        except InferenceError as error:
+            assert node in str(error), f"{node!r} is not named in: {error}"
+        else:
+            raise AssertionError(f"TensorFlow raises, but the IR gives {results}")
+
+    def _arrays(self, feeds: Mapping[str, Any]) -> dict[str, Array]:
+        arrays = {}
+        for name, feed in feeds.items():
+            declared = self._inputs[name]
+            array = np.asarray(feed, declared.dtype.as_numpy_dtype)
+            if declared.shape.rank and not array.size and array.ndim < declared.shape.rank:
+                array = array.reshape([size or 0 for size in declared.shape.as_list()])
+            arrays[name] = array
+        return arrays
+
+
+def _assert_same(name: str, got: Array, want: Array, tolerance: float) -> None:
+    assert got.shape == want.shape, f"{name} has shape {got.shape}, not {want.shape}"
+    if want.dtype.kind in "OS":
+        texts = [x.encode() if isinstance(x, str) else x for x in got.ravel().tolist()]
+        assert texts == want.ravel().tolist(), f"{name} is {got}, not {want}"
+        return
+    assert got.dtype == want.dtype, f"{name} has type {got.dtype}, not {want.dtype}"
+    if want.dtype.kind != "f":
+        np.testing.assert_array_equal(got, want, name)
+        return
+    # The type's extremes are markers, such as the maximum of nothing, and set no scale.
+    scale = np.abs(want[np.abs(want) < np.finfo(want.dtype).max]).max(initial=1e-2)
+    tolerance = max(tolerance, 4 * float(np.finfo(want.dtype).eps))
+    np.testing.assert_allclose(got, want, 0, tolerance * float(scale), err_msg=name)
+
+
+def _assert_within(name: str, array: Array, value: Value) -> None:
+    fits = array.ndim == value.rank and all(
+        dims.lower_bound(dim) <= size <= dims.upper_bound(dim)
+        for size, dim in zip(array.shape, value.shape)
+    )
+    assert fits, f"{name} has shape {array.shape}, but {Value.__repr__(value)} was inferred"
+    if value.dtype in TYPE_BOUNDS and array.size:
+        low, high = value.bounds
+        assert low <= array.min() and array.max() <= high, f"{name} leaves {low}..{high}"
+
+
+def convert_function(
+    function: Callable[..., Any], options: Mapping[str, Any] | None = None, /, **specs: Any
+) -> TestedModel:
+    """Build `function` in a graph, on a placeholder for each `tf.TensorSpec`, and convert that.
+
+    `options` go to `convert`. Variables are frozen, and tables keep their initializers.
+    """
+    return TestedModel(function, specs, options or {})
+
+
+def assert_converts(function: Callable[..., Any], tolerance: float = 1e-5, /, **feeds: Any) -> None:
+    """`function` of these arrays converts and is right, with static and with dynamic shapes.
+
+    Python's floats and integers count as float32 and int32. An integer vector whose name holds
+    "shape" keeps its length, which sets a rank.
+    """
+    tensors = {name: tf.convert_to_tensor(feed) for name, feed in feeds.items()}
+    for is_static in (True, False):
+        specs = {
+            name: tf.TensorSpec(
+                x.shape if is_static or "shape" in name else [None] * x.shape.rank, x.dtype
+            )
+            for name, x in tensors.items()
+        }
+        convert_function(function, **specs).assert_matches_tensorflow(tolerance, **feeds)

@@ -1,0 +1,122 @@
+"""Making constants, and reading weights that are too large to hold in memory."""
+
+from __future__ import annotations
+
+import mmap
+from collections.abc import Callable, Iterator, Sequence
+from math import prod
+
+import numpy as np
+
+from mo_ext.errors import OpError
+from mo_ext.ir import STRING, Array, Const, DType, Fact, Op, Operand, Value, type_name
+
+_CHUNK_BYTES = 4 << 20
+
+
+def const(contents: object, dtype: DType | type | None = None) -> Value:
+    """A constant. Without `dtype`, Python's integers become int64 and its bytes a string."""
+    array = np.asarray(contents, STRING if isinstance(contents, bytes) else dtype)
+    return Const(array)
+
+
+def like(operand: Operand, other: Value) -> Value:
+    """`operand` as a value. A plain constant takes the type of `other`."""
+    return operand if isinstance(operand, Value) else const(operand, other.dtype)
+
+
+def alike(a: Operand, b: Operand) -> tuple[Value, Value]:
+    """Two operands as values, a plain one taking the type of the other."""
+    if isinstance(a, Value):
+        return a, like(b, a)
+    if isinstance(b, Value):
+        return like(a, b), b
+    first = const(a)
+    return first, like(b, first)
+
+
+def zero_of(dtype: DType) -> Value:
+    return const(b"" if dtype == STRING else 0, dtype)
+
+
+def common_type(values: Sequence[Value]) -> DType:
+    """The type that all `values` must have."""
+    dtype = values[0].dtype
+    for value in values:
+        if value.dtype != dtype:
+            raise OpError(f"the types differ: {type_name(dtype)} and {type_name(value.dtype)}")
+    return dtype
+
+
+class Streamed(Op, opset="opset1"):
+    """A constant whose rows are computed piece by piece, while the IR is being written."""
+
+    stored_type: DType
+    stored_shape: tuple[int, ...]
+    read: Callable[[int, int], Array]
+    """Gives the rows from a start up to a stop."""
+
+    def infer(self) -> Fact:
+        return Fact(self.stored_type, self.stored_shape)
+
+
+def is_stored(value: Value) -> bool:
+    """Whether `read_rows` can read `value`."""
+    return value.const is not None or isinstance(value, Streamed)
+
+
+def stored_shape(value: Value) -> tuple[int, ...]:
+    return value.stored_shape if isinstance(value, Streamed) else value.constant("a weight").shape
+
+
+def read_rows(value: Value, start: int, stop: int) -> Array:
+    """Some rows of a stored value. Reading on does not pile up pages of the model's file."""
+    if isinstance(value, Streamed):
+        return value.read(start, stop)
+    array = value.constant("a weight")
+    owner: object = array
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
+    if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        owner.madvise(mmap.MADV_DONTNEED)
+    return array[start:stop]
+
+
+def chunks(value: Value) -> Iterator[Array]:
+    """A stored value in pieces of a few megabytes."""
+    shape = stored_shape(value)
+    if not shape:
+        yield value.constant("a weight")
+        return
+    step = max(1, _CHUNK_BYTES // max(1, prod(shape[1:]) * value.dtype.itemsize))
+    for start in range(0, shape[0], step):
+        yield read_rows(value, start, min(start + step, shape[0]))
+
+
+def join_rows(parts: Sequence[Value]) -> Value:
+    """Stored values, one below the other, without reading them yet."""
+    if len(parts) == 1:
+        return parts[0]
+    ends = np.cumsum([stored_shape(part)[0] for part in parts]).tolist()
+    spans = list(zip(parts, [0, *ends], ends))
+
+    def read(start: int, stop: int) -> Array:
+        pieces = [
+            read_rows(part, max(start, first) - first, min(stop, last) - first)
+            for part, first, last in spans
+            if start < last and first < stop
+        ]
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+
+    return Streamed(common_type(parts), (ends[-1], *stored_shape(parts[0])[1:]), read)
+
+
+def map_rows(function: Callable[..., Array], *sources: Value) -> Value:
+    """`function` of stored values with equally many rows, where it treats each row on its own."""
+
+    def read(start: int, stop: int) -> Array:
+        return function(*(read_rows(source, start, stop) for source in sources))
+
+    rows = stored_shape(sources[0])[0]
+    sample = read(0, min(rows, 1))
+    return Streamed(sample.dtype, (rows, *sample.shape[1:]), read)

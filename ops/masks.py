@@ -1,0 +1,98 @@
+"""Keeping the elements that a mask selects: the algebra in which sparse subgraphs simplify."""
+
+from __future__ import annotations
+
+from mo_ext.ir import BOOL, I32, I64, Fact, Op, Value, unknown
+
+from .arithmetic import minimum
+from .checks import check_index
+from .constants import zero_of
+from .elementwise import cast
+from .indexing import gather
+from .movement import broadcast_to, transpose
+from .reductions import CumSum
+from .search import NonZero, position_bounds
+from .shapes import Movement, concat, flatten, reshape, shape_of, size, sizes
+
+
+class Count(Op):
+    """How many elements of `mask` are true. All that the mask selects shares this size."""
+
+    mask: Value
+
+    def infer(self) -> Fact:
+        mask = self.mask
+        self.require(mask.dtype == BOOL and mask.rank, "the mask must be a boolean tensor")
+        count = mask.size if mask.is_always(True) else unknown(at_most=mask.size)
+        return Fact(I64, (), position_bounds(mask.size + 1), (count,))
+
+    def lower(self) -> Value:
+        return size(NonZero(flatten(self.mask)), 1)
+
+
+class Where(Op):
+    """Coordinates of the true elements, one row each."""
+
+    mask: Value
+    count: Value
+
+    def infer(self) -> Fact:
+        shape = (*self.count.as_dims(), self.mask.rank)
+        return Fact(I64, shape, max(map(position_bounds, self.mask.shape)))
+
+    def lower(self) -> Value:
+        found = NonZero(self.mask)
+        return cast(reshape(found, [-1, 1]) if self.mask.rank == 1 else transpose(found), I64)
+
+
+class Compress(Movement):
+    """The slices of `data` at which `mask` is true. The mask has the shape of its leading axes."""
+
+    data: Value
+    mask: Value
+    count: Value
+
+    moves = ("data",)
+
+    def infer(self) -> Fact:
+        leading = self.mask.rank
+        self.same_shape(self.data.shape[:leading], self.mask.shape, "the tensor and its mask")
+        return self.moved((*self.count.as_dims(), *self.data.shape[leading:]))
+
+    def lower(self) -> Value:
+        data, mask = self.data, self.mask
+        rows = reshape(data, [size(mask), *sizes(data)[mask.rank :]])
+        return gather(rows, flatten(NonZero(flatten(mask))))
+
+
+class Spread(Op):
+    """The inverse of a compress: slice k of `data` goes where `slots` is true for the k-th time.
+
+    It raises if `data` is too short for a place that is `needed`. Other places hold anything.
+    """
+
+    data: Value
+    slots: Value
+    needed: Value
+
+    def infer(self) -> Fact:
+        data = self.data
+        bounds = (min(data.bounds[0], 0), max(data.bounds[1], 0))
+        return Fact(data.dtype, (*self.slots.shape, *data.shape[1:]), bounds)
+
+    def lower(self) -> Value:
+        data, slots = self.data, self.slots
+        rank = reshape(CumSum(cast(flatten(slots), I32), exclusive=True), shape_of(slots))
+        available = size(data, 0, I32)
+        check_index(self.needed & (rank >= available), "an index is out of range")
+        spare = broadcast_to(zero_of(data.dtype), [1, *sizes(data)[1:]])
+        return gather(concat([data, spare]), minimum(rank, available))
+
+
+def argwhere(mask: Value) -> Value:
+    return Where(mask, Count(mask))
+
+
+def compress(data: Value, mask: Value) -> Value:
+    """`data[mask]`, as in numpy."""
+    return Compress(data, mask, Count(mask))

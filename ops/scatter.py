@@ -1,0 +1,86 @@
+"""Writing elements by position."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+
+from mo_ext.ir import INT32_MAX, Array, Bounds, Fact, Layer, Op, Value, dims
+
+from .constants import common_type
+from .elementwise import hull
+
+Combiner = Literal["none", "sum", "prod", "min", "max"]
+
+_UFUNCS = {"sum": np.add, "prod": np.multiply, "min": np.minimum, "max": np.maximum}
+
+
+class _Scatter(Op):
+    """Indices must be in range and not negative: the runtime may corrupt memory otherwise."""
+
+    data: Value
+    indices: Value
+    updates: Value
+
+    def scattered(self, reduction: Combiner) -> Fact:
+        dtype = common_type((self.data, self.updates))
+        self.moves = ("data", "updates") if reduction == "none" else ()  # type: ignore[misc]
+        return Fact(dtype, self.data.shape, self._span(reduction))
+
+    def _span(self, reduction: Combiner) -> Bounds | None:
+        if reduction == "prod":
+            return None
+        if reduction != "sum":
+            return hull((self.data, self.updates))
+        most = int(min(dims.upper_bound(self.updates.size), INT32_MAX))
+        (low, high), (down, up) = self.data.bounds, self.updates.bounds
+        return low + min(0, down * most), high + max(0, up * most)
+
+
+def _apply(data: Array, where: tuple[Array, ...], updates: Array, reduction: Combiner) -> Array:
+    result = data.copy()
+    if reduction == "none":
+        result[where] = updates
+    else:
+        _UFUNCS[reduction].at(result, where, updates)
+    return result
+
+
+class ScatterND(_Scatter, opset="opset15"):
+    """`data`, with the slices at the coordinates in the last axis of `indices` updated."""
+
+    reduction: Combiner = "none"
+
+    def infer(self) -> Fact:
+        depth = self.indices.shape[-1]
+        assert isinstance(depth, int)
+        expected = (*self.indices.shape[:-1], *self.data.shape[depth:])
+        self.same_shape(expected, self.updates.shape, "the indexed slices and the updates")
+        return self.scattered(self.reduction)
+
+    def evaluate(self, data: Array, indices: Array, updates: Array) -> Array:
+        return _apply(data, tuple(np.moveaxis(indices, -1, 0)), updates, self.reduction)
+
+    def layer(self) -> Layer:
+        return Layer(self.inputs, self.attributes, type="ScatterNDUpdate")
+
+
+class ScatterElements(_Scatter, opset="opset12"):
+    """`data`, with single elements updated along `axis`. Repeated indices apply in order."""
+
+    axis: int = 0
+    reduction: Combiner = "none"
+
+    def infer(self) -> Fact:
+        self.same_shape(self.indices.shape, self.updates.shape, "the indices and the updates")
+        return self.scattered(self.reduction)
+
+    def evaluate(self, data: Array, indices: Array, updates: Array) -> Array:
+        where: list[Array] = [np.asarray(grid) for grid in np.indices(indices.shape)]
+        where[self.axis] = indices
+        return _apply(data, tuple(where), updates, self.reduction)
+
+    def layer(self) -> Layer:
+        data = {"reduction": self.reduction, "use_init_val": True}
+        return Layer((*self.inputs, np.array(self.axis)), data, type="ScatterElementsUpdate")

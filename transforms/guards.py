@@ -1,0 +1,72 @@
+"""Turns a graph's checks into one layer that raises, and makes an output depend on it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mo_ext import ops
+from mo_ext.ir import BOOL, I32, I64, INT32_MAX, INT32_MIN, Check, Dataflow, Scope, Value
+
+from .rewriter import Flow
+
+
+def attach_checks(flow: Flow) -> Flow:
+    """The runtime drops what no output needs, so the checks' zero is added to one of them."""
+    if not flow.checks:
+        return flow
+    with Scope() as scope:
+        scope.origin = "checks"
+        zero = _raise_if_any(flow)
+        chosen = min(flow.results, key=lambda result: _cost_of_tying(result.value))
+        scope.origin = chosen.origin
+        tied = chosen.replace(value=_tie(chosen.value, zero))
+    results = [tied if result is chosen else result for result in flow.results]
+    return type(flow)(flow.parameters, results)
+
+
+def _raise_if_any(flow: Dataflow) -> Value:
+    # Of several failures the earliest is the cause, and it gets the highest number.
+    checks = list({check.violation: check for check in reversed(flow.checks)}.values())
+    messages = tuple(message for check in checks for message in check.messages)
+    flags = ops.cast(ops.concat([_flags(check) for check in checks]), I32)
+    if len(messages) > 1:
+        flags = ops.reduce_max(flags * np.arange(1, len(messages) + 1), keep_dims=True)
+    return ops.reduce_max(ops.Raise(flags, ops.squeeze(flags + 1, 0), messages))
+
+
+def _flags(check: Check) -> Value:
+    """For each of the check's messages, whether it applies."""
+    violation = check.violation
+    if len(check.messages) > 1:
+        return ops.reduce_any(violation, range(violation.rank - 1))
+    if violation.size == 1:
+        return ops.reshape(violation, [1])
+    return ops.reduce_any(ops.flatten(violation), keep_dims=True)
+
+
+def _takes_zero(value: Value) -> bool:
+    return value.is_float or value.within(INT32_MIN, INT32_MAX)
+
+
+def _cost_of_tying(value: Value) -> tuple[bool, bool, int]:
+    row = np.prod([dim if isinstance(dim, int) else 64 for dim in value.shape])
+    return not _takes_zero(value), not value.is_float, int(row)
+
+
+def _tie(value: Value, zero: Value) -> Value:
+    """`value` unchanged, but computed from `zero` too."""
+    # Strings and 64-bit integers take no arithmetic, so go back to what they are made from.
+    path: list[Value] = [value]
+    while not _takes_zero(path[-1]) and path[-1].op.inputs:
+        inputs = path[-1].op.inputs
+        path.append(next((x for x in inputs if x.const is None), inputs[0]))
+    old = path.pop()
+    if old.dtype == BOOL:
+        new = old | ops.not_equal(zero, 0)
+    elif _takes_zero(old):
+        new = old - ops.cast(zero, old.dtype)
+    else:
+        new = ops.Reshape(old, ops.ShapeOf(old) + ops.cast(zero, I64))
+    for user in reversed(path):
+        old, new = user, user.op.with_input(old, new).outputs[user.index]
+    return new

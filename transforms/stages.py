@@ -1,0 +1,43 @@
+"""The order of all transformations."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from mo_ext.ir import Dataflow, Op, bodies_of
+
+from .guards import attach_checks
+from .rewriter import Flow, Rule, rewrite
+
+
+class Stage(NamedTuple):
+    """A whole-graph function, then the rewriter with the rules of some stages. Either may lack."""
+
+    name: str
+    function: Callable[[Any], Dataflow] | None = None
+    rules: tuple[str, ...] = ()
+
+    def run(self, flow: Flow, rules: Sequence[Rule], applied: Counter[str]) -> Flow:
+        """Transform a graph, and then the bodies of its branches and loops."""
+        result: Any = self.function(flow) if self.function else flow
+        if self.rules and (result is not flow or not self.function):
+            chosen = [rule for stage in self.rules for rule in rules if rule.stage == stage]
+            result = rewrite(result, chosen, applied)
+        done: Flow = result
+
+        def with_new_bodies(_: Op, op: Op) -> Op | None:
+            bodies = bodies_of(op)
+            new = {name: self.run(body, rules, applied) for name, body in bodies.items()}
+            return None if new == bodies else op.replace(**new)
+
+        return done.rebuild(with_new_bodies) if any(op.body_fields for op in done.ops) else done
+
+
+STAGES = [
+    Stage("fuse", rules=("simplify", "fuse")),
+    Stage("lower", rules=("simplify", "lower")),
+    Stage("checks", attach_checks),
+    Stage("finish", rules=("lower", "finish")),
+]
