@@ -11,8 +11,11 @@ from .indexing import *
 from .logic import *
 from .masks import *
 from .movement import *
+from .partition import *
 from .raising import *
 from .reductions import *
 from .scatter import *
 from .search import *
+from .segments import *
 from .shapes import *
+from .unique import *
