@@ -19,3 +19,4 @@ from .search import *
 from .segments import *
 from .shapes import *
 from .unique import *
+from .words import *

@@ -11,6 +11,6 @@ from .rewriter import Replacement, rule
 @rule(Op, stage="lower")
 def lower(op: Op) -> Replacement:
     """An op without an opset is its lowering."""
-    if op.opset is not None or isinstance(op, Check | ops.Assume):
+    if op.opset is not None or isinstance(op, Check | ops.Assume | ops.WordMarker):
         return None
     return op.lower()
