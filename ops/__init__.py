@@ -7,6 +7,7 @@ from .arithmetic import *
 from .checks import *
 from .constants import *
 from .elementwise import *
+from .functions import *
 from .indexing import *
 from .logic import *
 from .masks import *

@@ -4,9 +4,12 @@ MODULES = [
     f"{__name__}.{family}"
     for family in (
         "arithmetic",
+        "einsum",
         "indexing",
         "linear",
+        "matrices",
         "plumbing",
+        "rearranging",
         "reductions",
         "shapes",
     )

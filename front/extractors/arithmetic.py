@@ -12,6 +12,10 @@ from ..extractor import Extractor, extractor
 
 _UNARY: dict[str, Callable[[Value], Value]] = {
     "Abs": ops.Abs,
+    "Erf": ops.Erf,
+    "Erfc": ops.Erfc,
+    "Log1p": ops.log1p,
+    "Reciprocal": lambda x: 1 / x,
     "Exp": ops.Exp,
     "Floor": ops.Floor,
     "Log": ops.Log,
@@ -38,6 +42,7 @@ _BINARY: dict[str, Callable[[Value, Value], Value]] = {
     "Maximum": ops.Maximum,
     "Minimum": ops.Minimum,
     "Mul": ops.Multiply,
+    "SquaredDifference": lambda x, y: (x - y) * (x - y),
     "Sub": ops.Subtract,
 }
 
@@ -71,11 +76,18 @@ def _divisor(y: Value) -> Value:
     return ops.where(is_zero, 1, y)
 
 
-@extractor("RealDiv")
-def real_div(x: Value, y: Value) -> Value:
-    if not x.is_float:
-        raise OpError("it takes floats only")
-    return x / y
+@extractor("Div", "RealDiv")
+def divide(x: Value, y: Value) -> Value:
+    if x.is_float:
+        return x / y
+    y = _divisor(y)
+    floor = x // y
+    return floor + ops.cast((floor < 0) & ops.not_equal(floor * y, x), x.dtype)
+
+
+@extractor("ClipByValue")
+def clip_by_value(x: Value, low: Value, high: Value) -> Value:
+    return ops.maximum(ops.minimum(x, high), low)
 
 
 @extractor("FloorDiv")

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from mo_ext import ops
+from mo_ext.errors import OpError
 from mo_ext.ir import Const, DType, Value
 
 from ..extractor import Handle, extractor
@@ -34,3 +37,21 @@ def assert_(condition: Value, *data: Value) -> None:
     texts = [x.const.item() for x in data if x.const is not None and x.const.size == 1]
     message = " ".join(t.decode(errors="replace") for t in texts if isinstance(t, bytes))
     ops.check(~condition, f"assertion failed: {message[:200]}".removesuffix(": "))
+
+
+@extractor("EnsureShape")
+def ensure_shape(x: Value, *, shape: Sequence[int | None] | None) -> Value:
+    if shape is None:
+        return x
+    if len(shape) != x.rank:
+        raise OpError(f"the tensor does not have rank {len(shape)}")
+    for length, wanted in zip(ops.sizes(x), shape):
+        if wanted is not None and wanted >= 0:
+            ops.check(ops.not_equal(length, wanted), f"the shape is not {list(shape)}")
+    return x
+
+
+@extractor("CheckNumerics", "CheckNumericsV2")
+def check_numerics(x: Value, *, message: str) -> Value:
+    ops.check(~ops.IsFinite(x), f"{message[:200]}: the tensor holds NaN or infinity")
+    return x

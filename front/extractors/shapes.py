@@ -97,3 +97,13 @@ def range_(start: Value, limit: Value, delta: Value) -> Value:
     backwards = ((delta > 0) & (start > limit)) | ((delta < 0) & (start < limit))
     ops.check(backwards | ops.equal(delta, 0), "the step does not lead from the start to the limit")
     return ops.Range(start, limit, ops.where(ops.equal(delta, 0), 1, delta))
+
+
+@extractor("ShapeN")
+def shape_n(*tensors: Value, out_type: DType = I32) -> list[Value]:
+    return [ops.shape_of(x, out_type) for x in tensors]
+
+
+@extractor("Concat")
+def concat(axis: Value, first: Value, *rest: Value) -> Value:
+    return ops.concat([first, *rest], axis_of(axis))
