@@ -6,6 +6,7 @@ Each module's public names are exported here. This is all that extractors, rules
 from .arithmetic import *
 from .checks import *
 from .constants import *
+from .coordinates import *
 from .elementwise import *
 from .functions import *
 from .indexing import *
@@ -19,5 +20,7 @@ from .scatter import *
 from .search import *
 from .segments import *
 from .shapes import *
+from .sorting import *
+from .sparse import *
 from .unique import *
 from .words import *

@@ -40,6 +40,8 @@ class TopK(Op, opset="opset11", outputs=("values", "indices")):
     k: Value
     axis: int
     mode: Literal["max", "min"] = "max"
+    stable: bool = True
+    """Without it ties come in any order, but the runtime takes O(n log k) time, not O(n k)."""
 
     def infer(self) -> Sequence[Fact]:
         x, (k,) = self.x, self.k.as_dims()
@@ -57,7 +59,7 @@ class TopK(Op, opset="opset11", outputs=("values", "indices")):
         return np.take_along_axis(x, order, self.axis), order
 
     def layer(self) -> Layer:
-        data = {"sort": "value", "stable": True, "index_element_type": "i32"}
+        data = {"sort": "value", "index_element_type": "i32"}
         return Layer(self.inputs, {**self.attributes, **data})
 
 

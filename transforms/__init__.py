@@ -8,6 +8,7 @@ RULE_MODULES = [
     for family in (
         "simplify",
         "shapes",
+        "sparse",
         "lowering",
     )
 ]
