@@ -47,12 +47,14 @@ class Extractor:
         irrelevant: Sequence[str] = (),
         limits: str = "",
         overrides: bool = False,
+        takes_failed: bool = False,
     ) -> None:
         self.function = function
         self.op_types = tuple(op_types)
         self.irrelevant = frozenset(irrelevant)
         self.limits = limits
         self.overrides = overrides
+        self.takes_failed = takes_failed
 
     def __call__(self, *inputs: Any, **attributes: Any) -> Any:
         return self.function(*inputs, **attributes)
@@ -115,7 +117,11 @@ def _as_annotated(attribute: object, annotation: str) -> object:
 
 
 def extractor(
-    *op_types: str, irrelevant: Sequence[str] = (), limits: str = "", overrides: bool = False
+    *op_types: str,
+    irrelevant: Sequence[str] = (),
+    limits: str = "",
+    overrides: bool = False,
+    takes_failed: bool = False,
 ) -> Callable[[Callable[..., Any]], Extractor]:
     """Declare that a function converts these TensorFlow op types.
 
@@ -125,6 +131,9 @@ def extractor(
     node, unless it is implied by the inputs or listed as `irrelevant` to the result.
 
     It returns a value, a list for a list output, or a dict from TensorFlow's output names to
-    either. `limits` tells users which part of the op's definition is refused.
+    either. `limits` tells users which part of the op's definition is refused. One that
+    `takes_failed` is called even where an input could not be converted, as it may not need them all.
     """
-    return lambda function: Extractor(function, op_types, irrelevant, limits, overrides)
+    return lambda function: Extractor(
+        function, op_types, irrelevant, limits, overrides, takes_failed
+    )

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 from mo_ext.errors import ConversionError, OpError, printable
 from mo_ext.ir import Const, Value, current_scope
 
-from .extractor import Extractor, Handle
+from .extractor import Extractor, Handle, extractor
 from .files import ModelFile, Node
+from .files.graph import Function, FunctionRef
+from .nesting import InliningBudget
 
 
 class Failed(Handle):
@@ -34,6 +36,7 @@ class Importer:
         self.unsupported: dict[str, list[str]] = {}
         """The nodes of each op type that has no extractor."""
         self.problems: list[str] = []
+        self.budget = InliningBudget(model.graph.functions)
 
     def refusal(self) -> ConversionError:
         lines = self.problems[:5]
@@ -53,6 +56,52 @@ class Context(NamedTuple):
     frame: Frame
     node: Node
 
+    def call(self, function: FunctionRef | Function, arguments: Sequence[Any]) -> Call | Failed:
+        """Inline a function here. It fails as a whole only if one of its side effects does."""
+        caller, importer = self.frame, self.frame.importer
+        if isinstance(function, FunctionRef):
+            if function.name not in importer.model.graph.functions:
+                raise OpError(f"the model lacks its function '{function.name}'")
+            function = importer.model.graph.functions[function.name]
+        if len(arguments) != len(function.parameters):
+            raise OpError(f"its function takes {len(function.parameters)} arguments")
+        importer.budget.spend(function, caller.depth)
+        given = dict(zip(function.parameters, arguments))
+        prefix = f"{caller.prefix}{self.node.name}/"
+        frame = Frame(importer, function.nodes, given, prefix, caller.depth + 1)
+        call = Call(frame, function)
+        if call.completes(function.control_returns):
+            return call
+        call.outputs()  # to report what else is wrong in it
+        return FAILED
+
+
+class Call:
+    """An inlined function's outputs. Like TensorFlow, it computes only those that are read."""
+
+    def __init__(self, frame: Frame, function: Function) -> None:
+        self.frame = frame
+        self.function = function
+        self.names: Sequence[str] = ()
+        """What the caller calls the outputs, where they are not one list."""
+        self.scope = current_scope()
+
+    def completes(self, effects: Sequence[str]) -> bool:
+        origin = self.scope.origin
+        self.frame.run(effects)
+        self.scope.origin = origin
+        return FAILED not in map(self.frame.produced.get, effects)
+
+    def output(self, index: int) -> Any:
+        origin = self.scope.origin
+        with self.scope:
+            value = self.frame.tensor(self.function.returns[index])
+        self.scope.origin = origin
+        return value
+
+    def outputs(self) -> list[Any]:
+        return [self.output(index) for index in range(len(self.function.returns))]
+
 
 class Frame:
     """The top-level graph, or one call of a function. It converts nodes when they are asked for."""
@@ -63,12 +112,14 @@ class Frame:
         nodes: Mapping[str, Node],
         given: Mapping[str, Any],
         prefix: str = "",
+        depth: int = 0,
     ) -> None:
         self.importer = importer
         self.nodes = nodes
         self.given = given
         """Tensors that are not computed: inputs as `name:port`, a function's parameters by name."""
         self.prefix = prefix
+        self.depth = depth
         self.produced: dict[str, Any] = {}
 
     def tensor(self, reference: str) -> Any:
@@ -115,19 +166,35 @@ class Frame:
 
     def _convert(self, node: Node) -> Any:
         name = self.prefix + node.name
+        inputs = [self.tensor(source) for source in node.inputs]
         extractor = self.importer.extractors.get(node.op)
         if extractor is None:
-            self.importer.unsupported.setdefault(node.op, []).append(name)
-            return FAILED
-        inputs = [self.tensor(source) for source in node.inputs]
-        if FAILED in inputs or FAILED in map(self.produced.get, node.controls):
+            if node.op not in self.importer.model.graph.functions:
+                self.importer.unsupported.setdefault(node.op, []).append(name)
+                return FAILED
+            extractor = _call_by_name
+        blocked = node.controls and FAILED in map(self.produced.get, node.controls)
+        if (blocked or FAILED in inputs) and not extractor.takes_failed:
             return FAILED
         current_scope().origin = name
         try:
-            return _folded(extractor.extract(node, inputs, Context(self, node)))
+            produced = _folded(extractor.extract(node, inputs, Context(self, node)))
         except OpError as error:
             self.importer.problems.append(f"Node '{name}' ({node.op}{_listed(inputs)}): {error}.")
             return FAILED
+        if blocked:
+            flat_outputs(produced)  # to report what is wrong in a function too
+            return FAILED
+        return produced
+
+
+@extractor(takes_failed=True)
+def _call_by_name(*arguments: Value | Handle, context: Context) -> Call | Failed:
+    """A node whose op is the name of a function in the model's library."""
+    call = context.call(FunctionRef(context.node.op, {}), arguments)
+    if isinstance(call, Call):
+        call.names = call.function.output_names
+    return call
 
 
 def _folded(produced: Any) -> Any:
@@ -145,6 +212,8 @@ def flat_outputs(produced: Any) -> list[Any]:
     """What an extractor returned, in the order of TensorFlow's port numbers."""
     if isinstance(produced, dict):
         return [value for group in produced.values() for value in flat_outputs(group)]
+    if isinstance(produced, Call):
+        return produced.outputs()
     if isinstance(produced, list | tuple):
         return list(produced)
     return [] if produced is None else [produced]
@@ -154,9 +223,12 @@ def _select(produced: Any, port: str, reference: str) -> Any:
     if produced is FAILED or (not port and isinstance(produced, Value)):
         return produced
     output, _, index = port.rpartition(":")
+    if isinstance(produced, Call) and index == "0" and output in produced.names:
+        return produced.output(produced.names.index(output))
     if output and isinstance(produced, dict):
         produced = produced.get(output)
-    outputs = flat_outputs(produced)
+    is_call = isinstance(produced, Call)
+    outputs = produced.function.returns if is_call else flat_outputs(produced)
     if not (index or "0").isdecimal() or int(index or 0) >= len(outputs):
         raise ConversionError(printable(f"The tensor '{reference}' does not exist."))
-    return outputs[int(index or 0)]
+    return produced.output(int(index or 0)) if is_call else outputs[int(index or 0)]

@@ -20,3 +20,7 @@ MAX_RESTORE_STEPS = 5_000_000
 FOLDED_GROWTH = 1 << 16
 # Elements that folding may compute at once from as many. Larger weights are streamed or left alone.
 FOLDED_SIZE = 1 << 22
+# Calls, branches and loops within one another.
+MAX_NESTING = 40
+# Nodes that inlining functions adds to a model.
+MAX_INLINED_NODES = 1_000_000

@@ -4,6 +4,7 @@ MODULES = [
     f"{__name__}.{family}"
     for family in (
         "arithmetic",
+        "control",
         "einsum",
         "indexing",
         "linear",

@@ -22,7 +22,7 @@ def identity(x: Value | Handle) -> Value | Handle:
     return x
 
 
-@extractor("IdentityN")
+@extractor("IdentityN", takes_failed=True)
 def identity_n(*inputs: Value | Handle) -> list[Value | Handle]:
     return list(inputs)
 
@@ -32,11 +32,15 @@ def no_op() -> None:
     return None
 
 
-@extractor("Assert", irrelevant=["summarize"])
-def assert_(condition: Value, *data: Value) -> None:
-    texts = [x.const.item() for x in data if x.const is not None and x.const.size == 1]
+@extractor("Assert", irrelevant=["summarize"], takes_failed=True)
+def assert_(condition: Value | Handle, *data: Value | Handle) -> Handle | None:
+    if isinstance(condition, Handle):
+        return condition
+    consts = [x.const for x in data if isinstance(x, Value)]
+    texts = [x.item() for x in consts if x is not None and x.size == 1]
     message = " ".join(t.decode(errors="replace") for t in texts if isinstance(t, bytes))
     ops.check(~condition, f"assertion failed: {message[:200]}".removesuffix(": "))
+    return None
 
 
 @extractor("EnsureShape")

@@ -65,6 +65,7 @@ class Function(NamedTuple):
     nodes: dict[str, Node]
     returns: list[str]
     control_returns: list[str]
+    output_names: tuple[str, ...] = ()
 
 
 class GraphDef(NamedTuple):
@@ -243,4 +244,5 @@ class _Library(Mapping[str, Function]):
             nodes=self._reader.read_all(message.blobs(3)),
             returns=[decode_text(returned[output]) for output in outputs],
             control_returns=[decode_text(node) for node in message.entries(6).values()],
+            output_names=tuple(outputs),
         )
