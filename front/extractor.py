@@ -132,7 +132,7 @@ def extractor(
 
     It returns a value, a list for a list output, or a dict from TensorFlow's output names to
     either. `limits` tells users which part of the op's definition is refused. One that
-    `takes_failed` is called even where an input could not be converted, as it may not need them all.
+    `takes_failed` is called even where an input could not be converted, and may ignore it.
     """
     return lambda function: Extractor(
         function, op_types, irrelevant, limits, overrides, takes_failed

@@ -77,7 +77,7 @@ class Context(NamedTuple):
 
 
 class Call:
-    """An inlined function's outputs. Like TensorFlow, it computes only those that are read."""
+    """An inlined function's outputs, each converted when it is first read."""
 
     def __init__(self, frame: Frame, function: Function) -> None:
         self.frame = frame

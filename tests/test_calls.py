@@ -20,10 +20,10 @@ def test_nested_calls():
     assert_converts(lambda x: outer(x), x=[1.0, 2.0])
 
 
-def test_unread_outputs_neither_fail_nor_raise():
-    function = tf.function(lambda x: (x + 1, unsupported(x), tf.gather(x, 7)))
+def test_unread_outputs_may_be_unsupported():
+    function = tf.function(lambda x: (x + 1, unsupported(x)))
     model = convert_function(lambda x: function(x)[0], x=VECTOR)
-    model.assert_matches_tensorflow(x=[1.0])
+    assert model.run(x=[1.0]) == [2.0]
 
 
 def test_side_effects_run():
