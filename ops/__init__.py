@@ -22,5 +22,10 @@ from .segments import *
 from .shapes import *
 from .sorting import *
 from .sparse import *
+from .string_hashes import *
+from .string_joins import *
+from .string_lookups import *
+from .string_numbers import *
+from .strings import *
 from .unique import *
 from .words import *

@@ -10,6 +10,7 @@ RULE_MODULES = [
         "shapes",
         "sparse",
         "lowering",
+        "strings",
     )
 ]
 

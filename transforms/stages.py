@@ -38,6 +38,7 @@ class Stage(NamedTuple):
 STAGES = [
     Stage("fuse", rules=("simplify", "fuse")),
     Stage("lower", rules=("simplify", "lower")),
+    Stage("strings", rules=("strings", "simplify", "lower")),
     Stage("checks", attach_checks),
     Stage("finish", rules=("lower", "finish")),
 ]

@@ -1,0 +1,83 @@
+"""TensorFlow's Fingerprint64 of strings, which the tokenizers library computes."""
+
+from __future__ import annotations
+
+from mo_ext.ir import I32, I64, INT32_MAX, INT32_MIN, STRING, Fact, Op, Value
+
+from .elementwise import Elementwise, cast, where
+from .logic import equal, not_equal
+from .shapes import flatten
+from .strings import unpack
+from .words import Words
+
+
+class StringToHashBucket(Op, opset="extension"):
+    """Each span's fingerprint modulo `num_buckets`. Other layers get the low 32 bits of that."""
+
+    spans: tuple[Value, ...]
+    num_buckets: int
+
+    def infer(self) -> Fact:
+        is_narrow = self.num_buckets <= 2**31
+        bounds = (0, self.num_buckets - 1) if is_narrow else (INT32_MIN, INT32_MAX)
+        return Fact(I64, self.spans[0].shape, bounds)
+
+
+class StringHash(Elementwise):
+    """Some hash of each string, modulo the number of buckets."""
+
+    x: Value
+    buckets: int
+
+    def infer(self) -> Fact:
+        self.require(self.x.dtype == STRING, "it takes strings")
+        self.require(self.buckets > 0, "the number of buckets must be positive")
+        return Fact(I64, self.x.shape, (0, self.buckets - 1))
+
+
+class FingerprintBucket(StringHash):
+    """TensorFlow's StringToHashBucketFast."""
+
+    def lower(self) -> Value:
+        if self.buckets <= 2**31:
+            return StringToHashBucket(tuple(unpack(self.x)), self.buckets)
+        return fingerprint(self.x).unsigned_mod(self.buckets).to_value()
+
+
+class FingerprintWord(Elementwise):
+    """The low or the high 32 bits of each string's fingerprint."""
+
+    x: Value
+    is_high: bool
+
+    def infer(self) -> Fact:
+        self.require(self.x.dtype == STRING, "it takes strings")
+        return Fact(I32, self.x.shape)
+
+    def lower(self) -> Value:
+        low = self._remainder(2**32)
+        if not self.is_high:
+            return low
+        # Modulo 2^32 - 1 the fingerprint is the sum of its words.
+        difference = Words.of_unsigned(self._remainder(2**32 - 1)) - Words.of_unsigned(low)
+        high = difference.low + difference.high
+        # That confuses no bits with all bits, but only the former leaves a number this small.
+        is_large = not_equal(self._remainder(2**62 + 1), low)
+        return where(equal(high, 0) & is_large, -1, high)
+
+    def _remainder(self, modulus: int) -> Value:
+        return cast(StringToHashBucket(tuple(unpack(self.x)), modulus), I32)
+
+
+def fingerprint(strings: Value) -> Words:
+    """TensorFlow's Fingerprint64 of each string."""
+    return Words(FingerprintWord(strings, False), FingerprintWord(strings, True))
+
+
+def string_keys(strings: Value) -> list[Value]:
+    """int32 vectors that agree at two positions where the strings have the same fingerprint.
+
+    Different strings do once in 2^64 pairs, so a caller checks the strings that it grouped.
+    """
+    words = fingerprint(flatten(strings))
+    return [words.low, words.high]

@@ -1,0 +1,61 @@
+"""Making strings from several others."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mo_ext.ir import I32, STRING, Fact, Value
+
+from .arithmetic import maximum
+from .constants import const
+from .elementwise import Elementwise
+from .indexing import gather
+from .movement import arange, broadcast_to
+from .shapes import concat, flatten, reshape, shape_of, sizes, stack
+from .strings import Pack, compact, unpack
+
+
+class JoinStrings(Elementwise):
+    """The strings of `parts`, one after the other."""
+
+    parts: tuple[Value, ...]
+
+    def infer(self) -> Fact:
+        self.require(all(part.dtype == STRING for part in self.parts), "it takes strings")
+        return Fact(STRING, self.broadcast_shape())
+
+    def lower(self) -> Value:
+        model = next((part for part in self.parts if part.shape == self.shape), None)
+        if model is None:
+            first, *rest = (unpack(part).begins for part in self.parts)
+            model = sum(rest, first)
+        parts = [broadcast_to(part, shape_of(model)) for part in self.parts]
+        begins, ends, pool = compact(unpack(stack(parts, -1)))
+        return Pack(gather(begins, 0, -1), gather(ends, len(parts) - 1, -1), pool)
+
+
+def join_strings(parts: Sequence[Value], separator: bytes = b"") -> Value:
+    """Python's `separator.join`, element by element. The parts broadcast."""
+    if separator:
+        parts = [piece for part in parts for piece in (const(separator), part)][1:]
+    return JoinStrings(tuple(parts)) if len(parts) > 1 else parts[0]
+
+
+def join_ranges(strings: Value, firsts: Value, stops: Value, separator: bytes) -> Value:
+    """`separator.join(strings[first:stop])` for each pair of int32 positions in a vector."""
+    if separator:
+        strings = join_strings([strings, const(separator)])
+    _, ends, pool = compact(unpack(strings))
+    edges = concat([const([0], I32), ends])
+    begins = gather(edges, firsts)
+    return Pack(begins, maximum(gather(edges, stops) - len(separator), begins), pool)
+
+
+def join_trailing_axes(strings: Value, count: int, separator: bytes) -> Value:
+    """Joins the strings along the last `count` axes."""
+    lengths = sizes(strings, I32)
+    kept, rows, width = strings.rank - count, const(1, I32), const(1, I32)
+    for axis, length in enumerate(lengths):
+        rows, width = (rows * length, width) if axis < kept else (rows, width * length)
+    firsts = reshape(arange(rows, I32) * width, lengths[:kept])
+    return join_ranges(flatten(strings), firsts, firsts + width, separator)
