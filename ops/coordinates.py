@@ -9,7 +9,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import BOOL, I32, Fact, Op, Value, current_scope, dims
 
 from .arithmetic import maximum, minimum
-from .checks import check, check_index, outside
+from .checks import check, check_index, check_same_size, outside
 from .constants import common_type, const, zero_of
 from .elementwise import as_index, assume, cast, hull, where
 from .indexing import gather
@@ -51,8 +51,7 @@ class GatherNd(Movement):
     def lower(self) -> Value:
         extent, rest = sizes(self.params)[: self.depth], sizes(self.params)[self.depth :]
         positions, bad = flat_positions(self.indices, extent)
-        if not self.ignores_bad:
-            check_index(bad, "an index is out of range")
+        _check_indices(bad, product_of(extent), self.ignores_bad)
         rows = reshape(self.params, [product_of(extent), *rest])
         if not rows.is_float and dims.lower_bound(rows.shape[0]) < 1:
             rows = with_spare_row(rows)  # the runtime would read outside an empty tensor
@@ -86,6 +85,23 @@ class OneHot(Op):
         chosen = expand_dims(as_index(self.indices, self.shape[self.axis]), self.axis)
         classes = expand_to_rank(arange(self.depth, I32), self.rank - self.axis)
         return where(equal(chosen, classes), self.on, self.off)
+
+
+def _check_indices(bad: Value, count: Value, ignores_bad: bool) -> None:
+    if ignores_bad:
+        check_index(bad & equal(count, 0), "there are indices into an empty tensor")
+    else:
+        check_index(bad, "an index is out of range")
+
+
+def paired(indices: Value, values: Value) -> tuple[Value, Value]:
+    """Both with one length, so that the runtime never meets two. It raises if they had two."""
+    if indices.shape[0] == values.shape[0]:
+        return indices, values
+    if dims.differ(indices.shape[0], values.shape[0]):
+        raise OpError("the numbers of indices and values differ")
+    check_same_size(indices, 0, values, 0, "the numbers of indices and values differ")
+    return indices[: size(values, 0)], values[: size(indices, 0)]
 
 
 def product_of(scalars: Sequence[Value]) -> Value:
@@ -128,10 +144,10 @@ def scatter_nd(
     """`data`, updated at a matrix of `indices`. Of repeats that do not combine, the last wins."""
     depth = data.rank - updates.rank + 1
     extent, rest = sizes(data)[:depth], sizes(data)[depth:]
+    indices, updates = paired(indices, updates)
     positions, bad = flat_positions(indices, extent)
-    if not ignores_bad:
-        check_index(bad, "an index is out of range")
     count = product_of(extent)
+    _check_indices(bad, count, ignores_bad)
     rows = reshape(data, [count, *rest])
     skips = ignores_bad or current_scope().ignores_bad_indices
     if bad.is_always(False) or (count.bounds[0] > 0 and not skips):
@@ -143,9 +159,8 @@ def scatter_nd(
 
 def scatter_rows(data: Value, rows: Value, updates: Value, reduction: Combiner = "none") -> Value:
     """`data`, updated in order at a vector of int32 `rows`, which must be in range."""
-    if data.dtype == BOOL and reduction != "none":
-        logic: Combiner = "max" if reduction in ("sum", "max") else "min"
-        return scatter_rows(cast(data, I32), rows, cast(updates, I32), logic) > 0
+    if data.dtype == BOOL and reduction == "sum":
+        return scatter_rows(cast(data, I32), rows, cast(updates, I32), "max") > 0
     if data.rank == 1:
         return ScatterElements(data, rows, updates, 0, reduction)
     if reduction == "none":

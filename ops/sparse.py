@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import reduce
 
+from mo_ext.errors import OpError
 from mo_ext.ir import (
     BOOL,
     F32,
@@ -28,7 +29,7 @@ from mo_ext.ir import (
 from .arithmetic import maximum, minimum
 from .checks import check, check_index, check_same_size, outside
 from .constants import common_type, const
-from .coordinates import flat_positions, product_of, scatter_nd
+from .coordinates import flat_positions, paired, product_of, scatter_nd
 from .elementwise import as_index, assume, cast, hull, where
 from .indexing import gather
 from .logic import equal, not_equal
@@ -39,7 +40,7 @@ from .search import NonZero, position_bounds
 from .shapes import concat, expand_dims, flatten, size, stack, vector
 from .sorting import stable_order
 
-_COUNTS_DIFFER = "the numbers of indices and values differ"
+_TOO_LARGE = "the dense tensor has 2^31 elements or more"
 
 
 class SparseFillEmptyRows(Op, outputs=("indices", "values", "empty_rows", "reverse_index_map")):
@@ -71,9 +72,8 @@ class SparseFillEmptyRows(Op, outputs=("indices", "values", "empty_rows", "rever
         )
 
     def lower(self) -> Sequence[Value]:
-        indices = self.indices
-        check_same_size(indices, 0, self.values, 0, _COUNTS_DIFFER)
-        slots, counts = self._count_rows()
+        indices, values = paired(self.indices, self.values)
+        slots, counts = self._count_rows(indices)
         is_empty = equal(counts[1:-1], 0)
         empty = flatten(NonZero(is_empty))
         given, added = size(slots, 0, I32), size(empty, 0, I32)
@@ -89,16 +89,16 @@ class SparseFillEmptyRows(Op, outputs=("indices", "values", "empty_rows", "rever
         starts = pad(expand_dims(cast(empty, I64), 1), [0, 0], [0, size(indices, 1) - 1])
         return (
             gather(concat([indices, starts]), merged),
-            gather(concat([self.values, broadcast_to(self.default, [added])]), merged),
+            gather(concat([values, broadcast_to(self.default, [added])]), merged),
             is_empty,
             cast(ScatterElements(order, order, assume(given_places, 0, INT32_MAX)), I64),
         )
 
-    def _count_rows(self) -> tuple[Value, Value]:
+    def _count_rows(self, indices: Value) -> tuple[Value, Value]:
         """Each entry's slot, and each slot's count. Bad rows go to the first and the last slot."""
         (rows,) = dense_sizes(vector([self.dense_shape[0]]))
         count = assume(cast(rows, I32), 0, INT32_MAX - 2)
-        row = as_index(gather(self.indices, 0, 1), rows.bounds[1])
+        row = as_index(gather(indices, 0, 1), rows.bounds[1])
         check_index(outside(row, count), "a row is out of range")
         slots = maximum(minimum(row, count), -1) + 1
         ones = full_like(slots, 1)
@@ -135,9 +135,7 @@ class SparseToDense(Op):
         indices, values = self.indices, self.values
         extent = dense_sizes(self.dense_shape)
         check_same_size(indices, 1, self.dense_shape, 0, "the indices do not have the shape's rank")
-        if values.rank:
-            check_same_size(indices, 0, values, 0, _COUNTS_DIFFER)
-        else:
+        if not values.rank:
             values = broadcast_to(values, [size(indices, 0)])
         dense = scatter_nd(broadcast_to(self.default, extent), indices, values, "none")
         if self.validate:
@@ -250,10 +248,13 @@ def elements_of(shape: Value) -> list[Value]:
 def dense_sizes(shape: Value) -> list[Value]:
     """The sizes of a tensor that is about to be made. Impossible ones raise, and count as zero."""
     lengths = [cast(length, I64) for length in elements_of(shape)]
-    if all(is_size_arithmetic(dim) and dims.lower_bound(dim) >= 0 for dim in shape.as_dims()):
+    if dims.lower_bound(dims.product(shape.as_dims())) > INT32_MAX:
+        raise OpError(_TOO_LARGE)
+    is_safe = [is_size_arithmetic(dim) and dims.lower_bound(dim) >= 0 for dim in shape.as_dims()]
+    if all(is_safe):
         return lengths
     check(shape < 0, "a size is negative")
-    # Floats cannot wrap around.
-    too_large = product_of([cast(length, F32) for length in lengths]) >= 2**31
-    check(too_large, "the dense tensor has 2^31 elements or more")
-    return [cast(where(too_large, 0, maximum(as_index(n), 0)), I64) for n in lengths]
+    narrow = [n if safe else maximum(as_index(n), 0) for safe, n in zip(is_safe, lengths)]
+    too_large = product_of([cast(n, F32) for n in narrow]) >= 2**31  # floats do not wrap around
+    check(too_large, _TOO_LARGE)
+    return [n if safe else cast(where(too_large, 0, n), I64) for safe, n in zip(is_safe, narrow)]

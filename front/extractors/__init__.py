@@ -9,9 +9,15 @@ MODULES = [
         "indexing",
         "linear",
         "matrices",
+        "one_hot",
         "plumbing",
         "rearranging",
         "reductions",
+        "scatter",
+        "sets",
         "shapes",
+        "sparse",
+        "sparse_math",
+        "sparse_union",
     )
 ]
