@@ -14,6 +14,7 @@ from .logic import *
 from .masks import *
 from .movement import *
 from .partition import *
+from .ragged import *
 from .raising import *
 from .reductions import *
 from .scatter import *

@@ -7,15 +7,16 @@ from collections.abc import Sequence
 from mo_ext.ir import I32, INT32_MAX, Fact, Op, Value, unknown
 
 from .checks import check_index, outside
-from .constants import common_type, const, zero_of
+from .constants import common_type, const
+from .coordinates import with_spare_row
 from .elementwise import as_index, assume, hull
 from .indexing import gather
 from .logic import equal
 from .masks import Count, compress
-from .movement import arange, broadcast_to
+from .movement import arange
 from .reductions import reduce_max
-from .segments import as_rows, checked_size, scatter_rows
-from .shapes import concat, flatten, size, sizes
+from .segments import as_rows, checked_size, combine_rows
+from .shapes import concat, flatten, size
 
 
 class DynamicPartition(Op, outputs=...):
@@ -68,6 +69,5 @@ class DynamicStitch(Op):
         last = reduce_max(concat([const([-1], I32), targets]))
         count = checked_size(assume(last, -1, INT32_MAX) + 1, "the greatest index")
         given = size(targets, 0, I32)
-        sources = scatter_rows(arange(given, I32), targets, count, given, "none")
-        blank = broadcast_to(zero_of(self.dtype), [1, *sizes(rows[0])[1:]])
-        return gather(concat([*rows, blank]), sources)
+        sources = combine_rows(arange(given, I32), targets, count, given, "none")
+        return gather(with_spare_row(concat(rows)), sources)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -24,11 +23,12 @@ from mo_ext.ir import (
 from .arithmetic import Sqrt, maximum
 from .checks import check, check_index, check_same_size, outside
 from .constants import const
+from .coordinates import product_of, scatter_rows
 from .elementwise import as_index, assume, cast, where
 from .indexing import gather
 from .logic import equal
 from .movement import broadcast_to, full_like
-from .scatter import Combiner, ScatterElements, ScatterND
+from .scatter import Combiner
 from .shapes import concat, expand_to_rank, flatten, reshape, size, sizes
 
 SegmentCombiner = Literal["sum", "mean", "sqrtn", "max", "min", "prod"]
@@ -96,13 +96,16 @@ class SegmentReduce(Op):
         else:
             check_index(ids >= count, "a segment id is out of range")
         if self.combiner == "prod":
-            return scatter_rows(data, ids, count, const(1, data.dtype), "prod")
+            return combine_rows(data, ids, count, const(1, data.dtype), "prod")
         members = expand_to_rank(count_ids(ids, count), data.rank)
         if self.combiner == "max" or self.combiner == "min":
             start, empty = self._far_ends()
-            extremes = scatter_rows(data, ids, count, const(start, data.dtype), self.combiner)
+            extremes = combine_rows(data, ids, count, const(start, data.dtype), self.combiner)
+            if data.is_float:  # the runtime passes over NaN, where TensorFlow keeps it
+                nans = where(equal(data, data), 0, data)
+                extremes += combine_rows(nans, ids, count, const(0, data.dtype), "sum")
             return extremes if start == empty else where(equal(members, 0), empty, extremes)
-        total = scatter_rows(data, ids, count, const(0, data.dtype), "sum")
+        total = combine_rows(data, ids, count, const(0, data.dtype), "sum")
         if self.combiner == "sum":
             return total
         divisor = cast(maximum(members, 1), data.dtype)
@@ -152,7 +155,7 @@ def as_rows(ids: Value, data: Value, problem: str) -> tuple[Value, Value]:
     for axis in range(ids.rank):
         check_same_size(ids, axis, data, axis, problem)
     if ids.rank != 1:
-        leading = reduce(Value.__mul__, sizes(data)[: ids.rank] or [const(1)])
+        leading = product_of(sizes(data)[: ids.rank])
         ids, data = flatten(ids), reshape(data, [leading, *sizes(data)[ids.rank :]])
     if ids.shape[0] != data.shape[0]:
         # The runtime must not meet two lengths, even on a call that is going to raise.
@@ -160,7 +163,7 @@ def as_rows(ids: Value, data: Value, problem: str) -> tuple[Value, Value]:
     return ids, data
 
 
-def scatter_rows(rows: Value, ids: Value, count: Value, start: Value, reduction: Combiner) -> Value:
+def combine_rows(rows: Value, ids: Value, count: Value, start: Value, reduction: Combiner) -> Value:
     """`count` rows that hold `start`, into which each of `rows` is combined at its id.
 
     The ids and the count are int32. Rows whose id is out of range are left out.
@@ -170,13 +173,10 @@ def scatter_rows(rows: Value, ids: Value, count: Value, start: Value, reduction:
     if needs_spare:
         ids = assume(where(bad, count, ids), 0, count.bounds[1])
     background = broadcast_to(start, [count + 1 if needs_spare else count, *sizes(rows)[1:]])
-    if rows.rank == 1:
-        combined: Value = ScatterElements(background, ids, rows, 0, reduction)
-    else:
-        combined = ScatterND(background, ids[:, None], rows, reduction)
+    combined = scatter_rows(background, ids, rows, reduction)
     return combined[:count] if needs_spare else combined
 
 
 def count_ids(ids: Value, count: Value) -> Value:
     """How often each of `0..count-1` occurs in a vector. All are int32."""
-    return scatter_rows(full_like(ids, 1), ids, count, const(0, I32), "sum")
+    return combine_rows(full_like(ids, 1), ids, count, const(0, I32), "sum")

@@ -9,6 +9,7 @@ RULE_MODULES = [
         "simplify",
         "shapes",
         "sparse",
+        "shards",
         "lowering",
         "strings",
     )

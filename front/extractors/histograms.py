@@ -1,0 +1,131 @@
+"""Sorting numbers into buckets, and counting them."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Sequence
+
+import numpy as np
+
+from mo_ext import ops
+from mo_ext.errors import OpError
+from mo_ext.ir import F32, I32, I64, INT32_MAX, INT32_MIN, TYPE_BOUNDS, Value, dims
+
+from ..extractor import extractor
+from .ragged import whole_rows
+
+
+@extractor("Bucketize", limits="A float64 input is rounded to float32 first.")
+def bucketize(x: Value, *, boundaries: Sequence[float] = ()) -> Value:
+    edges = np.array(boundaries, F32)
+    if (edges[1:] < edges[:-1]).any():
+        raise OpError("the boundaries are not sorted")
+    if x.is_float:
+        return ops.Bucketize(x, ops.const(edges, x.dtype), True)
+    # Integer thresholds keep the choice exact, whatever precision the runtime computes floats in.
+    highest = TYPE_BOUNDS[x.dtype][1]
+    thresholds = [first for first in map(_first_integer_at, edges.tolist()) if first <= highest]
+    near = [first for first in thresholds if INT32_MIN < first <= INT32_MAX]
+    bucket: Value = ops.Bucketize(ops.as_index(x), ops.const(near, I32), True)
+    for first in thresholds:
+        if not INT32_MIN < first <= INT32_MAX:
+            bucket += ops.cast(x >= max(first, TYPE_BOUNDS[x.dtype][0]), I32)
+    return bucket
+
+
+def _first_integer_at(edge: float) -> int:
+    """The least integer that reaches `edge` once rounded to float32, as TensorFlow compares it."""
+    if not abs(edge) <= 2**63:
+        return -(2**63) if edge < 0 else 2**63
+    if abs(edge) < 2**24:
+        return int(np.ceil(edge))
+    below = int(np.nextafter(np.float32(edge), np.float32(-np.inf)))
+    candidates = range(max(below, -(2**63)), min(int(edge), 2**63 - 1) + 1)
+    return candidates[bisect_left(candidates, edge, key=lambda n: float(np.int64(n).astype(F32)))]
+
+
+def _weights_for(bins: Value, weights: Value) -> Value:
+    """One weight for each of a vector's bins. No weights at all stand for ones."""
+    weights, ones = ops.flatten(weights), ops.full_like(bins, 1, weights.dtype)
+    if weights.shape == bins.shape or dims.upper_bound(weights.size) == 0:
+        return weights if weights.shape == bins.shape else ones
+    given, needed = ops.size(weights), ops.size(bins)
+    ops.check((given > 0) & ops.not_equal(given, needed), "the weights do not match the input")
+    return ops.concat([weights, ones])[:needed]
+
+
+def _histogram(
+    bins: Value,
+    size: Value,
+    weights: Value,
+    is_binary: bool,
+    rows: tuple[Value, Value] | None = None,
+) -> Value:
+    """The total weight in each of `size` bins. `rows` is each bin's row, and how many there are."""
+    if size.rank:
+        raise OpError("the size must be a scalar")
+    shape = ops.dense_sizes(ops.vector([rows[1], size] if rows else [size]))
+    bins, width = ops.as_index(ops.flatten(bins)), ops.cast(shape[-1], I32)
+    weights, count = _weights_for(bins, weights), ops.cast(ops.product_of(shape), I32)
+    if rows:
+        bins = ops.where(ops.outside(bins, width), -1, rows[0] * width + bins)
+    if is_binary:
+        weights = ops.full_like(weights, 1)
+    zero = ops.zero_of(weights.dtype)
+    totals = ops.combine_rows(weights, bins, count, zero, "none" if is_binary else "sum")
+    return ops.reshape(totals, shape)
+
+
+def _check_bins(bins: Value) -> None:
+    ops.check_index(bins < 0, "a value is negative")
+
+
+@extractor("Bincount")
+def bincount(bins: Value, size: Value, weights: Value) -> Value:
+    _check_bins(bins)
+    return _histogram(bins, size, weights, False)
+
+
+@extractor("DenseBincount")
+def dense_bincount(
+    bins: Value, size: Value, weights: Value, *, binary_output: bool = False
+) -> Value:
+    if bins.rank > 2:
+        raise OpError("the input can have two axes at most")
+    _check_bins(bins)
+    if bins.rank < 2:
+        return _histogram(bins, size, weights, binary_output)
+    nrows = ops.size(bins, 0, I32)
+    row = ops.flatten(ops.broadcast_to(ops.arange(nrows, I32)[:, None], ops.shape_of(bins)))
+    return _histogram(bins, size, weights, binary_output, (row, nrows))
+
+
+@extractor("SparseBincount")
+def sparse_bincount(
+    indices: Value,
+    bins: Value,
+    dense_shape: Value,
+    size: Value,
+    weights: Value,
+    *,
+    binary_output: bool = False,
+) -> Value:
+    ops.check_index(ops.outside(indices, ops.cast(dense_shape, I64)), "an index is out of range")
+    bins, indices = ops.as_rows(bins, indices, "the indices do not match the values")
+    if len(dense_shape.as_dims()) == 1:
+        _check_bins(bins)
+        return _histogram(bins, size, weights, binary_output)
+    nrows = ops.as_index(dense_shape[0])
+    row = ops.maximum(ops.minimum(ops.as_index(indices[:, 0]), nrows), -1)
+    return _histogram(bins, size, weights, binary_output, (row, nrows))
+
+
+@extractor("RaggedBincount")
+def ragged_bincount(
+    splits: Value, bins: Value, size: Value, weights: Value, *, binary_output: bool = False
+) -> Value:
+    _check_bins(bins)
+    count = ops.size(bins, dtype=I32)
+    rows = whole_rows(splits, count)
+    row = rows.row_of(ops.arange(count, I32))
+    return _histogram(bins, size, weights, binary_output, (row, rows.nrows))

@@ -1,0 +1,39 @@
+"""Rows of different lengths that lie end to end."""
+
+from __future__ import annotations
+
+from mo_ext.ir import I32, Fact, Op, Value, unknown
+
+from .arithmetic import maximum
+from .constants import const
+from .elementwise import as_index, assume
+from .indexing import gather
+from .movement import arange
+from .reductions import CumSum
+from .search import Bucketize, position_bounds
+from .shapes import concat, size
+
+
+class RowIds(Op):
+    """Each row's number, `lengths[row]` times over, as int32. A negative length counts as zero."""
+
+    lengths: Value
+
+    def infer(self) -> Fact:
+        lengths = self.lengths
+        self.require(lengths.rank == 1, "the row lengths must be a vector")
+        longest = max(lengths.bounds[1], 0)
+        total = unknown(at_most=lengths.size * longest if longest < 2**20 else None)
+        if lengths.const is not None:
+            total = int(lengths.const.clip(0).sum())
+        return Fact(I32, (total,), position_bounds(lengths.size))
+
+    def lower(self) -> Value:
+        splits = splits_of(maximum(as_index(self.lengths), 0))
+        total = gather(splits, size(self.lengths, 0, I32))
+        return assume(Bucketize(arange(total, I32), splits[1:], True), *self.bounds)
+
+
+def splits_of(lengths: Value) -> Value:
+    """Where each row starts, and then where the last one ends."""
+    return CumSum(concat([const([0], lengths.dtype), lengths]))

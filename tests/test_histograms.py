@@ -1,0 +1,81 @@
+"""Buckets and counts."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from mo_ext.testing import assert_converts, convert_function
+
+BINS = np.int32([[1, 7, 1], [0, 3, 1]])
+WEIGHTS = np.float32([[0.5, 2, 3], [-1, 0, 4]])
+EDGES = [-np.inf, -1e12, -0.5, 0, 0, 1.5, 2**24 + 2, 2**24 + 4, 2**31, 2**40, 1e30]
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        np.float32([[np.nan, np.inf, -np.inf], [0, -0.5, 1.4999]]),
+        np.float64([-3, 1.5, 1e35]),
+        np.int32([-(2**31), -1, 0, 1, 2, *range(2**24, 2**24 + 5), 2**31 - 65, 2**31 - 64]),
+        np.int64([-(2**63), -(10**12), 1, 2**31 - 64, 2**40 - 2**15 - 1, 2**40 - 2**15, 2**62]),
+        np.float32([]),
+    ],
+    ids=["float32", "float64", "int32", "int64", "empty"],
+)
+def test_bucketize(x):
+    def buckets(x):
+        return [tf.raw_ops.Bucketize(input=x, boundaries=edges) for edges in (EDGES, [1], [])]
+
+    assert_converts(buckets, x=x)
+
+
+def test_bucketize_of_floats_is_one_op():
+    model = convert_function(
+        lambda x: tf.raw_ops.Bucketize(input=x, boundaries=[0, 1]), x=tf.TensorSpec([None])
+    )
+    assert model.op_counts == {"Bucketize": 1}
+
+
+def bincounts(bins, size, weights, binary=False):
+    flat, flat_weights = tf.reshape(bins, [-1]), tf.reshape(weights, [-1])
+    shape = tf.shape(bins, tf.int64)
+    places = tf.where(tf.ones_like(bins))
+    common = {"size": size, "binary_output": binary}
+    listed = {"values": flat, "weights": flat_weights, **common}
+    return (
+        tf.raw_ops.Bincount(
+            arr=tf.cast(bins, tf.int32), size=tf.cast(size, tf.int32), weights=weights
+        ),
+        tf.raw_ops.DenseBincount(input=bins, weights=weights, **common),
+        tf.raw_ops.DenseBincount(input=flat, weights=flat_weights, **common),
+        tf.raw_ops.SparseBincount(indices=places, dense_shape=shape, **listed),
+        tf.raw_ops.SparseBincount(indices=places[:, :1], dense_shape=shape[:1], **listed),
+        tf.raw_ops.RaggedBincount(splits=tf.range(shape[0] + 1) * shape[1], **listed),
+    )
+
+
+def test_weighted_bincounts():
+    assert_converts(bincounts, bins=BINS, size=4, weights=WEIGHTS)
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_plain_bincounts(binary):
+    def counts(bins, size):
+        return bincounts(bins, size, tf.zeros([0], tf.int64), binary)
+
+    assert_converts(counts, bins=np.int64(BINS), size=np.int64(4))
+
+
+def test_bincounts_of_nothing_and_of_bad_input():
+    model = convert_function(
+        bincounts,
+        bins=tf.TensorSpec([None, None], tf.int32),
+        size=tf.TensorSpec([], tf.int32),
+        weights=tf.TensorSpec([None, None]),
+    )
+    good = {"bins": BINS, "size": 4, "weights": []}
+    for change in ({"bins": -BINS}, {"size": -1}, {"weights": [[1.0]]}):
+        model.assert_raises_like_tensorflow(**good | change)
+        model.assert_matches_tensorflow(**good)
+    model.assert_matches_tensorflow(**good | {"size": 0})
+    model.assert_matches_tensorflow(**good | {"bins": np.zeros((2, 0))})
