@@ -79,9 +79,7 @@ class Engine:
                 text = file.read()
         except OSError as error:
             raise InferenceError(f"cannot read {printable(path)}: {error.strerror}") from None
-        if b' version="extension"' in text or b' version="openvino_tokenizers"' in text:
-            _register_tokenizers()
-        core = self._openvino.Core()
+        core = core_for(text)
         try:
             return core, core.read_model(path)
         except RuntimeError as error:
@@ -162,6 +160,14 @@ class _Request:
 
 def holds_strings(port: Any) -> bool:
     return bool(port.get_element_type().get_type_name() == "string")
+
+
+def core_for(xml: bytes) -> Any:
+    """An `openvino.Core` that knows every layer of this IR."""
+    openvino = import_openvino()
+    if b' version="extension"' in xml or b' version="openvino_tokenizers"' in xml:
+        _register_tokenizers()
+    return openvino.Core()
 
 
 def _register_tokenizers() -> None:

@@ -13,6 +13,10 @@ class OpError(ConversionError):
     """An op cannot take its inputs. It states the problem only; the caller adds the node."""
 
 
+class VerificationError(ConversionError):
+    """The IR's answers differ from TensorFlow's, or none could be compared."""
+
+
 class InferenceError(RuntimeError):
     """A converted model cannot be loaded, or rejects the inputs that it was called with."""
 

@@ -1,5 +1,6 @@
 """Rewrites a graph, step by step, into ops that the runtime has and runs fast."""
 
+from .preprocessing import Preprocessing, plan_preprocessing, read_layouts
 from .rewriter import Replacement, Rule, rewrite, rule
 from .stages import STAGES, Stage
 
@@ -15,4 +16,15 @@ RULE_MODULES = [
     )
 ]
 
-__all__ = ["RULE_MODULES", "STAGES", "Replacement", "Rule", "Stage", "rewrite", "rule"]
+__all__ = [
+    "RULE_MODULES",
+    "STAGES",
+    "Preprocessing",
+    "Replacement",
+    "Rule",
+    "Stage",
+    "plan_preprocessing",
+    "read_layouts",
+    "rewrite",
+    "rule",
+]

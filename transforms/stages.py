@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from mo_ext.ir import Dataflow, Op, bodies_of
@@ -16,8 +17,17 @@ class Stage(NamedTuple):
     """A whole-graph function, then the rewriter with the rules of some stages. Either may lack."""
 
     name: str
-    function: Callable[[Any], Dataflow] | None = None
+    function: Callable[..., Dataflow] | None = None
     rules: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
+    """If any are named, the stage runs only when one is set, and `function` gets them by name."""
+
+    def under(self, settings: Mapping[str, object]) -> Stage | None:
+        """The stage as a conversion with these options runs it, if at all."""
+        given = {name: settings[name] for name in self.options}
+        if given and not any(given.values()):
+            return None
+        return self._replace(function=self.function and partial(self.function, **given))
 
     def run(self, flow: Flow, rules: Sequence[Rule], applied: Counter[str]) -> Flow:
         """Transform a graph, and then the bodies of its branches and loops."""

@@ -39,6 +39,10 @@ class ModelFile(NamedTuple):
     assets: dict[str, Path]
     restore_op: str | None
     checkpoint: Checkpoint | None
+    # What TensorFlow itself needs to run the model: the GraphDef's fields as they are stored, and
+    # the tensor that tells `restore_op` where the checkpoint is.
+    stored_graph: Message
+    checkpoint_feed: str
 
     def find_vocabulary(self, name: str | bytes) -> Path:
         """The file for a path in the graph: there or beside the model, if it may be read."""
@@ -77,6 +81,7 @@ def read_model(
         signatures = meta_graph.read_signatures(meta)
         init_ops = meta_graph.read_init_ops(meta)
         restore_op = meta_graph.read_restore_op(meta)
+        checkpoint_feed = meta.child(3).text(1)
         asset_names = meta_graph.read_asset_names(meta) if kind == "SavedModel" else {}
 
     prefix: Path | None
@@ -105,14 +110,17 @@ def read_model(
         assets=assets,
         restore_op=restore_op,
         checkpoint=stored,
+        stored_graph=graph_def,
+        checkpoint_feed=checkpoint_feed,
     )
 
 
 def read_graph_def(data: bytes, *, allowed: Sequence[Path] = ()) -> ModelFile:
     """Read a serialized GraphDef. It has no folder, so it may read only what is `allowed`."""
     with reading("The GraphDef"):
-        graph = read_graph(Message(memoryview(data)))
-    return ModelFile(graph, "model", None, allowed, [], {}, [], {}, None, None)
+        stored = Message(memoryview(data))
+        graph = read_graph(stored)
+    return ModelFile(graph, "model", None, allowed, [], {}, [], {}, None, None, stored, "")
 
 
 def _model_file(path: Path, allowed: Sequence[Path]) -> Path:

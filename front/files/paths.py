@@ -14,7 +14,8 @@ def confined(folder: Path | None, name: str | bytes, allowed: Sequence[Path] = (
         raise ConversionError(
             printable(
                 f"The model refers to {path}, which leads outside its own folder.\n"
-                "Copy the file into that folder in place of any link, or allow the place it is in."
+                "Copy the file into that folder in place of any link, "
+                "or allow the place it is in with --allow_path."
             )
         )
     if not os.path.exists(path):
@@ -42,7 +43,7 @@ def find_vocabulary(folder: Path | None, name: str | bytes, allowed: Sequence[Pa
     raise ConversionError(
         printable(
             f"The vocabulary file {name} is missing or lies outside the model's folder.\n"
-            f"{remedy} the place it is in."
+            f"{remedy} the place it is in with --allow_path."
         )
     )
 

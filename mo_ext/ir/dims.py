@@ -408,3 +408,11 @@ def format_dim(dim: Dim, label: Callable[[Symbol], str]) -> str:
         sign = (" - " if text else "-") if factor < 0 else " + " if text else ""
         text += sign + "*".join(parts)
     return text
+
+
+def format_interval(dim: Dim) -> str:
+    """The bounds of a size, as OpenVINO spells them."""
+    low, high = bounds(dim)
+    if high == inf:
+        return f"{low}.." if low > 0 else "?"
+    return str(low) if low == high else f"{max(low, 0)}..{high}"

@@ -6,8 +6,8 @@ program asks for a graph.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Self
 
 import networkx as nx
 
@@ -38,6 +38,11 @@ class Graph(Dataflow, _DiGraph):
         nx.DiGraph.__init__(self)
         self.add_nodes_from(self.ops)
         self.add_edges_from((value.op, op) for op in self.ops for value in op.inputs)
+
+    def with_terminals(self, kept: Mapping[Op, Op], checks: Iterable[Op]) -> Self:
+        changed = super().with_terminals(kept, checks)
+        changed.graph.update(self.graph)
+        return changed
 
     @classmethod
     def of(cls, flow: Dataflow) -> Graph:

@@ -31,15 +31,8 @@ class Parameter(Op, opset="opset1"):
         return Fact(self.declared_type, self.declared_shape, self.declared_bounds)
 
     def layer(self) -> Layer:
-        shape = ",".join(map(_interval, self.shape))
+        shape = ",".join(map(dims.format_interval, self.shape))
         return Layer((), {"shape": shape, "element_type": element_type(self.dtype)})
-
-
-def _interval(dim: dims.Dim) -> str:
-    low, high = dims.bounds(dim)
-    if high == float("inf"):
-        return f"{low}.." if low > 0 else "?"
-    return str(low) if low == high else f"{max(low, 0)}..{high}"
 
 
 class Const(Op, opset="opset1"):
