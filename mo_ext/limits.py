@@ -24,3 +24,7 @@ FOLDED_SIZE = 1 << 22
 MAX_NESTING = 40
 # Nodes that inlining functions adds to a model.
 MAX_INLINED_NODES = 1_000_000
+# Rows of a sparse tensor that a fused lookup takes at run time; more raise. With at most
+# MAX_MERGED_COLUMNS bags to a kernel, the position of every bag fits in 31 bits.
+MAX_SPARSE_BATCH = 1 << 24
+MAX_MERGED_COLUMNS = 127

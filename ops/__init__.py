@@ -4,10 +4,12 @@ Each module's public names are exported here. This is all that extractors, rules
 """
 
 from .arithmetic import *
+from .bag_pooling import *
 from .checks import *
 from .constants import *
 from .coordinates import *
 from .elementwise import *
+from .embedding import *
 from .functions import *
 from .indexing import *
 from .logic import *
@@ -16,6 +18,7 @@ from .movement import *
 from .partition import *
 from .ragged import *
 from .raising import *
+from .ranking import *
 from .reductions import *
 from .scatter import *
 from .search import *

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from mo_ext.ir import Check, Operand, Value, current_scope
 
 from .constants import zero_of
@@ -25,6 +27,14 @@ def check_index(violation: Value, problem: str) -> None:
     """A check that `--bad_indices ignore` drops: bad positions then read zeros or are skipped."""
     if not current_scope().ignores_bad_indices:
         check(violation, problem)
+
+
+def check_columns(violation: Value, messages: Sequence[str], is_about_index: bool = True) -> None:
+    """One check for many nodes: position k of the last axis raises message k, naming its node."""
+    scope = current_scope()
+    made = Check(violation, tuple(messages if len(set(messages)) > 1 else messages[:1]))
+    if not (made.is_idle or (is_about_index and scope.ignores_bad_indices)):
+        scope.checks.append(made)
 
 
 def check_same_size(a: Value, a_axis: int, b: Value, b_axis: int, problem: str) -> None:

@@ -9,10 +9,10 @@ from .checks import check_index
 from .constants import zero_of
 from .elementwise import cast
 from .indexing import gather
-from .movement import broadcast_to, transpose
+from .movement import arange, broadcast_to, transpose
 from .reductions import CumSum
 from .search import NonZero, position_bounds
-from .shapes import Movement, concat, flatten, reshape, shape_of, size, sizes
+from .shapes import Movement, View, concat, flatten, reshape, shape_of, size, sizes
 
 
 class Count(Op):
@@ -82,17 +82,28 @@ class Spread(Op):
 
     def lower(self) -> Value:
         data, slots = self.data, self.slots
-        rank = reshape(CumSum(cast(flatten(slots), I32), exclusive=True), shape_of(slots))
+        if slots.is_always(True):
+            ranks = arange(size(slots), I32)
+        else:
+            ranks = CumSum(cast(flatten(slots), I32), exclusive=True)
+        rank = reshape(ranks, shape_of(slots))
         available = size(data, 0, I32)
         check_index(self.needed & (rank >= available), "an index is out of range")
         spare = broadcast_to(zero_of(data.dtype), [1, *sizes(data)[1:]])
         return gather(concat([data, spare]), minimum(rank, available))
 
 
+def unviewed(x: Value) -> Value:
+    """The tensor of which `x` is only another shape."""
+    while isinstance(x, View) and x.x.rank:
+        x = x.x
+    return x
+
+
 def argwhere(mask: Value) -> Value:
-    return Where(mask, Count(mask))
+    return Where(mask, Count(unviewed(mask)))
 
 
 def compress(data: Value, mask: Value) -> Value:
     """`data[mask]`, as in numpy."""
-    return Compress(data, mask, Count(mask))
+    return Compress(data, mask, Count(unviewed(mask)))

@@ -10,7 +10,12 @@ RULE_MODULES = [
         "simplify",
         "shapes",
         "sparse",
+        "repeats",
         "shards",
+        "masks",
+        "lookups",
+        "bags",
+        "siblings",
         "lowering",
         "strings",
     )

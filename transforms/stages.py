@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from mo_ext.ir import Dataflow, Op, bodies_of
 
+from .columns import merge_columns
 from .guards import attach_checks
 from .rewriter import Flow, Rule, rewrite
 
@@ -47,6 +48,8 @@ class Stage(NamedTuple):
 
 STAGES = [
     Stage("fuse", rules=("simplify", "fuse")),
+    Stage("bags", rules=("simplify", "bags")),
+    Stage("columns", merge_columns, ("simplify", "columns")),
     Stage("lower", rules=("simplify", "lower")),
     Stage("strings", rules=("strings", "simplify", "lower")),
     Stage("checks", attach_checks),

@@ -1,0 +1,182 @@
+"""Embedding lookups fuse into bags, and the bags give TensorFlow's answers."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from mo_ext.testing import convert_function
+
+RNG = np.random.default_rng(0)
+TABLE = RNG.standard_normal((10, 4), "float32")
+OTHER = RNG.standard_normal((7, 4), "float32")
+SLOW_STEPS = {"Unique", "SparseFillEmptyRows", "SegmentReduce", "Where", "Take"}
+
+SPARSE = {
+    "indices": tf.TensorSpec([None, 2], tf.int64),
+    "ids": tf.TensorSpec([None], tf.int64),
+    "weights": tf.TensorSpec([None]),
+    "shape": tf.TensorSpec([2], tf.int64),
+}
+
+
+def sparse(rows, ids, batch, weights=None):
+    return {
+        "indices": [[row, column] for column, row in enumerate(rows)],
+        "ids": ids,
+        "weights": np.linspace(0.5, 2, len(ids)) if weights is None else weights,
+        "shape": [batch, 9],
+    }
+
+
+REQUESTS = [
+    sparse([0, 0, 2, 2, 2], [1, 9, 3, 3, 0], 4),
+    sparse([3, 0, 3, 1], [1, 2, 3, 4], 4),
+    sparse([0, 1, 1, 2], [-1, -(2**40), 5, -7], 3),
+    sparse([0, 1, 1, 2], [1, 2, 3, 4], 3, weights=[0, -1, 2, -3]),
+    sparse([], [], 2),
+    sparse([], [], 0),
+    sparse([0], [4], 1),
+]
+
+
+def safe_lookups(indices, ids, weights, shape, table=TABLE, **options):
+    ids, weights = (tf.SparseTensor(indices, x, shape) for x in (ids, weights))
+    return [
+        tf.nn.safe_embedding_lookup_sparse(table, ids, given, combiner, **options)
+        for given in (None, weights)
+        for combiner in ("sum", "mean", "sqrtn")
+    ]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"default_id": 3}, {"max_norm": 1.5}], ids=["plain", "default", "max_norm"]
+)
+@pytest.mark.parametrize("joined", [False, True], ids=["apart", "concatenated"])
+def test_safe_lookups_become_bags(options, joined):
+    def lookups(**parts):
+        results = safe_lookups(**parts, **options)
+        return tf.concat(results, 1) if joined else results
+
+    model = convert_function(lookups, **SPARSE)
+
+    assert model.op_counts["EmbeddingBag"] == 6
+    assert not SLOW_STEPS & model.op_counts.keys()
+    assert "NonZero" not in model.layer_counts
+    for request in REQUESTS:
+        model.assert_matches_tensorflow(**request)
+
+
+@pytest.mark.parametrize("shape", [(10,), (10, 1)])
+def test_tables_of_other_shapes(shape):
+    table = RNG.standard_normal(shape, "float32")
+
+    def lookup(indices, ids, weights, shape):
+        return tf.sparse.segment_mean(table, ids, indices[:, 0])
+
+    model = convert_function(lookup, **SPARSE)
+
+    assert model.op_counts["EmbeddingBag"] == 1
+    model.assert_matches_tensorflow(**REQUESTS[0])
+
+
+def test_bad_ids_and_rows_raise_by_name():
+    def lookups(indices, ids, weights, shape):
+        ids = tf.SparseTensor(indices, ids, shape)
+        long = tf.nn.safe_embedding_lookup_sparse(TABLE, ids, name="long")
+        return tf.concat([long, tf.nn.safe_embedding_lookup_sparse(OTHER, ids, name="short")], 1)
+
+    model = convert_function(lookups, **SPARSE)
+
+    model.assert_raises_like_tensorflow("short", **sparse([0, 1], [7, 0], 2))
+    model.assert_raises_like_tensorflow("out of range", **sparse([0], [2**32 + 1], 2))
+    model.assert_raises_like_tensorflow("SparseFillEmptyRows", **sparse([2], [1], 2))
+    model.assert_raises_like_tensorflow("SparseFillEmptyRows", **sparse([-1], [1], 2))
+    model.assert_raises_like_tensorflow(**sparse([0], [1], 0))
+    model.assert_raises_like_tensorflow(**sparse([], [], -1))
+    model.assert_matches_tensorflow(**sparse([0, 5], [6, -1], 2))
+
+
+def test_ignored_bad_ids_read_zeros_and_bad_rows_are_skipped():
+    def lookup(**parts):
+        return safe_lookups(**parts)[0]
+
+    model = convert_function(lookup, {"bad_indices": "ignore"}, **SPARSE)
+
+    (result,) = model.run(**sparse([0, 0, 1, 2, -1], [1, 10, 2**40, 3, 4], 2))
+
+    np.testing.assert_array_equal(result, [TABLE[1], np.zeros(4)])
+
+
+def test_lookups_without_filling():
+    def lookups(indices, ids, weights, shape):
+        ids, weights = (tf.SparseTensor(indices, x, shape) for x in (ids, weights))
+        return [
+            tf.nn.embedding_lookup_sparse(TABLE, ids, given, combiner)
+            for given in (None, weights)
+            for combiner in ("sum", "mean", "sqrtn")
+        ]
+
+    model = convert_function(lookups, **SPARSE)
+
+    assert "Unique" not in model.op_counts
+    assert model.op_counts["EmbeddingBag"] >= 4
+    for request in (REQUESTS[0], REQUESTS[4], REQUESTS[6]):
+        model.assert_matches_tensorflow(**request)
+    model.assert_raises_like_tensorflow("sorted", **REQUESTS[1])
+    model.assert_raises_like_tensorflow("out of range", **sparse([0], [-1], 1))
+
+
+def test_unsorted_segments_drop_negative_rows_but_check_their_ids():
+    def lookup(indices, ids, weights, shape):
+        return tf.math.unsorted_segment_sum(tf.gather(TABLE, ids), indices[:, 0], shape[0])
+
+    model = convert_function(lookup, **SPARSE)
+
+    assert model.op_counts["EmbeddingBag"] == 1
+    model.assert_matches_tensorflow(**sparse([2, -1, 0, 2], [1, 2, 3, 4], 4))
+    model.assert_raises_like_tensorflow("Gather", **sparse([-1], [10], 1))
+
+
+def test_ids_of_rank_three():
+    def lookup(indices, ids, shape):
+        return tf.nn.safe_embedding_lookup_sparse(TABLE, tf.SparseTensor(indices, ids, shape))
+
+    model = convert_function(
+        lookup,
+        indices=tf.TensorSpec([None, 3], tf.int64),
+        ids=SPARSE["ids"],
+        shape=tf.TensorSpec([3], tf.int64),
+    )
+
+    assert model.op_counts["EmbeddingBag"] == 1
+    indices = [[0, 1, 0], [0, 1, 1], [1, 2, 0]]
+    model.assert_matches_tensorflow(indices=indices, ids=[1, 2, 3], shape=[2, 3, 2])
+
+
+def test_a_near_miss_stays_right():
+    """The filled ids are used twice, and empty rows get ones instead of zeros."""
+
+    def lookup(indices, ids, weights, shape):
+        filled, empty = tf.sparse.fill_empty_rows(tf.SparseTensor(indices, ids, shape), 2)
+        pooled = tf.sparse.segment_sum(TABLE, filled.values, filled.indices[:, 0])
+        return tf.where(empty[:, None], 1.0, pooled), filled.values
+
+    model = convert_function(lookup, **SPARSE)
+
+    for request in REQUESTS[:2]:
+        model.assert_matches_tensorflow(**request)
+
+
+@pytest.mark.parametrize("width", [3, None])
+def test_dense_pooling_becomes_bags(width):
+    def pool(ids):
+        rows = tf.gather(TABLE, ids)
+        masked = rows * tf.cast(ids > 0, tf.float32)[..., None]
+        return tf.concat([tf.reduce_sum(rows, 1), tf.reduce_sum(masked, 1)], 1)
+
+    model = convert_function(pool, ids=tf.TensorSpec([None, width], tf.int32))
+
+    assert model.converted.stages["bags"].op_counts["EmbeddingBag"] == 2
+    model.assert_matches_tensorflow(ids=[[1, 0, 9], [0, 0, 0]])
+    model.assert_matches_tensorflow(ids=np.zeros((0, 3)))
+    model.assert_raises_like_tensorflow("Gather", ids=[[1, -1, 2]])

@@ -1,0 +1,148 @@
+"""Groups sibling embedding bags, so that a few kernels over merged tables serve all columns."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+
+from mo_ext import ops
+from mo_ext.ir import Dataflow, Dim, Op, Scope, Value
+from mo_ext.limits import MAX_MERGED_COLUMNS
+
+from .lookups import is_table_lookup
+from .rewriter import Flow
+
+Column = tuple[Value, ops.EmbeddingBag]
+"""A value of the graph, and the bag that has its elements."""
+
+
+class EqualDims:
+    """The dims that some op of a graph needs to be equal."""
+
+    def __init__(self, graph_ops: Iterable[Op]) -> None:
+        self._parents: dict[Dim, Dim] = {}
+        for op in graph_ops:
+            for pair in op.equalities:
+                a, b = map(self.representative, pair)
+                if a != b:
+                    self._parents[b] = a
+
+    def representative(self, dim: Dim) -> Dim:
+        root = dim
+        while root in self._parents:
+            root = self._parents[root]
+        while dim != root:
+            self._parents[dim], dim = root, self._parents[dim]
+        return root
+
+
+def merge_columns(flow: Flow) -> Flow:
+    """Each group's results lie side by side in one matrix, of which a column is a slice."""
+    groups = list(_groups(flow))
+    if not groups:
+        return flow
+    replacements: dict[Value, Value] = {}
+    with Scope() as scope:
+        tables = _merged_tables([bag for _, group in groups for _, bag in group])
+        for total, group in groups:
+            bags = [bag for _, bag in group]
+            scope.origin = bags[0].lookup_node
+            table = tables[bags[0].dtype, bags[0].width]
+            if total:
+                replacements |= _as_terms(group, ops.total_of_bags(bags, table))
+            else:
+                replacements |= _as_slices(group, ops.pool_bags(bags, table))
+        replacements |= _shared_batch_sizes(flow, [group for _, group in groups])
+    checked = type(flow)(flow.parameters, flow.results, (*flow.checks, *scope.checks))
+    return checked.replace(replacements)
+
+
+def _as_slices(group: Sequence[Column], pooled: Value) -> dict[Value, Value]:
+    slices = {}
+    for start, (value, bag) in zip(count(0, group[0][1].width), group):
+        part = pooled[:, start : start + bag.width]
+        slices[value] = ops.reshape(part, [-1, *ops.sizes(value)[1:]]) if value.rank != 2 else part
+    return slices
+
+
+def _as_terms(group: Sequence[Column], total: Value) -> dict[Value, Value]:
+    """The first term of a sum takes the total, and the others vanish."""
+    return {value: ops.zeros_like(total) for value, _ in group} | {group[0][0]: total}
+
+
+def _groups(flow: Dataflow) -> Iterator[tuple[Op | None, list[Column]]]:
+    """Siblings, each with the sum that is their only user, if they have one."""
+    equal = EqualDims(flow.ops)
+    found: dict[tuple[Op | None, object], list[Column]] = defaultdict(list)
+    depths: dict[Op, int] = {}  # siblings must not depend on each other
+    for op in flow.ops:
+        depth = max((depths[value.op] for value in op.inputs), default=0)
+        bag = _as_bag(op)
+        depths[op] = depth + (bag is not None)
+        if bag:
+            user, *others = flow.users[op]
+            total = user if isinstance(user, ops.AddN) and not others and op is bag else None
+            key = ops.sibling_key(bag), equal.representative(bag.shape[0]), depth
+            found[total, key].append((op, bag))
+    for (total, _), columns in found.items():
+        if len(columns) > 1 or isinstance(columns[0][0], ops.EmbeddingBag):
+            columns.sort(key=lambda column: _preparation(column[1]))
+            for start in range(0, len(columns), MAX_MERGED_COLUMNS):
+                yield total, columns[start : start + MAX_MERGED_COLUMNS]
+
+
+def _as_bag(op: Op) -> ops.EmbeddingBag | None:
+    """A plain lookup of one id for each row is a bag too."""
+    if isinstance(op, ops.EmbeddingBag):
+        return op
+    if not isinstance(op, ops.Take | ops.Gather) or not is_table_lookup(op) or op.data.rank != 2:
+        return None
+    if (
+        op.indices.shape[1:] not in ((), (1,))
+        or not op.indices.rank
+        or op.indices.const is not None
+    ):
+        return None
+    return ops.EmbeddingBag(op.data, op.indices, None, None, None, None, lookup_node=op.origin)
+
+
+def _preparation(bag: ops.EmbeddingBag) -> list[str]:
+    """Equal for bags whose ids are prepared alike. As neighbours they can share those steps."""
+    steps, value = [], bag.ids
+    while isinstance(value, ops.Elementwise | ops.View) and len(steps) < 8:
+        steps.append(type(value).__name__)
+        value = max(value.inputs, key=lambda x: x.const is None)
+    return [*steps, value.dtype.name]
+
+
+def _merged_tables(bags: Sequence[ops.EmbeddingBag]) -> dict[object, ops.MergedTable]:
+    """One table for each type and width, so that a table that many bags share is stored once."""
+    tables: dict[object, list[Value]] = defaultdict(list)
+    for bag in bags:
+        tables[bag.dtype, bag.width].append(bag.table)
+    return {key: ops.MergedTable(members) for key, members in tables.items()}
+
+
+def _shared_batch_sizes(flow: Dataflow, groups: Sequence[Sequence[Column]]) -> dict[Value, Value]:
+    """Joining padded ids enforces one batch size, so it is read once instead of for each column."""
+    first_of: dict[Dim, Dim] = {}
+    for group in groups:
+        batches = [bag.ids.shape[0] for _, bag in group if ops.is_padded(bag)]
+        if batches and ops.has_value(batches[0]):
+            first = first_of.get(batches[0], batches[0])
+            first_of |= {batch: first for batch in batches if batch not in first_of}
+    checked = {op for check in flow.checks for op in _scalar_ops(check.violation)}
+    return {
+        op: ops.dim_value(first_of[dim])
+        for op in checked
+        if isinstance(op, ops.Size) and first_of.get(dim := op.x.shape[op.axis], dim) != dim
+    }
+
+
+def _scalar_ops(value: Value) -> Iterator[Op]:
+    pending = [value] if not value.rank else []
+    while pending:
+        op = pending.pop().op
+        yield op
+        pending += [x for x in op.inputs if not x.rank]
