@@ -5,6 +5,7 @@ from __future__ import annotations
 from mo_ext.ir import I32, Fact, Op, Value, unknown
 
 from .arithmetic import maximum
+from .checks import check
 from .constants import const
 from .elementwise import as_index, assume
 from .indexing import gather
@@ -30,6 +31,7 @@ class RowIds(Op):
 
     def lower(self) -> Value:
         splits = splits_of(maximum(as_index(self.lengths), 0))
+        check(splits < 0, "the rows hold 2^31 items or more")
         total = gather(splits, size(self.lengths, 0, I32))
         return assume(Bucketize(arange(total, I32), splits[1:], True), *self.bounds)
 

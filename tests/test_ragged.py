@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from mo_ext.errors import InferenceError
 from mo_ext.testing import assert_converts, convert_function
 
 VALUES = np.arange(1, 13, dtype=np.float32).reshape(6, 2)
@@ -93,6 +94,10 @@ def test_no_values_and_bad_splits(use):
         model.assert_matches_tensorflow(values=[], splits=splits)
 
 
+def test_no_row_ids():
+    assert_converts(lambda x, ids: by_ids(x, ids, 2).to_tensor(1.0, [2, 1]), x=[], ids=np.int64([]))
+
+
 def test_bad_row_ids_and_bad_picks():
     def use(ids, picks):
         rows = by_ids([1.0, 2.0], ids, 2)
@@ -123,6 +128,8 @@ def test_range_of_nothing_and_of_bad_steps():
     model.assert_raises_like_tensorflow(to=[3], by=[0])
     model.assert_raises_like_tensorflow(to=[3, 4], by=[1])
     model.assert_matches_tensorflow(to=[], by=[])
+    with pytest.raises(InferenceError, match="2\\^31 items"):
+        model.run(to=[2**30] * 3, by=[1] * 3)
     model.assert_matches_tensorflow(to=[0, 2], by=[1, 1])
 
 
@@ -134,3 +141,20 @@ def test_fill_empty_rows(ids):
         )
 
     assert_converts(fill, ids=np.int64(ids), values=VALUES[: len(ids), 0], nrows=np.int64(5))
+
+
+@pytest.mark.parametrize("rows", [None, 4])
+def test_repeats_need_no_mask(rows):
+    def repeat(splits, x, counts):
+        return tf.ragged.row_splits_to_segment_ids(splits), tf.repeat(x, counts, axis=0)
+
+    model = convert_function(
+        repeat,
+        splits=tf.TensorSpec([rows and rows + 1], tf.int64),
+        x=tf.TensorSpec([rows, 2]),
+        counts=tf.TensorSpec([rows], tf.int32),
+    )
+
+    assert model.op_counts["RowIds"] == 2 and "Compress" not in model.op_counts
+    model.assert_matches_tensorflow(splits=INNER, x=VALUES[:4], counts=[0, 3, -1, 1])
+    model.assert_matches_tensorflow(splits=[0] * 5, x=VALUES[:4], counts=[0] * 4)

@@ -29,6 +29,12 @@ def test_top_k_and_nth_element(x):
     assert_converts(rank, x=x, k=4)
 
 
+@pytest.mark.parametrize("k", [1, 20, 300, 500])
+def test_ties_in_long_rows_keep_their_order(k):
+    x = RNG.integers(-20, 20, (3, 500)).astype(np.float32)
+    assert_converts(lambda x: (tf.math.top_k(x, k), tf.argsort(x[0], stable=True)), x=x)
+
+
 def test_top_k_of_nothing_and_of_too_many():
     model = convert_function(
         lambda x, k: tf.math.top_k(x, k),

@@ -86,3 +86,19 @@ def test_uneven_shards_stay_apart():
     assert not tables_of(model)
     model.assert_matches_tensorflow(ids=[15, 0, 4, 1])
     model.assert_raises_like_tensorflow(ids=[6])
+
+
+@pytest.mark.parametrize("strategy", ["mod", "div"])
+def test_pruned_and_filled_bags(strategy):
+    def bags(ids):
+        places = tf.where(tf.not_equal(ids, -1))
+        sparse = tf.SparseTensor(places, tf.gather_nd(ids, places), tf.shape(ids, tf.int64))
+        return tf.compat.v1.nn.safe_embedding_lookup_sparse(
+            shards(4, 4, 3), sparse, partition_strategy=strategy, max_norm=1.0
+        )
+
+    model = convert_function(bags, ids=tf.TensorSpec([None, 3], tf.int64))
+
+    assert not {"DynamicPartition", "Unique"} & model.op_counts.keys()
+    model.assert_raises_like_tensorflow(ids=[[0, 11, -1]])
+    model.assert_matches_tensorflow(ids=[[10, 3, 10], [-1, -1, -1], [-5, 4, 8]])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,14 @@ import numpy as np
 from mo_ext import ops
 from mo_ext.ir import Array, Op, Port, Value
 
+from .lookups import row_function
+from .masks import data_under
+from .repeats import counts_up
 from .rewriter import rule
 
-_DEEPEST_BRANCH = 16  # clipping by norm is seven ops deep
 
-
-class _Shards(NamedTuple):
+@dataclass(frozen=True)
+class _Shards:
     """Reads the table that stored shards make. Equal shards make one table, so it is saved once."""
 
     parts: tuple[Value, ...]
@@ -39,11 +42,46 @@ def sharded_lookup(op: ops.DynamicStitch) -> Value | None:
     What each branch does to its rows, one by one, is done to the rows of that lookup.
     """
     dealt = _partition_behind(op.indices)
-    if not (dealt and dealt.count > 1 and _counts_up(dealt.data)):
+    if not (dealt and dealt.count > 1 and counts_up(dealt.data)):
         return None
     if dealt.data.shape != dealt.partitions.shape:
         return None
-    return _Branches(dealt.partitions).merge(op.data, _DEEPEST_BRANCH)
+    branches = [_branch(rows) for rows in op.data]
+    found = [branch for branch in branches if branch]
+    if len(found) < len(branches):
+        return None
+    ids = _partition_behind([branch.lookup.indices for branch in found])
+    if not ids or ids.partitions is not dealt.partitions:
+        return None
+    rows = _whole_lookup(tuple(branch.lookup.data for branch in found), ids.partitions, ids.data)
+    # Equal ops are one object, so branches that do the same give the same value.
+    results = {branch.applied_to(rows) for branch in found} if rows else set()
+    return results.pop() if len(results) == 1 else None
+
+
+class _Branch(NamedTuple):
+    """A lookup in one shard, and the ops that then work on each of its rows."""
+
+    lookup: ops.Take | ops.Gather
+    steps: list[Op]
+
+    def applied_to(self, rows: Value) -> Value:
+        rebuilt: dict[Value, Value] = {self.lookup: rows}
+        for step in self.steps:
+            rows = rebuilt[step] = step.map_inputs(lambda value: rebuilt.get(value, value))
+        return rows
+
+
+def _branch(rows: Value) -> _Branch | None:
+    lookups: set[ops.Take | ops.Gather] = set()
+
+    def is_lookup(value: Value) -> bool:
+        if isinstance(value, ops.Take | ops.Gather) and not value.axis:
+            lookups.add(value)
+        return value in lookups
+
+    steps = row_function(rows, is_lookup)
+    return _Branch(lookups.pop(), steps) if steps is not None and len(lookups) == 1 else None
 
 
 def _partition_behind(parts: Sequence[Value]) -> ops.DynamicPartition | None:
@@ -52,57 +90,6 @@ def _partition_behind(parts: Sequence[Value]) -> ops.DynamicPartition | None:
         case Port(ops.DynamicPartition() as source) if source.outputs == tuple(parts):
             return source
     return None
-
-
-def _counts_up(x: Value) -> bool:
-    """Whether `x` is 0, 1, 2 and so on."""
-    if x.const is not None:
-        return np.array_equal(x.const, np.arange(x.const.size))
-    return isinstance(x, ops.Range) and x.start.is_always(0) and x.step.is_always(1)
-
-
-class _Branches:
-    """Turns one value from each shard's branch into the value that has the rows of them all."""
-
-    def __init__(self, shard_of: Value) -> None:
-        self.shard_of = shard_of
-        self.merged: dict[tuple[Value, ...], Value | None] = {}
-
-    def merge(self, values: tuple[Value, ...], depth: int) -> Value | None:
-        if values not in self.merged:
-            self.merged[values] = self._lookup(values) or self._row_by_row(values, depth)
-        return self.merged[values]
-
-    def _lookup(self, values: Sequence[Value]) -> Value | None:
-        lookups = [x for x in values if isinstance(x, ops.Take | ops.Gather) and x.axis == 0]
-        dealt = len(lookups) == len(values) and _partition_behind([x.indices for x in lookups])
-        if not dealt or dealt.partitions is not self.shard_of:
-            return None
-        return _whole_lookup(tuple(x.data for x in lookups), self.shard_of, dealt.data)
-
-    def _row_by_row(self, values: Sequence[Value], depth: int) -> Value | None:
-        first = values[0].op
-        is_alike = all(
-            type(x) is type(first) and x.op.attributes == first.attributes for x in values
-        )
-        if not (depth and is_alike and _keeps_rows_apart(first)):
-            return None
-        merged = {}
-        for inputs in zip(*(x.op.inputs for x in values)):
-            if len(set(inputs)) == 1 and inputs[0].rank < first.rank and len(first.inputs) > 1:
-                new: Value | None = inputs[0]  # the same for every row
-            else:
-                keeps_rank = len(first.inputs) == 1 or inputs[0].rank == first.rank
-                new = self.merge(inputs, depth - 1) if keeps_rank else None
-            if new is None or merged.setdefault(inputs[0], new) is not new:
-                return None
-        return first.map_inputs(merged.__getitem__)
-
-
-def _keeps_rows_apart(op: Op) -> bool:
-    if isinstance(op, ops.Reduction | ops.Unsqueeze):
-        return 0 not in op.axes
-    return isinstance(op, ops.Elementwise)
 
 
 def _whole_lookup(shards: tuple[Value, ...], shard_of: Value, row_of: Value) -> Value | None:
@@ -114,13 +101,17 @@ def _whole_lookup(shards: tuple[Value, ...], shard_of: Value, row_of: Value) -> 
     # With any other sizes, other ids than those beyond the whole table would be errors.
     if shapes != [(len(range(k, total, count)), *row) for k in range(count)]:
         return None
+    mask = None
+    if isinstance(shard_of, ops.Compress) and (unmasked := data_under(row_of, shard_of.mask)):
+        mask, shard_of, row_of = shard_of.mask, shard_of.data, unmasked
     if ids := _ids_by_mod(shard_of, row_of, count):
         reader = _Shards(shards, is_interleaved=True)
     elif ids := _ids_by_div(shard_of, row_of, *divmod(total, count)):
         reader = _Shards(shards, is_interleaved=False)
     else:
         return None
-    return ops.take(ops.Streamed(shards[0].dtype, (total, *row), reader), ids)
+    table = ops.Streamed(shards[0].dtype, (total, *row), reader)
+    return ops.take(table, ops.compress(ids, mask) if mask else ids)
 
 
 def _uncast(shard_of: Value) -> Value:

@@ -15,23 +15,19 @@ from ..extractor import extractor
 _RANKING_LIMIT = "64-bit integers must fit 32 bits."
 
 
-def _first_k(x: Value, k: Value, mode: Literal["max", "min"]) -> tuple[Value, Value]:
-    """The `k` greatest or least of each row, and their positions."""
+def _first_k(x: Value, k: Value, mode: Literal["max", "min"]) -> Value:
+    """The positions of the `k` greatest or least of each row."""
     if not x.rank or k.rank:
         raise OpError("the input must have an axis, and the count must be a scalar")
     k, length = ops.as_index(k), ops.size(x, -1, I32)
-    ops.check(
-        (k < 0) | (k > length), "it asks for more elements than a row has, or fewer than none"
-    )
-    values, positions = ops.TopK(
-        x, ops.maximum(ops.minimum(k, length), 0), x.rank - 1, mode
-    ).outputs
-    return values, positions
+    ops.check((k < 0) | (k > length), "k is negative or more than a row's length")
+    return ops.ranked_positions(x, ops.maximum(ops.minimum(k, length), 0), mode)
 
 
 @extractor("TopKV2", irrelevant=["sorted", "Tk"], limits=_RANKING_LIMIT)
 def top_k_v2(x: Value, k: Value, *, index_type: DType = I32) -> dict[str, Value]:
-    values, positions = _first_k(x, k, "max")
+    positions = _first_k(x, k, "max")
+    values = ops.GatherElements(x, positions, x.rank - 1)
     return {"values": values, "indices": ops.cast(positions, index_type)}
 
 
@@ -44,8 +40,9 @@ def top_k(x: Value, *, k: int) -> dict[str, Value]:
 @extractor("NthElement", limits=_RANKING_LIMIT)
 def nth_element(x: Value, n: Value, *, reverse: bool = False) -> Value:
     ops.check(n < 0, "n is negative")
-    values, _ = _first_k(x, n + 1, "max" if reverse else "min")
-    return ops.reduce_over(ops.ReduceMin if reverse else ops.ReduceMax, values[..., -1:], -1)
+    last = _first_k(x, n + 1, "max" if reverse else "min")[..., -1:]
+    # The sum of one element, or of none on a call that is going to raise.
+    return ops.reduce_sum(ops.GatherElements(x, last, x.rank - 1), -1)
 
 
 @extractor("InTopKV2")
