@@ -121,7 +121,8 @@ class _BodyWriter:
         kind = layer.type or type(op).__name__
         name = self._unique(layer.name or _layer_name(op, kind), number)
         text = f'<layer id="{number}" name="{_escape(name)}" type="{kind}" version="{op.opset}"'
-        if isinstance(op, Result) and op.names:
+        # These replace the tensor's names, so they must not when an input or output shares it.
+        if isinstance(op, Result) and op.names and self.tensor_names[_source(op.value)] == op.names:
             text += f' output_names="{_joined(op.names)}"'
         data = "".join(f' {key}="{_spell(value)}"' for key, value in layer.data.items())
         text += f"><data{data}/>" if data else ">"
