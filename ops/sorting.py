@@ -8,19 +8,22 @@ below its digit, which leaves no ties.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import ceil
 
 import numpy as np
 
-from mo_ext.ir import I32, INT32_MIN, Array, Fact, Op, Value, dims
+from mo_ext.ir import F32, I32, INT32_MAX, INT32_MIN, Array, Fact, Op, Value, dims
 
+from .arithmetic import minimum
 from .checks import check
-from .elementwise import assume, cast
+from .constants import const
+from .elementwise import assume, cast, where
 from .indexing import gather
 from .logic import equal
 from .movement import arange
-from .reductions import reduce_any
+from .reductions import reduce_any, reduce_max
 from .scatter import ScatterElements
-from .search import TopK, position_bounds
+from .search import Bucketize, TopK, position_bounds
 from .shapes import size
 
 _MOST_SORTED = 2**24  # leaves eight bits of an int32 for a digit
@@ -43,42 +46,58 @@ class StableOrder(Op):
         return np.asarray(np.lexsort(keys[::-1]))
 
     def lower(self) -> Value:
-        count = size(self.keys[0], 0, I32)
-        if self.is_static or dims.upper_bound(self.shape[0]) <= _MOST_BUBBLED:
-            return _sort(self.keys)
-        # Most keys arrive sorted. Then none of them enters the sort, and the time is linear.
-        later, earlier = [key[1:] for key in self.keys], [key[:-1] for key in self.keys]
-        unsorted = count * cast(reduce_any(precedes(later, earlier)), I32)
-        order = _sort([key[:unsorted] for key in self.keys])
-        whole = ScatterElements(arange(count, I32), arange(size(order), I32), order)
-        return assume(whole, *self.bounds)
+        keys, most = self.keys, dims.upper_bound(self.shape[0])
+        count = size(keys[0], 0, I32)
+        order = arange(count, I32)
+        if most <= 1:
+            return order
+        if most <= _MOST_BUBBLED:
+            for key in reversed(keys):
+                order = gather(order, TopK(gather(key, order), count, 0, "min").outputs[1])
+            return order
+        # Where shapes vary anyway, passes that the data does not need run on no elements.
+        skips = not self.is_static
+        if skips:
+            count *= cast(reduce_any(falls(keys)), I32)
+        check(count > _MOST_SORTED, f"more than {_MOST_SORTED:,} entries cannot be sorted")
+        most_bits = int(min(most, _MOST_SORTED) - 1).bit_length()
+        position_bits = minimum(_bit_length(count - 1), most_bits)
+        for key in map(_from_zero, reversed(keys)):
+            is_signed = key.bounds[0] < 0
+            bits, width = (key ^ INT32_MIN, 32) if is_signed else (key, key.bounds[1].bit_length())
+            for digit in range(ceil(width / (32 - most_bits))):
+                shift = (32 - position_bits) * digit
+                length = count * cast(shift < _used_width(key), I32) if skips else count
+                order = _sort_front(order, length, bits, minimum(shift, 31), position_bits)
+        return assume(order, *self.bounds)
 
 
-def _sort(keys: Sequence[Value]) -> Value:
-    count, most = size(keys[0], 0, I32), dims.upper_bound(keys[0].shape[0])
-    positions = order = arange(count, I32)
-    if most == 0:
-        return order
-    check(count > _MOST_SORTED, f"more than {_MOST_SORTED:,} entries cannot be sorted")
-    position_bits = max(1, int(min(most, _MOST_SORTED) - 1).bit_length())
-    is_short = most <= _MOST_BUBBLED
-    for key in reversed(keys):
-        for digit in [key] if is_short else _digits(key, position_bits):
-            ordered = digit if order is positions else gather(digit, order)
-            packed = ordered if is_short else ordered | positions
-            step = TopK(packed, count, 0, "min", stable=is_short).outputs[1]
-            order = step if order is positions else gather(order, step)
-    return order
+def _sort_front(order: Value, length: Value, key: Value, shift: Value, spare_bits: Value) -> Value:
+    """`order`, with its first `length` elements sorted by the digit of `key` at `shift`."""
+    positions = arange(length, I32)
+    front = order if positions.shape == order.shape else gather(order, positions)
+    packed = (gather(key, front) >> shift) * (1 << spare_bits) + positions + INT32_MIN
+    moved = gather(front, TopK(packed, length, 0, "min", stable=False).outputs[1])
+    return moved if front is order else ScatterElements(order, positions, moved)
 
 
-def _digits(key: Value, position_bits: int) -> list[Value]:
-    """The digits of `key`, the lowest first, each in the top bits of a signed number."""
+def _from_zero(key: Value) -> Value:
+    """`key`, moved up to zero if it has room for that."""
     low, high = key.bounds
-    offset = key - low if low else key
-    return [
-        ((offset >> shift if shift else offset) << position_bits) ^ INT32_MIN
-        for shift in range(0, (high - low).bit_length(), 32 - position_bits)
-    ]
+    return key - low if low < 0 and high - low <= INT32_MAX else key
+
+
+def _used_width(key: Value) -> Value:
+    """How many low bits may differ among the elements. Rounding can only overstate that."""
+    magnitudes = cast(key, F32)
+    if key.bounds[0] < 0:
+        magnitudes = where(magnitudes < 0, 2.0**31, magnitudes)
+    return _bit_length(reduce_max(magnitudes))
+
+
+def _bit_length(number: Value) -> Value:
+    powers = const(2.0 ** np.arange(32), F32)
+    return Bucketize(cast(number, F32)[None], powers, counts_equal=True)[0]
 
 
 def stable_order(*keys: Value) -> Value:
@@ -92,3 +111,8 @@ def precedes(a: Sequence[Value], b: Sequence[Value]) -> Value:
     for left, right in zip(a[-2::-1], b[-2::-1]):
         before = (left < right) | (equal(left, right) & before)
     return before
+
+
+def falls(keys: Sequence[Value]) -> Value:
+    """For each element but the first, whether its keys come before those of the one ahead of it."""
+    return precedes([key[1:] for key in keys], [key[:-1] for key in keys])

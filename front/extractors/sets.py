@@ -27,10 +27,10 @@ def _sparse_members(indices: Value, values: Value, shape: Value, validates: bool
     tensor = SparseTensor.of(indices, values, shape)
     _require_sets(tensor.rank)
     tensor.check_in_range()
-    keys = tensor.keys() if validates else tensor.keys()[:-1]
-    earlier, later = [key[:-1] for key in keys], [key[1:] for key in keys]
-    is_bad = ~ops.precedes(earlier, later) if validates else ops.precedes(later, earlier)
-    ops.check(is_bad, "an index is out of order or repeated")
+    keys = tensor.keys()
+    ops.check(ops.falls(keys if validates else keys[:-1]), "an index is out of order")
+    if validates:
+        ops.check(~run_starts(keys, tensor.length), "an index is repeated")
     return SparseTensor(tensor.indices[:, :-1], tensor.values, tensor.shape[:-1])
 
 

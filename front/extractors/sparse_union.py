@@ -31,8 +31,9 @@ def _union(a: SparseTensor, b: SparseTensor) -> _Union:
     """Where an index repeats, its k-th entries in the two tensors are partners."""
     check_same_shape(a.shape, b.shape, "the shapes of the operands differ")
     for keys in (a.keys(), b.keys()):
-        falls = ops.precedes([key[1:] for key in keys], [key[:-1] for key in keys])
-        ops.check(falls, "the entries are not sorted; pass them through tf.sparse.reorder")
+        ops.check(
+            ops.falls(keys), "the entries are not sorted; pass them through tf.sparse.reorder"
+        )
     both = a.followed_by(b)
     order = ops.stable_order(*both.keys())
     both, is_left = both.at(order), order < a.length

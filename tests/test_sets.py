@@ -1,0 +1,49 @@
+"""The set operations."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from mo_ext.testing import assert_converts, convert_function
+
+A = np.random.default_rng(0).integers(-3, 4, (2, 3, 4))
+B = np.random.default_rng(1).integers(-3, 4, (2, 3, 5))
+
+
+def sparse(dense):
+    return tf.sparse.from_dense(dense)
+
+
+@pytest.mark.parametrize("scale", [np.int32(1), np.int64(2**40 + 2**31)])
+def test_each_operation_on_dense_and_sparse_sets(scale):
+    def operations(a, b):
+        return (
+            tf.sets.union(a, b),
+            tf.sets.intersection(a, sparse(b)),
+            tf.sets.difference(sparse(a), sparse(b)),
+            tf.sets.difference(a, b, aminusb=False),
+            tf.sets.size(sparse(a)),
+        )
+
+    assert_converts(operations, a=A.astype(scale.dtype) * scale, b=B.astype(scale.dtype) * scale)
+
+
+def test_empty_sets_and_bad_input():
+    spec = tf.TensorSpec([None, None], tf.int32)
+    model = convert_function(lambda a, b: tf.sets.intersection(a, sparse(b)), a=spec, b=spec)
+    model.assert_raises_like_tensorflow("numbers of sets", a=A[0], b=B[0, :2])
+    model.assert_matches_tensorflow(a=A[0], b=0 * B[0])
+    model.assert_matches_tensorflow(a=A[0, :, :0], b=B[0])
+
+
+@pytest.mark.parametrize(
+    ("x", "y"),
+    [
+        ([5, 1, 5, 2, 9], [2, 7, 2]),
+        ([1.0, np.nan, -0.0], [np.nan, 0.0]),
+        ([b"a", b"", b"bc"], [b""]),
+        ([3, 3], np.zeros(0, np.int32)),
+    ],
+)
+def test_list_diff(x, y):
+    assert_converts(lambda x, y: tuple(tf.raw_ops.ListDiff(x=x, y=y, out_idx=tf.int64)), x=x, y=y)
