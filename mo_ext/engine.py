@@ -155,6 +155,8 @@ class _Request:
         if not strings:
             return np.array(tensor.data)
         texts = tensor.bytes_data if tensor.size else []
+        if tensor.size and texts.itemsize == 1 and (tensor.str_data == "").all():
+            texts = [b""] * tensor.size  # if all are empty, bytes_data shows a stray byte for each
         return np.array(texts, object).reshape(tuple(tensor.shape))
 
 

@@ -13,6 +13,7 @@ from .embedding import *
 from .functions import *
 from .indexing import *
 from .logic import *
+from .lookup import *
 from .masks import *
 from .movement import *
 from .partition import *
@@ -30,6 +31,11 @@ from .string_hashes import *
 from .string_joins import *
 from .string_lookups import *
 from .string_numbers import *
+from .string_parts import *
+from .string_patterns import *
+from .string_splits import *
+from .string_unicode import *
 from .strings import *
 from .unique import *
 from .words import *
+from .words_native import *

@@ -6,7 +6,7 @@ code on the spans, and `Pack`; the "strings" stage then cancels all of those but
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,13 +26,17 @@ from mo_ext.ir import (
     unknown,
 )
 
+from .arithmetic import maximum, minimum
 from .constants import const
 from .elementwise import Elementwise, assume, cast
 from .indexing import gather
 from .movement import arange, broadcast_to, full, full_like
 from .reductions import CumSum
 from .scatter import ScatterElements
+from .search import NonZero
 from .shapes import concat, flatten, reshape, shape_of, size
+
+WHITESPACE = b" \t\n\v\f\r"
 
 
 class Spans(NamedTuple):
@@ -105,7 +109,7 @@ class Unpack(_ToSpans):
 
 
 class StringTensorPack(_FromSpans, opset="opset15"):
-    """The runtime's `Pack`, for spans that follow one another without gaps."""
+    """The runtime's `Pack`, for spans that follow one another. Given none, it raises."""
 
 
 class StringTensorUnpack(_ToSpans, opset="opset15"):
@@ -134,6 +138,19 @@ class AppendString(Op, opset="opset1"):
 
     def layer(self) -> Layer:
         return Layer((self.strings, np.array([b"."], STRING)), {"axis": 0}, "Concat")
+
+
+class PickStrings(Op, opset="opset8"):
+    """The runtime's own Gather from a vector of strings."""
+
+    strings: Value
+    positions: Value
+
+    def infer(self) -> Fact:
+        return Fact(STRING, self.positions.shape)
+
+    def layer(self) -> Layer:
+        return Layer((*self.inputs, np.array(0)), {"batch_dims": 0}, "Gather")
 
 
 def unpack(strings: Value) -> Spans:
@@ -188,6 +205,34 @@ def compact(spans: Spans) -> Spans:
     runs = Runs.of(flat.lengths)
     pool = gather(spans.pool, runs.count_from(flat.begins))
     return Spans(runs.starts, runs.stops, pool).shaped_like(spans.begins)
+
+
+class Marks:
+    """Some bytes of a pool, for counting and finding them within spans."""
+
+    def __init__(self, mask: Value) -> None:
+        self._mask = mask
+
+    def before(self, positions: Value) -> Value:
+        """How many marks lie before each position."""
+        return gather(CumSum(concat([const([0], I32), cast(self._mask, I32)])), positions)
+
+    def between(self, begins: Value, ends: Value) -> Value:
+        return assume(self.before(ends) - self.before(begins), 0, INT32_MAX)
+
+    def position(self, numbers: Value) -> Value:
+        """Where the marks of these numbers are. Beyond them lie -1 and the length of the pool."""
+        found = flatten(NonZero(concat([const([True]), self._mask, const([True])]))) - 1
+        return gather(found, minimum(maximum(numbers + 1, 0), size(found, 0, I32) - 1))
+
+    def first(self, begins: Value, ends: Value) -> Value:
+        """The first mark in each range, or its end."""
+        return minimum(self.position(self.before(begins)), ends)
+
+
+def is_one_of(data: Value, members: Iterable[int]) -> Value:
+    """Whether each byte is among `members`."""
+    return gather(const(np.isin(np.arange(256), list(members))), cast(data, I32))
 
 
 def may_be_empty(x: Value) -> bool:

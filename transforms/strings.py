@@ -77,4 +77,12 @@ def pack_result(op: Result) -> Value | None:
     """The runtime packs the strings of an output, once their bytes are in order."""
     if not isinstance(op.value, ops.Pack):
         return None
-    return op.replace(value=ops.StringTensorPack(*ops.compact(ops.unpack(op.value))))
+    spans = ops.unpack(op.value)
+    if not ops.may_be_empty(op.value):
+        return op.replace(value=ops.StringTensorPack(*ops.compact(spans)))
+    begins, ends = (ops.concat([ops.flatten(x), ops.const([0], I32)]) for x in spans[:2])
+    longer = ops.StringTensorPack(*ops.compact(ops.Spans(begins, ends, spans.pool)))
+    positions = ops.arange(ops.size(spans.begins), I32)
+    return op.replace(
+        value=ops.PickStrings(longer, ops.reshape(positions, ops.shape_of(spans.begins)))
+    )

@@ -20,6 +20,7 @@ MODULES = [
         "sets",
         "segments",
         "shapes",
+        "strings",
         "sparse",
         "sparse_math",
         "sparse_union",
