@@ -100,7 +100,7 @@ class Runner:
     def __call__(
         self, feeds: Mapping[str, ArrayLike] | None = None, /, **more_feeds: ArrayLike
     ) -> Results:
-        arrays = self._arrange(feeds or {}, more_feeds)
+        arrays = self.arrange(feeds or {}, more_feeds)
         shapes = [array.shape for array in arrays]
         if shapes != self._accepted_shapes:
             self._check_shapes(shapes)
@@ -109,7 +109,7 @@ class Runner:
         results.aliases = self._output_aliases
         return results
 
-    def _arrange(self, *groups: Mapping[str, ArrayLike]) -> list[NDArray[Any]]:
+    def arrange(self, *groups: Mapping[str, ArrayLike]) -> list[NDArray[Any]]:
         """One array for each input, in the inputs' order and types."""
         inputs, positions = self.inputs, self._positions
         arrays: list[Any] = [None] * len(inputs)
