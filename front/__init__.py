@@ -3,19 +3,26 @@
 from .extractor import IMPLIED_ATTRIBUTES, Extractor, Handle, extractor
 from .extractors import MODULES as EXTRACTOR_MODULES
 from .files import DataType, ModelFile, read_graph_def, read_model
-from .importer import Context
-from .model import import_model
+from .importer import Context, Frame
+from .input_spec import DimSpec, InputSpec, Selection, parse_inputs
+from .model import Imported, import_model
 
 __all__ = [
     "EXTRACTOR_MODULES",
     "IMPLIED_ATTRIBUTES",
     "Context",
     "DataType",
+    "DimSpec",
     "Extractor",
+    "Frame",
     "Handle",
+    "Imported",
+    "InputSpec",
     "ModelFile",
+    "Selection",
     "extractor",
     "import_model",
+    "parse_inputs",
     "read_graph_def",
     "read_model",
 ]

@@ -11,7 +11,9 @@ from mo_ext.ir import Const, Value, current_scope
 from .extractor import Extractor, Handle, extractor
 from .files import ModelFile, Node
 from .files.graph import Function, FunctionRef
+from .inputs import Inputs
 from .nesting import InliningBudget
+from .resources import Resources
 
 
 class Failed(Handle):
@@ -30,9 +32,17 @@ FAILED = Failed()
 class Importer:
     """One model's conversion into ops."""
 
-    def __init__(self, model: ModelFile, extractors: Mapping[str, Extractor]) -> None:
+    def __init__(
+        self,
+        model: ModelFile,
+        extractors: Mapping[str, Extractor],
+        resources: Resources,
+        inputs: Inputs,
+    ) -> None:
         self.model = model
         self.extractors = extractors
+        self.resources = resources
+        self.inputs = inputs
         self.unsupported: dict[str, list[str]] = {}
         """The nodes of each op type that has no extractor."""
         self.problems: list[str] = []

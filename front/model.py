@@ -1,47 +1,194 @@
-"""Finds a model's inputs and outputs, and converts what lies between them."""
+"""Converts what lies between a model's inputs and its outputs."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from mo_ext.errors import ConversionError
-from mo_ext.ir import Dataflow, Parameter, Result, Scope, Value, unknown
+from mo_ext import ops
+from mo_ext.errors import ConversionError, UsageError, printable
+from mo_ext.ir import Array, Dataflow, Parameter, Result, Scope, Value, current_scope
 
+from .cuts import Place, listed, tensor_names, unknown_name, without_iterators
+from .declarations import stated
 from .extractor import Extractor
-from .files import DataType, ModelFile
-from .importer import Frame, Importer
+from .files import ModelFile
+from .importer import FAILED, Frame, Importer, flat_outputs
+from .initializers import initialize
+from .input_spec import Selection
+from .inputs import Declared, Inputs, inferred_size
+from .interface import Interface, Output, choose_interface, is_cut, placeholders_behind
+from .outputs import STATE_WRITERS
+from .ranks import complete_shapes
+from .topology import Nodes, node_of
+
+
+class Imported(NamedTuple):
+    flow: Dataflow
+    notes: list[str]
+    """What was decided on the user's behalf, in sentences."""
+    fed: Mapping[str, str]
+    """The TensorFlow tensor for each input. One inside a function is prefixed by its callers."""
+    fetched: Mapping[str, str]
+    """The TensorFlow tensor for each output."""
+    frozen: Mapping[str, Array]
+    """The TensorFlow tensors that were frozen, with their values."""
+    node_count: int
+    frame: Frame
 
 
 def import_model(
-    model: ModelFile, extractors: Mapping[str, Extractor], outputs: Sequence[str] = ()
-) -> Dataflow:
-    nodes = model.graph.nodes
-    if not outputs:
-        read = {s.partition(":")[0] for n in nodes.values() for s in (*n.inputs, *n.controls)}
-        skipped = ("Placeholder", "NoOp", "Const", "Assert")
-        outputs = [
-            f"{n.name}:0" for n in nodes.values() if n.name not in read and n.op not in skipped
-        ]
-    importer = Importer(model, extractors)
+    model: ModelFile, extractors: Mapping[str, Extractor], selection: Selection | None = None
+) -> Imported:
+    """Convert the selected part of a model into ops."""
+    selection = selection or Selection()
+    interface = choose_interface(model, selection)
+    inferred = _infer_cuts(model, extractors, interface)
     with Scope() as scope:
-        given = {}
-        for node in nodes.values():
-            if node.op == "Placeholder":
-                dtype, declared = node.attrs["dtype"], node.attrs.get("shape")
-                if not isinstance(dtype, DataType) or not isinstance(declared, tuple):
-                    raise ConversionError(f"The input '{node.name}' has no rank; give --input.")
-                scope.origin = node.name
-                shape = tuple(unknown() if size is None else size for size in declared)
-                given[f"{node.name}:0"] = Parameter(
-                    (f"{node.name}:0", node.name), dtype.numpy, shape
-                )
-        frame = Frame(importer, nodes, given)
-        results = []
-        for name in outputs:
-            value = frame.tensor(name)
-            if isinstance(value, Value):
-                scope.origin = name.partition(":")[0]
-                results.append(Result(value, tuple(dict.fromkeys((name, name.removesuffix(":0"))))))
-    if len(results) < len(outputs):
-        raise importer.refusal()
-    return Dataflow(given.values(), results, scope.checks)
+        importer = Importer(model, extractors, initialize(model, extractors), Inputs(selection))
+        inputs = importer.inputs
+        inputs.unplaced = {spec.place: spec for spec in interface.unplaced if spec.place}
+        frame = _open(importer, interface.nodes, interface.places, inferred)
+        outputs = dict(pair for output in interface.outputs for pair in _fetch(frame, output))
+        for name in inputs.unplaced:
+            if name not in inputs.features:
+                likely = [*inputs.features, *(place.names[0] for place in interface.places)]
+                raise unknown_name("--input", name, likely, model.graph.nodes)
+        if FAILED in outputs.values():
+            raise _refusal(importer)
+        if not outputs:
+            raise ConversionError("The graph ends in no tensor.\nName one with --output.")
+        flow = _without_examples(Dataflow((), _results(outputs), scope.checks), inputs)
+    parameters = _parameters(flow, inputs, interface.order)
+    return Imported(
+        Dataflow(parameters, flow.results, flow.checks),
+        notes=[printable(note) for note in dict.fromkeys(interface.notes + inputs.notes)],
+        fed={parameter.names[0]: inputs.tensors[parameter] for parameter in parameters},
+        fetched={result.names[0]: output.tensor for result, output in zip(flow.results, outputs)},
+        frozen=inputs.frozen,
+        node_count=len(model.graph.nodes) + importer.budget.spent,
+        frame=frame,
+    )
+
+
+def _open(
+    importer: Importer, nodes: Nodes, places: Sequence[Place], inferred: Mapping[str, Declared]
+) -> Frame:
+    """A frame with an input at each place. An unknown rank matters only once it is read."""
+    inputs, graph = importer.inputs, importer.model.graph
+    declared, shapes = {}, {}
+    for place in places:
+        own = inferred.get(place.tensor) or stated(graph, place.tensor, place.spec.dtype)
+        declared[place.reference] = own
+        shapes[place.reference] = inputs.fitted(place.names[0], own, place.spec)
+    for indices, dense_shape in complete_shapes(nodes, shapes):
+        inputs.hints.append(
+            "The rank of a sparse input is unknown. If it is 2, give "
+            f"--input '{indices}[?,2],{dense_shape}[2]'."
+        )
+    given = {}
+    for place in places:
+        own = declared[place.reference]._replace(shape=shapes[place.reference])
+        must_be_fed = graph.nodes[node_of(place.tensor)].op in ("Placeholder", "PlaceholderV2")
+        if own.shape is not None or place.spec.value is not None or place.edge or not must_be_fed:
+            given[place.reference] = inputs.add(place.names, place.tensor, own, place.spec)
+    return Frame(importer, nodes, given)
+
+
+def _infer_cuts(
+    model: ModelFile, extractors: Mapping[str, Extractor], interface: Interface
+) -> dict[str, Declared]:
+    """The types and shapes of the inner tensors that become inputs, from a trial conversion.
+
+    What lies above a cut often cannot be converted, which is the reason to cut there.
+    """
+    cuts = [
+        place.tensor
+        for place in interface.places
+        if model.graph.nodes[node_of(place.tensor)].op not in ("Placeholder", "PlaceholderV2")
+        and (
+            is_cut(place, interface.nodes) or stated(model.graph, place.tensor, None).shape is None
+        )
+    ]
+    if not cuts:
+        return {}
+    nodes = without_iterators(model.graph.nodes)
+    places = [p for p in placeholders_behind(nodes, cuts, interface.places) if p.tensor not in cuts]
+    selection = Selection([place.spec for place in places])
+    inferred = {}
+    with Scope():
+        importer = Importer(model, extractors, initialize(model, extractors), Inputs(selection))
+        frame = _open(importer, nodes, places, {})
+        for tensor in cuts:
+            try:
+                frame.run([node_of(tensor)])
+            except ConversionError:
+                continue
+            if isinstance(value := frame.tensor(tensor), Value):
+                inferred[tensor] = Declared(value.dtype, tuple(map(inferred_size, value.shape)))
+    return inferred
+
+
+def _fetch(frame: Frame, output: Output) -> list[tuple[Output, Any]]:
+    name = node_of(output.tensor)
+    if name == output.tensor and f"{name}:0" not in frame.given:
+        frame.run([name])
+        produced = enumerate(flat_outputs(frame.produced[name]))
+        return [
+            (Output(f"{name}:{port}"), frame.given.get(f"{name}:{port}", value))
+            for port, value in produced
+            if isinstance(value, Value) or value is FAILED
+        ]
+    value = frame.tensor(output.tensor)
+    if not isinstance(value, Value) and value is not FAILED:
+        raise UsageError(printable(f"The output '{output.tensor}' is {value.description}."))
+    return [(output if name != output.tensor else Output(f"{name}:0"), value)]
+
+
+def _results(outputs: Mapping[Output, Value]) -> list[Result]:
+    results = []
+    for output, value in outputs.items():
+        current_scope().origin = output.key or node_of(output.tensor)
+        results.append(Result(value, tensor_names(output.tensor, output.key)))
+    return results
+
+
+def _without_examples(flow: Dataflow, inputs: Inputs) -> Dataflow:
+    """Where only the number of serialized examples is read, their features tell it."""
+    counts: dict[Value, Value] = {}
+    for serialized, rows in inputs.batch_sizes.items():
+        if isinstance(serialized, Value) and rows is not None:
+            users = flow.users.get(serialized, ())
+            counts |= {user: rows for user in users if isinstance(user, ops.Size)}
+    return flow.replace(counts) if counts else flow
+
+
+def _parameters(flow: Dataflow, inputs: Inputs, order: Sequence[str]) -> list[Parameter]:
+    unread = inputs.optional - set(flow.ops) if inputs.optional else set()
+    positions = {name: position for position, name in enumerate(order)}
+    kept = [parameter for parameter in inputs.tensors if parameter not in unread]
+    return sorted(kept, key=lambda parameter: positions.get(parameter.names[0], len(order)))
+
+
+def _refusal(importer: Importer) -> ConversionError:
+    variables = importer.resources.variables.values()
+    if missed := [variable.name for variable in variables if variable.was_missed]:
+        checkpoint = importer.model.checkpoint
+        problem = (
+            f"The checkpoint {checkpoint.prefix} has no values for {listed(missed)}.\n"
+            "Use the checkpoint that was saved with this graph."
+            if checkpoint
+            else f"The graph is not frozen: it has no values for {listed(missed[:3])}"
+            f"{f', among {len(missed)} variables' * (len(missed) > 3)}.\n"
+            "Give its checkpoint with --input_checkpoint, or convert a SavedModel."
+        )
+        return ConversionError(printable(problem))
+    writers = [op for op in importer.unsupported if op.startswith(STATE_WRITERS)]
+    importer.problems[:0] = [
+        f"Node '{importer.unsupported.pop(op)[0]}' ({op}) changes a variable or a table during "
+        "inference, and an IR keeps no state. Export the model for inference, not for training."
+        for op in writers
+    ]
+    return ConversionError(
+        "\n".join([str(importer.refusal()), *map(printable, importer.inputs.hints[:3])])
+    )

@@ -61,7 +61,7 @@ def convert(
     rules = list(registry.rules.values())
     with Scope() as scope:
         scope.ignores_bad_indices = bad_indices == "ignore"
-        flow = front.import_model(source, registry.extractors, output)
+        flow = front.import_model(source, registry.extractors, front.Selection((), output)).flow
         stages = {"import": flow}
         for stage in STAGES:
             flow = stages[stage.name] = stage.run(flow, rules, Counter())

@@ -8,6 +8,7 @@ MODULES = [
         "einsum",
         "histograms",
         "indexing",
+        "inputs",
         "linear",
         "matrices",
         "one_hot",
@@ -24,5 +25,7 @@ MODULES = [
         "sparse",
         "sparse_math",
         "sparse_union",
+        "tables",
+        "variables",
     )
 ]

@@ -1,0 +1,76 @@
+"""Walks over the nodes of a TensorFlow graph."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Mapping
+from typing import TypeAlias
+
+from .files import Node
+
+Nodes: TypeAlias = Mapping[str, Node]
+
+
+def node_of(reference: str) -> str:
+    return reference.partition(":")[0]
+
+
+def with_port(reference: str) -> str:
+    """A tensor's full name: `node` stands for `node:0`."""
+    return reference if ":" in reference else f"{reference}:0"
+
+
+def upstream(
+    nodes: Nodes,
+    roots: Iterable[str],
+    cut: Container[str] = (),
+    follows_control: Callable[[str], bool] = lambda name: True,
+) -> set[str]:
+    """The nodes that these tensors or nodes need, themselves included, short of `cut` tensors."""
+    found: set[str] = set()
+    pending = list(roots)
+    while pending:
+        reference = pending.pop()
+        name = node_of(reference)
+        if name not in found and name in nodes and with_port(reference) not in cut:
+            found.add(name)
+            pending += nodes[name].inputs
+            pending += filter(follows_control, nodes[name].controls)
+    return found
+
+
+def downstream(
+    nodes: Nodes, roots: Iterable[str], cut: Container[str] = (), controls: bool = False
+) -> set[str]:
+    """These nodes and all that read them, other than through `cut` tensors."""
+    readers = defaultdict(list)
+    for node in nodes.values():
+        for source in (*node.inputs, *node.controls) if controls else node.inputs:
+            if with_port(source) not in cut:
+                readers[node_of(source)].append(node.name)
+    found = set(roots)
+    pending = list(found)
+    while pending:
+        fresh = set(readers[pending.pop()]) - found
+        found |= fresh
+        pending += fresh
+    return found
+
+
+def producer(nodes: Nodes, node: Node, port: int = 0) -> Node | None:
+    """The node behind one of the inputs of `node`, if it has that input."""
+    return nodes.get(node_of(node.inputs[port])) if port < len(node.inputs) else None
+
+
+def is_pivot(nodes: Nodes, node: Node | None) -> bool:
+    """Whether `node` is live in one branch of a Switch, for that branch's constants to wait on."""
+    switch = producer(nodes, node) if node and node.op == "Identity" else None
+    return switch is not None and switch.op == "Switch"
+
+
+def rewired(node: Node, inputs: list[str], controls: list[str]) -> Node:
+    from copy import copy
+
+    changed = copy(node)
+    changed.inputs, changed.controls = inputs, controls
+    return changed
