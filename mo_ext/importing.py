@@ -1,0 +1,70 @@
+"""Imports the part of a model that the options select, and plans its preprocessing."""
+
+from __future__ import annotations
+
+from math import inf
+
+from mo_ext import front
+from mo_ext.transforms import Preprocessing, plan_preprocessing, read_layouts
+
+from .errors import UsageError, printable
+from .ir import Dataflow, Dim, Scope, dims
+from .options import Options
+from .registry import built_in
+from .source import Source
+
+
+def import_source(source: Source) -> tuple[front.Imported, Preprocessing]:
+    options = source.options
+    inputs = front.parse_inputs(
+        options.input, options.input_shape, options.freeze_placeholder_with_value
+    )
+    selection = front.Selection(inputs, options.output, options.batch, options.signature)
+    layouts = options.layout, options.source_layout, options.target_layout
+    if options.batch and any(layouts):
+        # Only the inputs' ranks tell which axis a layout calls n.
+        unbatched = import_part(source, selection._replace(batch=None)).flow
+        selection = _with_batch_axes(selection, unbatched, options)
+    imported = import_part(source, selection)
+    return imported, plan_preprocessing(
+        imported.flow,
+        read_layouts(imported.flow, *layouts),
+        mean_values=options.mean_values,
+        scale_values=options.scale_values,
+        scale=options.scale,
+        reverse_input_channels=options.reverse_input_channels,
+    )
+
+
+def import_part(source: Source, selection: front.Selection) -> front.Imported:
+    with Scope() as scope:
+        scope.ignores_bad_indices = source.options.bad_indices == "ignore"
+        return front.import_model(source.file, built_in().extractors, selection)
+
+
+def _with_batch_axes(
+    selection: front.Selection, flow: Dataflow, options: Options
+) -> front.Selection:
+    """`selection` with its batch size written into the shapes, if a layout has n further back."""
+    layouts = read_layouts(flow, options.layout, options.source_layout, options.target_layout)
+    axes = {x: layout.names.index("n") for x, layout in layouts.items() if "n" in layout.names}
+    if not any(axes.get(x) for x in flow.parameters):
+        return selection
+    given = (spec for spec in selection.inputs if spec.value is None)
+    specs = []
+    for x in flow.parameters:
+        shape, axis = list(map(dim_spec, x.shape)), axes.get(x, 0)
+        if shape and selection.batch:
+            if isinstance(x.shape[axis], int) and x.shape[axis] not in (0, 1):
+                raise UsageError(printable(f"--batch cannot change axis {axis} of {x.names[0]}."))
+            shape[axis] = selection.batch
+        specs.append(next(given, front.InputSpec(x.names[0]))._replace(shape=tuple(shape)))
+    frozen = [spec for spec in selection.inputs if spec.value is not None]
+    return selection._replace(inputs=specs + frozen, batch=None)
+
+
+def dim_spec(dim: Dim) -> int | front.DimSpec:
+    if isinstance(dim, int):
+        return dim
+    low, high = dims.bounds(dim)
+    return front.DimSpec(int(low), None if high == inf else int(high))

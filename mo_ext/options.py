@@ -1,0 +1,165 @@
+"""The options of a conversion. Each is a keyword of `convert` and a flag of `mo-convert`."""
+
+import os
+from collections.abc import Callable, Mapping
+from math import isfinite
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from .errors import UsageError, printable
+
+
+def switch(value: object) -> bool:
+    if str(value).lower() not in ("true", "false"):
+        raise ValueError("True or False")
+    return str(value).lower() == "true"
+
+
+def _text(value: object) -> str:
+    """Text in a flag's own syntax, of which Python may give a list of entries."""
+    if isinstance(value, list | tuple):
+        if all(isinstance(item, str | list | tuple) for item in value):
+            return ",".join(map(_text, value))
+        return f"[{','.join('?' if item is None else str(item) for item in value)}]"
+    if not isinstance(value, str):
+        raise ValueError("text or a list")
+    return value
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    names = value.split(",") if isinstance(value, str) else value
+    if not all(isinstance(name, str) and name.strip() for name in names):
+        raise ValueError("names, separated by commas")
+    return tuple(name.strip() for name in names)
+
+
+def _path(value: Any) -> Path:
+    if not os.fspath(value):
+        raise ValueError("a path")
+    return Path(value).expanduser()
+
+
+def _paths(value: Any) -> tuple[Path, ...]:
+    return tuple(map(_path, [value] if isinstance(value, str | os.PathLike) else value))
+
+
+def _count(value: object) -> int:
+    if not str(value).isdecimal() or not 0 < int(str(value)) < 2**31:
+        raise ValueError("a positive whole number")
+    return int(str(value))
+
+
+def _divisor(value: Any) -> float:
+    try:
+        number = float(value)
+    except ValueError:
+        number = 0
+    if not number or not isfinite(number):
+        raise ValueError("a number other than zero")
+    return number
+
+
+def one_of(*choices: str) -> Callable[[object], str]:
+    def choose(value: object) -> str:
+        if value not in choices:
+            raise ValueError(" or ".join(choices))
+        return str(value)
+
+    return choose
+
+
+class Flag(NamedTuple):
+    """How an option is given. `parse` takes the flag's text or a Python value.
+
+    It raises a `ValueError` that says what it expects.
+    """
+
+    metavar: str
+    help: str
+    parse: Callable[[Any], object] = _text
+    aliases: tuple[str, ...] = ()
+    repeats: bool = False
+
+    def read(self, name: str, value: object) -> Any:
+        try:
+            return self.parse(value)
+        except (TypeError, ValueError) as error:
+            expected = error if isinstance(error, ValueError) else self.metavar
+            raise UsageError(printable(f"--{name} takes {expected}, not {value!r}.")) from None
+
+
+class Options(NamedTuple):
+    model_name: Annotated[
+        str | None, Flag("NAME", "the name of the network and of its files", str, ("-n",))
+    ] = None
+    input: Annotated[
+        str | None, Flag("SPEC", "inputs or cuts, each as name[shape]{type}->frozen_value")
+    ] = None
+    input_shape: Annotated[str | None, Flag("SHAPES", "shapes, in the order of --input")] = None
+    freeze_placeholder_with_value: Annotated[
+        str | None, Flag("SPEC", "inputs to make constant, each as name->value")
+    ] = None
+    batch: Annotated[int | None, Flag("N", "the batch size of every input", _count, ("-b",))] = None
+    output: Annotated[tuple[str, ...], Flag("NAMES", "the outputs to keep, in order", _names)] = ()
+    signature: Annotated[str | None, Flag("KEY", "the SavedModel signature to convert", str)] = None
+    saved_model_tags: Annotated[
+        tuple[str, ...], Flag("TAGS", "the tags of the SavedModel's graph", _names)
+    ] = ()
+    input_checkpoint: Annotated[
+        Path | None, Flag("PATH", "the checkpoint that holds the graph's variables", _path)
+    ] = None
+    allow_path: Annotated[
+        tuple[Path, ...],
+        Flag("PATH", "a place outside its folder that the model may read", _paths, repeats=True),
+    ] = ()
+    bad_indices: Annotated[
+        str,
+        Flag(
+            "raise|ignore",
+            "whether an index out of range raises, or reads zeros and skips updates",
+            one_of("raise", "ignore"),
+        ),
+    ] = "raise"
+    mean_values: Annotated[str | None, Flag("VALUES", "what to subtract from each channel")] = None
+    scale_values: Annotated[str | None, Flag("VALUES", "what to divide each channel by")] = None
+    scale: Annotated[
+        float | None, Flag("X", "what to divide every float input by", _divisor, ("-s",))
+    ] = None
+    reverse_input_channels: Annotated[bool, Flag("", "swap RGB and BGR", switch)] = False
+    layout: Annotated[
+        str | None, Flag("LAYOUTS", "name or reorder axes, as in image(nhwc->nchw)")
+    ] = None
+    source_layout: Annotated[str | None, Flag("LAYOUTS", "the model's side of --layout")] = None
+    target_layout: Annotated[str | None, Flag("LAYOUTS", "the IR's side of --layout")] = None
+    disable: Annotated[tuple[str, ...], Flag("RULES", "optimizations to leave out", _names)] = ()
+    verify: Annotated[
+        bool, Flag("", "compare the IR with TensorFlow on generated inputs", switch)
+    ] = False
+    verify_inputs: Annotated[
+        Path | None, Flag("FILE.npz", "compare them on these inputs instead", _path)
+    ] = None
+
+    @property
+    def verifies(self) -> bool:
+        return self.verify or self.verify_inputs is not None
+
+
+FLAGS: dict[str, Flag] = {
+    name: annotation.__metadata__[0] for name, annotation in Options.__annotations__.items()
+}
+
+_EXCLUSIVE = (("scale", "scale_values"), ("layout", "source_layout"), ("layout", "target_layout"))
+
+
+def parse_options(given: Mapping[str, object]) -> Options:
+    """Check and convert options as a user gave them. `None` leaves the default."""
+    parsed: dict[str, Any] = {}
+    for name, value in given.items():
+        if name not in FLAGS:
+            raise UsageError(f"There is no option {name!r}. The options are {', '.join(FLAGS)}.")
+        if value is not None:
+            parsed[name] = FLAGS[name].read(name, value)
+    for first, second in _EXCLUSIVE:
+        if first in parsed and second in parsed:
+            raise UsageError(f"Give --{first} or --{second}, not both.")
+    return Options(**parsed)

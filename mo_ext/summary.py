@@ -1,0 +1,68 @@
+"""What `mo-convert` prints about a finished conversion."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from .errors import printable
+from .ir import Labels
+from .pipeline import ConvertedModel
+from .saving import weights_path
+
+_MOST_ROWS = 12
+_WIDEST_NAME = 48
+
+
+def summary(model: ConvertedModel, xml: Path) -> str:
+    flow, labels = model.flow, Labels()
+    inputs = [(x.names[0], labels.tensor(x)) for x in flow.parameters]
+    outputs = [(y.names[0], labels.tensor(y.value)) for y in flow.results]
+    layers = flow.op_counts.total()
+    nodes = f"{model.imported.node_count:,} in TensorFlow, {layers:,} in the IR"
+    weights = weights_path(xml)
+    sections = {
+        "Inputs": _table(inputs),
+        "Outputs": _table(outputs),
+        "Nodes": [nodes],
+        "Fused": list(_fusions(model)),
+        "Notes": _capped(model.imported.notes),
+        "Verified": [str(model.verification)] if model.verification else [],
+        "Wrote": [f"{xml} ({_size(xml)})", f"{weights} ({_size(weights)})"],
+    }
+    lines = (
+        f"{'' if number else title:<10}" + printable(row).replace("\n", "\\n")
+        for title, rows in sections.items()
+        for number, row in enumerate(rows)
+    )
+    return "\n".join(lines)
+
+
+def details(model: ConvertedModel) -> str:
+    """Each stage's size and time, and the rules that it applied."""
+    lines = []
+    for name, record in model.records.items():
+        lines.append(f"{name:<14}{record.op_count:>9,} ops{record.seconds * 1000:>9.1f} ms")
+        lines += [f"{count:>23,} {rule}" for rule, count in record.applied.most_common()]
+    return printable("\n".join(lines))
+
+
+def _fusions(model: ConvertedModel) -> Iterator[str]:
+    if bags := model.stages["fuse"].op_counts["EmbeddingBag"]:
+        yield f"{bags:,} sparse lookup{'s' * (bags > 1)} into embedding bags"
+
+
+def _table(rows: Sequence[tuple[str, str]]) -> list[str]:
+    width = min(max((len(name) for name, _ in rows[:_MOST_ROWS]), default=0), _WIDEST_NAME)
+    return _capped([f"{name:<{width}}  {tensor}" for name, tensor in rows])
+
+
+def _capped(rows: Sequence[str]) -> list[str]:
+    if len(rows) <= _MOST_ROWS:
+        return list(rows)
+    return [*rows[: _MOST_ROWS - 1], f"and {len(rows) - _MOST_ROWS + 1:,} more"]
+
+
+def _size(path: Path) -> str:
+    size = path.stat().st_size
+    return f"{size / 1e6:,.1f} MB" if size >= 1e5 else f"{size / 1e3:.1f} kB"
