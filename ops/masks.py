@@ -5,10 +5,11 @@ from __future__ import annotations
 from mo_ext.ir import BOOL, I32, I64, Fact, Op, Value, unknown
 
 from .arithmetic import minimum
-from .checks import check_index
+from .checks import check, check_index
 from .constants import zero_of
 from .elementwise import cast
 from .indexing import gather
+from .logic import not_equal
 from .movement import arange, broadcast_to, transpose
 from .reductions import CumSum
 from .search import NonZero, position_bounds
@@ -27,7 +28,8 @@ class Count(Op):
         return Fact(I64, (), position_bounds(mask.size + 1), (count,))
 
     def lower(self) -> Value:
-        return size(NonZero(flatten(self.mask)), 1)
+        mask = self.mask
+        return size(mask) if mask.is_always(True) else size(NonZero(flatten(mask)), 1)
 
 
 class Where(Op):
@@ -91,6 +93,25 @@ class Spread(Op):
         check_index(self.needed & (rank >= available), "an index is out of range")
         spare = broadcast_to(zero_of(data.dtype), [1, *sizes(data)[1:]])
         return gather(concat([data, spare]), minimum(rank, available))
+
+
+class Paired(Op):
+    """Whether what `slots` selects finds partners among what `given` selects, at each of `slots`.
+
+    It raises unless both select equally many, or `given` selects one, or they select one in all.
+    """
+
+    slots: Value
+    given: Value
+
+    def infer(self) -> Fact:
+        return Fact(BOOL, self.slots.shape)
+
+    def lower(self) -> Value:
+        wanted, given = Count(self.slots), Count(self.given)
+        differ = not_equal(wanted, given) & not_equal(given, 1) & (wanted + given > 1)
+        check(differ, "the numbers of ids and weights differ")
+        return broadcast_to(given > 0, shape_of(self.slots))
 
 
 def unviewed(x: Value) -> Value:

@@ -209,6 +209,8 @@ def bag_of_whole_tensors(op: ops.EmbeddingBag) -> Value | None:
 def _uncut(value: Value, depth: int) -> Value:
     if isinstance(value, ops.Spread) and value.slots.is_always(True):
         return value.data
+    if isinstance(value, ops.Paired) and value.slots.is_always(True):
+        return value.slots
     if isinstance(value, ops.Elementwise) and value.rank == 1 and depth < 6:
         return value.map_inputs(lambda x: _uncut(x, depth + 1))
     return value

@@ -78,10 +78,11 @@ def mask_of_its_own_length(op: ops.Where | ops.Count) -> Value | None:
         return None
     for mask, ones in (op.mask.inputs, op.mask.inputs[::-1]):
         if ones.is_always(True) and mask.rank == ones.rank == 1:
-            length, other = ops.size(mask, 0), ops.size(ones, 0)
-            differ = ops.not_equal(length, other) & (length + other > 1) & ops.not_equal(other, 1)
-            ops.check(differ, "the shapes do not broadcast")
-            kept = mask & (other > 0)
+            given = masked.mask if (masked := as_masked(ones)) else ones
+            if masked := as_masked(mask):
+                kept = ops.compress(masked.data & ops.Paired(masked.mask, given), masked.mask)
+            else:
+                kept = mask & ops.Paired(ops.full_like(mask, True), given)
             return ops.argwhere(kept) if isinstance(op, ops.Where) else ops.Count(kept)
     return None
 

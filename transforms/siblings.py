@@ -27,10 +27,11 @@ def common_step_after_joining(op: ops.Join) -> Value | None:
 
 def _as_step(part: Value) -> Value:
     """`part` with a change of shape moved before the element-wise op that it follows."""
-    if isinstance(part, ops.View) and isinstance(step := part.x, ops.Elementwise):
-        if all(not x.rank or x.shape == step.shape for x in step.inputs):
-            return step.map_inputs(lambda x: part.with_input(step, x) if x.rank else x)
-    return part
+    if not isinstance(part, ops.View) or not isinstance(step := part.x, ops.Elementwise):
+        return part
+    if any(x.rank and x.shape != step.shape for x in step.inputs):
+        return part
+    return step.map_inputs(lambda x: part.with_input(step, x) if x.rank else x)
 
 
 def _kind(part: Value, axis: int) -> object:

@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 from mo_ext.ir import Dataflow, Op, bodies_of
 
 from .columns import merge_columns
+from .exact import make_exact
 from .guards import attach_checks
 from .rewriter import Flow, Rule, rewrite
+from .wide import narrow_integers
 
 
 class Stage(NamedTuple):
@@ -52,6 +54,8 @@ STAGES = [
     Stage("columns", merge_columns, ("simplify", "columns")),
     Stage("lower", rules=("simplify", "lower")),
     Stage("strings", rules=("strings", "simplify", "lower")),
+    Stage("wide", narrow_integers, ("simplify", "lower")),
+    Stage("exact", make_exact),
     Stage("checks", attach_checks),
     Stage("finish", rules=("lower", "finish")),
 ]
