@@ -80,8 +80,10 @@ class _BodyWriter:
         self.layers: list[str] = []
         self.edges: list[str] = []
         self.tensor_names: dict[Value, tuple[str, ...]] = {}
+        self.unnarrowed: set[Op] = set()
 
     def write(self, flow: Dataflow) -> tuple[str, Mapping[Op, int]]:
+        self.unnarrowed = ops.unnarrowed_ops(flow)
         for parameter in flow.parameters:
             self.tensor_names[parameter] = parameter.names
         for result in flow.results:
@@ -98,6 +100,9 @@ class _BodyWriter:
         if op.opset is None:
             raise ConversionError(printable(f"Node '{op.origin}' left {op!r}, which the IR lacks."))
         layer = self._constant(op) if isinstance(op, Const | ops.Streamed) else op.layer()
+        if op in self.unnarrowed:
+            kept = {"DisablePrecisionConversion": f"{element_type(op.dtype)}:i32"}
+            layer = layer._replace(marks=kept)
         sources = [_source(x) if isinstance(x, Value) else Const(x) for x in layer.inputs]
         for source in sources:
             if source.op not in self.ids:

@@ -18,6 +18,12 @@ U32: DType = np.dtype(np.uint32)
 U64: DType = np.dtype(np.uint64)
 
 
+def is_wide(x: Value) -> bool:
+    """Whether `x` is an integer that may not fit the runtime's 32 bits."""
+    low, high = x.bounds
+    return (low < INT32_MIN or high > INT32_MAX) and x.is_integer
+
+
 class WordMarker(Elementwise):
     """Passes between an integer and its words. It stays until wide integers are taken apart."""
 
@@ -59,6 +65,14 @@ class JoinWords(WordMarker):
 
     def evaluate(self, low: Array, high: Array) -> Array:
         return np.asarray((high.astype(I64) << 32) | low.astype(U32)).astype(self.to)
+
+    @property
+    def words(self) -> Words:
+        """Both words in the result's shape, which rules may have left to broadcasting."""
+        low, high = self.low, self.high
+        if low.shape == high.shape:
+            return Words(low, high)
+        return Words(low | zeros_like(high), high | zeros_like(low))
 
 
 def word(number: int) -> int:
@@ -113,7 +127,7 @@ class Words:
         if isinstance(x, int):
             return Words.constant(x)
         if isinstance(x, JoinWords):
-            return Words(x.low, x.high)
+            return x.words
         low = cast(x, I32) if x.within(INT32_MIN, INT32_MAX) else LowWord(x)
         if x.within(0, 2**32 - 1):
             return Words.of_unsigned(low)
@@ -268,7 +282,7 @@ class Words:
 
     def __mod__(self, other: Words | int) -> Words:
         if isinstance(other, int) and 0 < other <= INT32_MAX:
-            return Words.of(self._small_remainder(other, self.high >> 16))
+            return Words.of(self.remainder(other, signed=True))
         return self - (self // other) * other
 
     def unsigned_divide(self, other: Words | int) -> Words:
@@ -280,22 +294,25 @@ class Words:
 
     def unsigned_mod(self, other: Words | int) -> Words:
         if isinstance(other, int) and 0 < other <= INT32_MAX:
-            return Words.of(self._small_remainder(other, shift_in_zeros(self.high, 16)))
+            return Words.of(self.remainder(other, signed=False))
         if isinstance(other, int) and other.bit_count() == 1:
             return self & (other - 1)
         return self - self.unsigned_divide(other) * other
 
-    def _small_remainder(self, modulus: int, top_digit: Value) -> Value:
-        if modulus.bit_count() == 1:
-            return self.low & (modulus - 1)
+    def remainder(self, modulus: int | Array, *, signed: bool) -> Value:
+        """The int32 remainder by constants from 1 to `INT32_MAX`."""
+        moduli = np.asarray(modulus, I64)
+        if not (moduli & (moduli - 1)).any():
+            return self.low & (moduli - 1)
+        top = self.high >> 16 if signed else shift_in_zeros(self.high, 16)
         # Each 16-bit digit counts by the remainder of its place, which leaves a quotient that is
         # small enough for floats to estimate.
-        total, *digits = *_halves(self.low), self.high & 0xFFFF, top_digit
-        estimate = cast(total, F32) * (1 / modulus) + 0.5
+        total, *digits = *_halves(self.low), self.high & 0xFFFF, top
+        estimate = cast(total, F32) * (1 / moduli) + 0.5
         for place, digit in enumerate(digits, 1):
-            weight = pow(2, 16 * place, modulus)
-            if weight and not digit.is_always(0):
+            weight = 2 ** (16 * place) % moduli
+            if not digit.is_always(0):
                 total += digit * weight
-                estimate += cast(digit, F32) * (weight / modulus)
-        near_zero = total - cast(Floor(estimate), I32) * modulus
-        return assume(where(near_zero < 0, near_zero + modulus, near_zero), 0, modulus - 1)
+                estimate += cast(digit, F32) * (weight / moduli)
+        near_zero = total - cast(Floor(estimate), I32) * moduli
+        return assume(where(near_zero < 0, near_zero + moduli, near_zero), 0, moduli.max() - 1)

@@ -65,6 +65,9 @@ def _tie(value: Value, zero: Value) -> Value:
         new = old | ops.not_equal(zero, 0)
     elif _takes_zero(old):
         new = old - ops.cast(zero, old.dtype)
+    elif old.is_integer:
+        words = ops.split_natively(old) if old.const is None else ops.Words.of(old)
+        new = ops.join_natively(words, old.dtype, anchor=zero)
     else:
         new = ops.Reshape(old, ops.ShapeOf(old) + ops.cast(zero, I64))
     for user in reversed(path):

@@ -53,6 +53,8 @@ _NEUTRAL: dict[type[ops.Binary], tuple[int, bool]] = {
     ops.Power: (1, False),
     ops.LogicalAnd: (1, True),
     ops.LogicalOr: (0, True),
+    ops.BitwiseOr: (0, True),
+    ops.BitwiseXor: (0, True),
 }
 
 
