@@ -2,9 +2,10 @@
 
 from .extractor import IMPLIED_ATTRIBUTES, Extractor, Handle, extractor
 from .extractors import MODULES as EXTRACTOR_MODULES
-from .files import DataType, ModelFile, read_graph_def, read_model
+from .files import DataType, ModelFile, is_keras_file, read_graph_def, read_model
 from .importer import Context, Frame
 from .input_spec import DimSpec, InputSpec, Selection, parse_inputs
+from .inputs import inferred_size
 from .model import Imported, import_model
 
 __all__ = [
@@ -22,6 +23,8 @@ __all__ = [
     "Selection",
     "extractor",
     "import_model",
+    "inferred_size",
+    "is_keras_file",
     "parse_inputs",
     "read_graph_def",
     "read_model",

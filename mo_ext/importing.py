@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from math import inf
-
 from mo_ext import front
 from mo_ext.transforms import Preprocessing, plan_preprocessing, read_layouts
 
 from .errors import UsageError, printable
-from .ir import Dataflow, Dim, Scope, dims
+from .ir import Dataflow, Scope
 from .options import Options
 from .registry import built_in
 from .source import Source
@@ -53,7 +51,7 @@ def _with_batch_axes(
     given = (spec for spec in selection.inputs if spec.value is None)
     specs = []
     for x in flow.parameters:
-        shape, axis = list(map(dim_spec, x.shape)), axes.get(x, 0)
+        shape, axis = list(map(front.inferred_size, x.shape)), axes.get(x, 0)
         if shape and selection.batch:
             if isinstance(x.shape[axis], int) and x.shape[axis] not in (0, 1):
                 raise UsageError(printable(f"--batch cannot change axis {axis} of {x.names[0]}."))
@@ -61,10 +59,3 @@ def _with_batch_axes(
         specs.append(next(given, front.InputSpec(x.names[0]))._replace(shape=tuple(shape)))
     frozen = [spec for spec in selection.inputs if spec.value is not None]
     return selection._replace(inputs=specs + frozen, batch=None)
-
-
-def dim_spec(dim: Dim) -> int | front.DimSpec:
-    if isinstance(dim, int):
-        return dim
-    low, high = dims.bounds(dim)
-    return front.DimSpec(int(low), None if high == inf else int(high))

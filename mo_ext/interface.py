@@ -9,7 +9,8 @@ from .ir import Dataflow, Dim, dims
 def describe_interface(flow: Dataflow) -> str:
     """JSON in which two dims share a name only if they are one and the same size."""
     uses = Counter(dim for x in flow.parameters for dim in x.shape if not isinstance(dim, int))
-    names = {dim: s.name for dim in uses if (s := dims.symbol_of(dim)) and s.name}
+    labels = {dim: symbol.name for dim in uses if (symbol := dims.symbol_of(dim))}
+    names = {dim: label for dim, label in labels.items() if label and label.isidentifier()}
     taken = set(names.values())
     spare = (name for number in range(2 * len(uses)) if (name := f"n{number}") not in taken)
     names |= {dim: next(spare) for dim, count in uses.items() if count > 1 and dim not in names}

@@ -1,4 +1,4 @@
-"""Exports Keras files, Keras models and `tf.function`s as SavedModels, which then convert as any."""
+"""Exports Keras files, Keras models and `tf.function`s as SavedModels, to be read as such."""
 
 import gc
 import shutil

@@ -1,0 +1,163 @@
+"""Runs the original model in TensorFlow."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mo_ext.front import ModelFile
+
+from ..errors import ConversionError, VerificationError, printable
+from ..extras import import_tensorflow
+from ..ir import Array, DType
+
+_TABLE_INITIALIZERS = ("InitializeTable", "LookupTableImport")
+
+
+class RejectedError(VerificationError):
+    """TensorFlow raised on these inputs."""
+
+
+class Feeds(NamedTuple):
+    arrays: dict[str, Array]
+    example_count: int | None
+    """How many `tf.train.Example`s the arrays stand for, if they are parsed features."""
+
+
+def load_graph_def(model: ModelFile) -> Any:
+    """The model's graph as TensorFlow itself parses it."""
+    graph_def = import_tensorflow("--verify").compat.v1.GraphDef()
+    stored = model.stored_graph
+    for node in stored.blobs(1):
+        graph_def.node.add().ParseFromString(bytes(node))
+    graph_def.library.ParseFromString(b"".join(stored.blobs(2)))
+    graph_def.versions.ParseFromString(b"".join(stored.blobs(4)))
+    return graph_def
+
+
+def with_calls_inlined(graph_def: Any) -> Any:
+    """The same graph, in which the tensors inside functions have names and so can be reached."""
+    tf = import_tensorflow("--verify")
+    meta_graph = tf.compat.v1.MetaGraphDef(graph_def=graph_def)
+    bodies = [function.node_def for function in meta_graph.graph_def.library.function]
+    for nodes in (meta_graph.graph_def.node, *bodies):
+        for node in nodes:
+            node.device = ""
+            node.attr.pop("_lower_using_switch_merge", None)
+    config = tf.compat.v1.ConfigProto()
+    options = config.graph_options.rewrite_options
+    options.optimizers.append("function")
+    options.min_graph_nodes = -1
+    # A call that is to be fetched is not inlined, so only the other nodes are kept by name.
+    kept = [node.name for node in graph_def.node if not node.op.endswith("PartitionedCall")]
+    meta_graph.collection_def["train_op"].node_list.value.extend(kept)
+    optimizer = import_module("tensorflow.python.grappler.tf_optimizer")
+    inlined = optimizer.OptimizeGraph(config, meta_graph)
+    inlined.library.CopyFrom(graph_def.library)
+    return inlined
+
+
+class Reference:
+    """A session on the model, with its variables restored and its tables filled.
+
+    `places` gives the type of each tensor to be fed, or of one node's input, as in `0:node`.
+    """
+
+    def __init__(self, model: ModelFile, graph_def: Any, places: Mapping[str, DType]) -> None:
+        self._tf = tf = import_tensorflow("--verify")
+        opened = tf.compat.v1.GraphDef()
+        opened.CopyFrom(graph_def)
+        self._tensors = _open_for_feeding(opened, places)
+        self._assets = {f"{node}:0": bytes(path) for node, path in model.assets.items()}
+        config = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        try:
+            with tf.Graph().as_default() as self._graph:
+                tf.import_graph_def(opened, name="")
+                self._session = tf.compat.v1.Session(config=config)
+                self._restore(model)
+                self._fill_tables(model)
+        except (tf.errors.OpError, ValueError) as error:
+            raise VerificationError(f"TensorFlow cannot load the model: {_gist(error)}") from error
+
+    def run(self, fetches: Sequence[str], feeds: Feeds) -> list[Array]:
+        fed = {self._tensors[place]: array for place, array in feeds.arrays.items()}
+        try:
+            results = self._session.run(list(fetches), self._blanks(feeds) | self._assets | fed)
+        except (self._tf.errors.OpError, ValueError) as error:
+            raise RejectedError(f"TensorFlow rejects the inputs: {_gist(error)}") from error
+        return [np.asarray(x, object if isinstance(x, bytes) else None) for x in results]
+
+    def _blanks(self, feeds: Feeds) -> dict[str, Array]:
+        """A model that is cut at its parser may still count the serialized examples."""
+        if feeds.example_count is None:
+            return {}
+        placeholders = (op for op in self._graph.get_operations() if op.type == "Placeholder")
+        texts = (op.outputs[0] for op in placeholders if op.outputs[0].dtype == self._tf.string)
+        return {tensor.name: np.full(feeds.example_count, b"", object) for tensor in texts}
+
+    def _restore(self, model: ModelFile) -> None:
+        if model.checkpoint is None:
+            return
+        prefix = str(model.checkpoint.prefix)
+        if model.restore_op:
+            self._session.run(model.restore_op, self._assets | {model.checkpoint_feed: prefix})
+            return
+        stored, raw_ops = self._tf.train.load_checkpoint(prefix), self._tf.raw_ops
+        for op in self._graph.get_operations():
+            if op.type.startswith("Var") and stored.has_tensor(op.name):
+                variable, value = op.outputs[0], stored.get_tensor(op.name)
+                if op.type == "VarHandleOp":
+                    self._session.run(raw_ops.AssignVariableOp(resource=variable, value=value))
+                else:
+                    self._session.run(raw_ops.Assign(ref=variable, value=value))
+
+    def _fill_tables(self, model: ModelFile) -> None:
+        operations = self._graph.get_operations()
+        fillers = [op for op in operations if op.type.startswith(_TABLE_INITIALIZERS)]
+        files: dict[str, Any] = dict(self._assets)
+        for op in fillers:
+            if "TextFile" in op.type and (tensor := op.inputs[1]).name not in files:
+                name = self._tf.get_static_value(tensor)
+                # A table that the outputs do not need may lack its file.
+                with suppress(ConversionError):
+                    files[tensor.name] = name and bytes(model.find_vocabulary(name))
+        files = {tensor: path for tensor, path in files.items() if path}
+        if model.init_ops:
+            self._session.run(model.init_ops[0], files)
+        for op in fillers:
+            if model.checkpoint and "Mutable" in op.inputs[0].op.type:
+                continue
+            with suppress(self._tf.errors.OpError):  # It is full already, or a lookup will tell.
+                self._session.run(op, files)
+
+
+def _open_for_feeding(graph_def: Any, places: Mapping[str, DType]) -> dict[str, str]:
+    """Let the graph take any shapes at these places, and return the tensor to feed for each."""
+    nodes = {node.name: node for node in graph_def.node}
+    for node in nodes.values():
+        node.device = ""
+        node.attr.pop("_output_shapes", None)
+        if node.op.startswith("Placeholder"):
+            node.attr["shape"].shape.Clear()
+            node.attr["shape"].shape.unknown_rank = True
+    tensors = {}
+    for place, dtype in places.items():
+        port, _, name = place.partition(":")
+        tensors[place] = place
+        if port.isdecimal() and name in nodes:
+            tap = graph_def.node.add(name=f"{name}/cut_{port}", op="Placeholder")
+            tap.attr["dtype"].type = import_tensorflow("--verify").as_dtype(dtype).as_datatype_enum
+            nodes[name].input[int(port)] = tensors[place] = f"{tap.name}:0"
+    return tensors
+
+
+def _gist(error: Exception) -> str:
+    """TensorFlow's complaint without the stack trace around it."""
+    cause = error.__context__ if hasattr(error.__context__, "error_code") else error
+    lines = [line.strip() for line in str(cause).splitlines() if line.strip()]
+    return printable(" ".join(lines[:2])[:400])

@@ -1,0 +1,200 @@
+"""Works out what each input of a model is for, from the ops that read it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from mo_ext import ops
+
+from ..ir import I64, STRING, Array, Dataflow, Dim, Op, Parameter, Port, Value, in_order
+
+Kind = Literal["plain", "coordinates", "extent", "row_splits", "row_lengths", "row_ids"]
+_PARTITIONS = ("coordinates", "row_splits", "row_lengths", "row_ids")
+_MOST_COORDINATES = 5
+
+
+@dataclass
+class Role:
+    kind: Kind = "plain"
+    limits: list[Dim] = field(default_factory=list)
+    """The lengths of the axes that its elements index."""
+    padding: Any = None
+    """The value that the model takes for an absent element."""
+    vocabulary: Array | None = None
+    is_text: bool = False
+    """Whether the vocabulary is for parts of its strings."""
+    boundaries: Array | None = None
+    extent: Value | None = None
+    """The dense shape that goes with coordinates."""
+    partition: Parameter | None = None
+    """The input that says which row each of its elements is in."""
+    twin: Parameter | None = None
+    """For weights, the ids whose rows they must match."""
+
+    @property
+    def is_partition(self) -> bool:
+        return self.kind in _PARTITIONS
+
+
+def find_roles(flow: Dataflow) -> dict[Parameter, Role]:
+    finder = _Finder(flow)
+    for x in flow.parameters:
+        finder.follow(x)
+    finder.pair_up()
+    return finder.roles
+
+
+class _Finder:
+    def __init__(self, flow: Dataflow) -> None:
+        self.flow = flow
+        self.roles = {x: Role() for x in flow.parameters}
+        self.computing = set(in_order(flow.results))
+        """The ops that outputs need. The others only serve assertions."""
+        self.sources: dict[Op, frozenset[Parameter]] = {}
+        for op in flow.ops:
+            groups = {self.sources[value.op] for value in op.inputs}
+            own = [op] if isinstance(op, Parameter) else []
+            self.sources[op] = groups.pop() if len(groups) == 1 else frozenset(own).union(*groups)
+        self.meetings = sorted(dict.fromkeys(self.sources.values()), key=len)
+        """Each set of inputs that some op depends on. Inputs that belong together meet early."""
+
+    def follow(self, x: Parameter) -> None:
+        """Visit the readers of an input's elements, through ops that pass them on."""
+        role, seen = self.roles[x], set[Value]([x])
+        pending: list[tuple[Value, int, int]] = [(x, 1, 0)]  # value = x // divisor + offset
+        while pending:
+            value, divisor, offset = pending.pop()
+            for user in self.flow.users[value]:
+                if (limit := self._limit(user, value)) is not None:
+                    role.limits.append((limit - offset) * divisor)
+                if (divisor, offset) == (1, 0):
+                    self._note_use(x, value, user)
+                for step in _passed_on(user, value, divisor, offset):
+                    if step[0] not in seen:
+                        seen.add(step[0])
+                        pending.append(step)
+        if x.dtype == STRING and role.vocabulary is None:
+            tables = (_keys(op) for op in self.flow.ops if x in self.sources[op])
+            words = (keys for keys in tables if keys is not None and keys.dtype == STRING)
+            role.vocabulary = next(words, None)
+            role.is_text = role.vocabulary is not None
+
+    def _limit(self, user: Op, value: Value) -> Dim | None:
+        match user:
+            case ops.Take(data, indices, axis) | ops.Gather(data, indices, axis):
+                return data.shape[axis] if indices is value else None
+            case ops.OneHot(indices) if indices is value:
+                return user.shape[user.axis]
+            case ops.GatherNd(params, indices) if indices is value and user.depth:
+                return params.shape[0] if user.depth == 1 else 2
+            case ops.SegmentReduce(_, ids, Value()) if ids is value:
+                return user.shape[0]
+            case ops.Less() | ops.GreaterEqual() if value.is_integer:
+                bound = _scalar(user.inputs[1])
+                return bound if bound and bound > 1 and user not in self.computing else None
+        return None
+
+    def _note_use(self, x: Parameter, value: Value, user: Op) -> None:
+        role = self.roles[x]
+        is_vector, is_matrix = (x.is_integer and x.rank == rank for rank in (1, 2))
+        if (keys := _keys(user)) is not None and keys.dtype.kind == x.dtype.kind:
+            role.vocabulary = keys
+        match user:
+            case ops.NotEqual() | ops.Equal() if x.rank and user in self.computing:
+                marker = _scalar(user.inputs[1])
+                if marker in (-1, 0, b"") and role.padding is None:
+                    role.padding = marker
+            case ops.GreaterEqual() if value.is_integer and user in self.computing:
+                if _scalar(user.inputs[1]) == 0:
+                    role.padding = -1
+            case ops.Bucketize() if user.inputs[0] is value:
+                role.boundaries = user.inputs[1].const
+            case ops.SparseFillEmptyRows() | ops.SparseToDense() if user.indices is value:
+                if is_matrix:
+                    role.kind, role.extent = "coordinates", user.dense_shape
+            case ops.SparseReshape() if user.indices is value and is_matrix:
+                role.kind = "coordinates"
+            case ops.SegmentReduce() if user.segment_ids is value and user.is_sorted:
+                role.kind = "coordinates" if is_matrix else "row_ids" if is_vector else "plain"
+            case ops.CumSum() | ops.RowIds() if is_vector:
+                role.kind = "row_lengths"
+            case ops.Less() | ops.Subtract() if is_vector and _are_neighbours(*user.inputs):
+                role.kind = "row_splits"
+
+    def pair_up(self) -> None:
+        """Join the parts of sparse and ragged tensors, and weights to their ids."""
+        roles = self.roles
+        for x, role in roles.items():
+            depth = x.shape[1] if x.rank == 2 and x.dtype == I64 else None
+            if isinstance(depth, int) and depth <= _MOST_COORDINATES:
+                shapes = (y for y in self._nearby(x, 6) if y.dtype == I64 and y.shape == (depth,))
+                if extent := next((y for y in shapes if roles[y].kind == "plain"), None):
+                    role.kind, role.extent, roles[extent].kind = "coordinates", extent, "extent"
+        for x, role in roles.items():
+            if role.kind == "plain" and x.rank:
+                is_vector = x.rank == 1
+                for y in self._nearby(x, 6):
+                    if roles[y].is_partition and (is_vector or roles[y].kind != "coordinates"):
+                        role.partition = y
+                        break
+        for x, role in roles.items():
+            if x.is_float and (role.partition or role.padding is not None):
+                ids = (y for y in self._nearby(x, 6) if not y.is_float and y.rank == x.rank)
+                role.twin = next((y for y in ids if roles[y].kind == "plain"), None)
+        for role in roles.values():
+            if role.twin and role.partition and (leader := roles[role.twin].partition):
+                self._pair_partitions(role.partition, leader)
+
+    def _pair_partitions(self, near_weights: Parameter, leader: Parameter) -> None:
+        """Weights may have coordinates of their own, which must equal those of their ids."""
+        for y in (near_weights, *self._nearby(leader, 6)):
+            if y is not leader and self.roles[y].kind == self.roles[leader].kind:
+                self.roles[y].twin = leader
+                return
+
+    def _nearby(self, x: Parameter, at_most: int) -> Iterator[Parameter]:
+        """The inputs that `x` meets in groups of at most this many, the closest first."""
+        for group in self.meetings:
+            if len(group) > at_most:
+                return
+            if x in group:
+                yield from (y for y in self.flow.parameters if y in group and y is not x)
+
+
+def _passed_on(
+    user: Op, value: Value, divisor: int, offset: int
+) -> Iterator[tuple[Value, int, int]]:
+    """The outputs of `user` that hold the elements of `value`."""
+    if user.output_names and user.outputs:
+        for name in ("indices", "values"):
+            is_unique = name == "values" and isinstance(user, ops.Unique)
+            if is_unique or getattr(user, name, None) is value:
+                ports = (y for y in user.outputs if isinstance(y, Port) and y.name == name)
+                yield from ((port, divisor, offset) for port in ports)
+    elif user.outputs:
+        number = _scalar(user.inputs[-1]) if value.is_integer else None
+        keeps = isinstance(user, ops.Convert | ops.Assume | ops.Maximum)
+        fills = isinstance(user, ops.SparseToDense) and user.values is value
+        if keeps or fills or value in user.moved_inputs:
+            yield from ((output, divisor, offset) for output in user.outputs)
+        elif isinstance(user, ops.Add | ops.Subtract) and number is not None:
+            yield user, divisor, offset + (number if isinstance(user, ops.Add) else -number)
+        elif isinstance(user, ops.Divide) and number and number > 0 and not offset:
+            yield user, divisor * number, 0
+
+
+def _scalar(value: Value) -> Any:
+    return value.const.item() if value.const is not None and value.const.size == 1 else None
+
+
+def _keys(op: Op) -> Array | None:
+    """The keys of a lookup table."""
+    keys = getattr(op, "keys", None)
+    return keys.const if isinstance(keys, Value) and keys.size else None
+
+
+def _are_neighbours(a: Value, b: Value) -> bool:
+    """Whether these are like `x[1:]` and `x[:-1]`."""
+    return isinstance(a, ops.Slice) and isinstance(b, ops.Slice) and a.inputs[0] is b.inputs[0]
