@@ -94,14 +94,16 @@ def _check_indices(bad: Value, count: Value, ignores_bad: bool) -> None:
         check_index(bad, "an index is out of range")
 
 
-def paired(indices: Value, values: Value) -> tuple[Value, Value]:
-    """Both with one length, so that the runtime never meets two. It raises if they had two."""
+def one_for_each(indices: Value, values: Value) -> Value:
+    """`values`, which raise unless they have a row for each index. Even then they get as many."""
     if indices.shape[0] == values.shape[0]:
-        return indices, values
+        return values
     if dims.differ(indices.shape[0], values.shape[0]):
         raise OpError("the numbers of indices and values differ")
     check_same_size(indices, 0, values, 0, "the numbers of indices and values differ")
-    return indices[: size(values, 0)], values[: size(indices, 0)]
+    count, rest = size(indices, 0), sizes(values)[1:]
+    missing = broadcast_to(zero_of(values.dtype), [maximum(count - size(values, 0), 0), *rest])
+    return reshape(concat([values, missing])[:count], [count, *rest])
 
 
 def product_of(scalars: Sequence[Value]) -> Value:
@@ -144,7 +146,7 @@ def scatter_nd(
     """`data`, updated at a matrix of `indices`. Of repeats that do not combine, the last wins."""
     depth = data.rank - updates.rank + 1
     extent, rest = sizes(data)[:depth], sizes(data)[depth:]
-    indices, updates = paired(indices, updates)
+    updates = one_for_each(indices, updates)
     positions, bad = flat_positions(indices, extent)
     count = product_of(extent)
     _check_indices(bad, count, ignores_bad)

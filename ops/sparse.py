@@ -29,7 +29,7 @@ from mo_ext.ir import (
 from .arithmetic import maximum, minimum
 from .checks import check, check_index, check_same_size, outside
 from .constants import common_type, const
-from .coordinates import flat_positions, paired, product_of, scatter_nd
+from .coordinates import flat_positions, one_for_each, product_of, scatter_nd
 from .elementwise import as_index, assume, cast, hull, where
 from .indexing import gather
 from .logic import equal, not_equal
@@ -72,8 +72,8 @@ class SparseFillEmptyRows(Op, outputs=("indices", "values", "empty_rows", "rever
         )
 
     def lower(self) -> Sequence[Value]:
-        indices, values = paired(self.indices, self.values)
-        slots, counts = self._count_rows(indices)
+        indices, values = self.indices, one_for_each(self.indices, self.values)
+        slots, counts = self._count_rows()
         is_empty = equal(counts[1:-1], 0)
         empty = flatten(NonZero(is_empty))
         given, added = size(slots, 0, I32), size(empty, 0, I32)
@@ -94,11 +94,11 @@ class SparseFillEmptyRows(Op, outputs=("indices", "values", "empty_rows", "rever
             cast(ScatterElements(order, order, assume(given_places, 0, INT32_MAX)), I64),
         )
 
-    def _count_rows(self, indices: Value) -> tuple[Value, Value]:
+    def _count_rows(self) -> tuple[Value, Value]:
         """Each entry's slot, and each slot's count. Bad rows go to the first and the last slot."""
         (rows,) = dense_sizes(vector([self.dense_shape[0]]))
         count = assume(cast(rows, I32), 0, INT32_MAX - 2)
-        row = as_index(gather(indices, 0, 1), rows.bounds[1])
+        row = as_index(gather(self.indices, 0, 1), rows.bounds[1])
         check_index(outside(row, count), "a row is out of range")
         slots = maximum(minimum(row, count), -1) + 1
         ones = full_like(slots, 1)

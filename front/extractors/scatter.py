@@ -27,7 +27,7 @@ def _as_list(tensor: Value, indices: Value, updates: Value) -> tuple[Value, Valu
     if lead < 1 or not 0 <= depth <= tensor.rank or dims.differ(indices.shape[-1], depth):
         raise OpError("the shapes of the tensor, the indices and the updates do not fit together")
     problem = "the updates do not have the shape of the indexed slices"
-    # `paired` compares the lengths of a plain list.
+    # `scatter_nd` compares the lengths of a plain list.
     matching = [(indices, axis, axis) for axis in range(lead if lead > 1 else 0)]
     matching += [(tensor, axis, axis - depth + lead) for axis in range(depth, tensor.rank)]
     for source, axis, updates_axis in matching:

@@ -24,7 +24,7 @@ _MEMBERSHIP: dict[str, Callable[[Value, Value], Value]] = {
 
 def _sparse_members(indices: Value, values: Value, shape: Value, validates: bool) -> SparseTensor:
     """The members of many sets. The indices and the shape leave out the last axis."""
-    tensor = SparseTensor.of(indices, values, shape)
+    tensor = SparseTensor.of(indices, values, shape).narrowed()
     _require_sets(tensor.rank)
     tensor.check_in_range()
     keys = tensor.keys()

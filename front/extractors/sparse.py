@@ -86,14 +86,15 @@ def sparse_split(
 @extractor("SparseConcat", limits=SORT_LIMIT)
 def sparse_concat(*inputs: Value, concat_dim: int) -> dict[str, Value]:
     count = len(inputs) // 3
-    parts = [SparseTensor.of(*inputs[part::count]) for part in range(count)]
+    parts = [SparseTensor.of(*inputs[part::count]).narrowed() for part in range(count)]
     shape = parts[0].shape
     axis = ops.normal_axis(concat_dim, parts[0].rank)
     length, moved = ops.const(0, I64), []
     for part in parts:
-        others = (_resized(x, axis, ops.const(0, I64)) for x in (shape, part.shape))
-        check_same_shape(*others, problem="the shapes differ on another axis")
-        moved.append(part.indices + _along(axis, length, part.rank))
+        if part.rank != parts[0].rank:
+            raise OpError("the ranks differ")
+        check_same_shape(_resized(shape, axis, part.shape[axis]), part.shape, "the shapes differ")
+        moved.append(part.indices + _along(axis, ops.as_index(length), part.rank))
         length += part.shape[axis]
     values = ops.concat([part.values for part in parts])
     return SparseTensor(ops.concat(moved), values, _resized(shape, axis, length)).sorted().outputs

@@ -118,8 +118,7 @@ def _reducing_to_sparse(op_type: str, combiner: ops.SegmentCombiner) -> Extracto
     ) -> dict[str, Value]:
         tensor = SparseTensor.of(indices, values, shape)
         kept = _kept_axes(tensor, axes)
-        if kept:
-            tensor = tensor.at(ops.stable_order(*tensor.keys(kept)))
+        tensor = tensor.sorted(kept)
         runs = Runs(run_starts(tensor.keys(kept), tensor.length))
         firsts = tensor._replace(values=runs.combine(tensor.values, combiner)).where(runs.starts)
         shown = range(tensor.rank) if keep_dims else kept

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import BOOL, I32, INT32_MAX, INT32_MIN, Value, dims
+from mo_ext.ir import BOOL, I32, I64, INT32_MAX, INT32_MIN, Value, dims
 
 SORT_LIMIT = "Coordinates beyond 32 bits raise, and so do more than 2^24 entries."
 
@@ -42,7 +42,7 @@ class SparseTensor(NamedTuple):
         if values.rank != 1:
             raise OpError("the values must be a vector")
         indices, shape = with_rank(indices, shape)
-        return SparseTensor(*ops.paired(indices, values), shape)
+        return SparseTensor(indices, ops.one_for_each(indices, values), shape)
 
     @property
     def rank(self) -> int:
@@ -58,14 +58,19 @@ class SparseTensor(NamedTuple):
         """The tensor under the names that most sparse ops give their outputs."""
         return dict(zip(("output_indices", "output_values", "output_shape"), self))
 
-    def keys(self, axes: Sequence[int] | None = None) -> list[Value]:
-        """The coordinates on some axes or all, as int32 vectors."""
+    def narrowed(self) -> SparseTensor:
+        """The tensor with coordinates of 32 bits, which move faster. Any beyond those raise."""
         narrow = ops.as_index(self.indices)
         is_wide = ops.equal(narrow, INT32_MAX) | ops.equal(narrow, INT32_MIN)
         ops.check(is_wide, "a coordinate does not fit in 32 bits")
-        return [
-            ops.gather(narrow, axis, 1) for axis in (range(self.rank) if axes is None else axes)
-        ]
+        inside = ops.clamp(narrow, INT32_MIN + 1, INT32_MAX - 1)
+        return self._replace(indices=ops.cast(inside, I64))
+
+    def keys(self, axes: Sequence[int] | None = None) -> list[Value]:
+        """The coordinates on some axes or all, as int32 vectors."""
+        narrow = ops.cast(self.narrowed().indices, I32)
+        chosen = range(self.rank) if axes is None else axes
+        return [ops.gather(narrow, axis, 1) for axis in chosen]
 
     def at(self, positions: Value) -> SparseTensor:
         """The entries at these positions."""
@@ -82,8 +87,11 @@ class SparseTensor(NamedTuple):
         indices = ops.concat([self.indices, other.indices])
         return SparseTensor(indices, ops.concat([self.values, other.values]), self.shape)
 
-    def sorted(self) -> SparseTensor:
-        return self.at(ops.stable_order(*self.keys())) if self.rank else self
+    def sorted(self, axes: Sequence[int] | None = None) -> SparseTensor:
+        """The entries in the order of their coordinates on some axes or all."""
+        narrow = self.narrowed()
+        keys = narrow.keys(axes)
+        return narrow.at(ops.stable_order(*keys)) if keys else narrow
 
     def check_in_range(self) -> Value:
         """Raise on an index outside the shape, and return which coordinates are."""
@@ -105,7 +113,7 @@ def run_starts(keys: Sequence[Value], length: Value) -> Value:
     positions = ops.arange(length, I32)
     before = ops.maximum(positions - 1, 0)
     changes = (ops.not_equal(key, ops.gather(key, before)) for key in keys)
-    return reduce(Value.__or__, changes, ops.equal(positions, 0))
+    return reduce(ops.LogicalOr, changes, ops.equal(positions, 0))
 
 
 class Runs(NamedTuple):

@@ -30,6 +30,7 @@ class _Union(NamedTuple):
 def _union(a: SparseTensor, b: SparseTensor) -> _Union:
     """Where an index repeats, its k-th entries in the two tensors are partners."""
     check_same_shape(a.shape, b.shape, "the shapes of the operands differ")
+    a, b = a.narrowed(), b.narrowed()
     for keys in (a.keys(), b.keys()):
         ops.check(
             ops.falls(keys), "the entries are not sorted; pass them through tf.sparse.reorder"
