@@ -28,6 +28,15 @@ class Handle:
 
     description = "a handle"
 
+    def stand_in(
+        self, node: Node, inputs: Sequence[Any], extract: Callable[[Sequence[Any]], Any]
+    ) -> Any:
+        """The outputs of a node that wants a tensor in this handle's place; `None` refuses it.
+
+        `extract` converts the node on other inputs.
+        """
+        return None
+
 
 class _Signature(NamedTuple):
     fewest: int
@@ -87,6 +96,9 @@ class Extractor:
             raise OpError(f"it cannot take {len(inputs)} inputs")
         for position, value in enumerate(inputs):
             if isinstance(value, Handle) and self.takes_tensor(position):
+                made = value.stand_in(node, inputs, lambda new: self.extract(node, new, context))
+                if made is not None:
+                    return made
                 raise OpError(f"input {position} must be a tensor, not {value.description}")
         attributes = {"context": context} if "context" in signature.attributes else {}
         for name, attribute in node.attrs.items():

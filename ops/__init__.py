@@ -3,22 +3,28 @@
 Each module's public names are exported here. This is all that extractors, rules and plugins see.
 """
 
+from .activations import *
 from .arithmetic import *
 from .bag_pooling import *
+from .bodies import *
 from .checks import *
 from .constants import *
+from .control import *
 from .coordinates import *
 from .elementwise import *
 from .embedding import *
 from .functions import *
 from .indexing import *
+from .lists import *
 from .logic import *
 from .lookup import *
+from .loops import *
 from .masks import *
 from .movement import *
 from .partition import *
 from .ragged import *
 from .raising import *
+from .randomness import *
 from .ranking import *
 from .reductions import *
 from .scatter import *
@@ -27,10 +33,13 @@ from .segments import *
 from .shapes import *
 from .sorting import *
 from .sparse import *
+from .special import *
+from .spectral import *
 from .string_hashes import *
 from .string_joins import *
 from .string_lookups import *
 from .string_numbers import *
+from .string_parsing import *
 from .string_parts import *
 from .string_patterns import *
 from .string_splits import *

@@ -11,6 +11,7 @@ from mo_ext.ir import (
     Bounds,
     Dim,
     Fact,
+    Layer,
     Operand,
     Value,
     dims,
@@ -18,7 +19,7 @@ from mo_ext.ir import (
 )
 
 from .constants import alike, common_type
-from .elementwise import Binary, Unary
+from .elementwise import NUMPY_BROADCAST, Binary, Unary
 
 
 class Comparison(Binary):
@@ -75,6 +76,11 @@ class GreaterEqual(Comparison, opset="opset1"):
 
     def decide(self, a: Bounds, b: Bounds) -> bool | None:
         return False if a[1] < b[0] else True if a[0] >= b[1] else None
+
+    def layer(self) -> Layer:
+        if self.left.is_float:  # the runtime's own GreaterEqual is true of NaN
+            return Layer((self.right, self.left), NUMPY_BROADCAST, type="LessEqual")
+        return super().layer()
 
 
 class LogicalAnd(Binary, opset="opset1"):

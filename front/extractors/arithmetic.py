@@ -1,4 +1,4 @@
-"""Element-wise arithmetic, comparisons, logic and casts."""
+"""Element-wise arithmetic, comparisons, casts and choices."""
 
 from __future__ import annotations
 
@@ -6,27 +6,41 @@ from collections.abc import Callable
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import BOOL, DType, Value
+from mo_ext.ir import BOOL, I32, Dim, DType, Parameter, Value, dims
 
 from ..extractor import Extractor, extractor
+from .complex_numbers import Complex, as_complex
+
+
+def _sign(x: Value) -> Value:
+    return ops.where(x > 0, 1, ops.where(x < 0, -1, x) if x.dtype.kind != "u" else x)
+
+
+def _rounding(kind: Callable[[Value], Value]) -> Callable[[Value], Value]:
+    return lambda x: kind(x) if x.is_float else x
+
+
+def _square(x: Value) -> Value:
+    return x * x
+
 
 _UNARY: dict[str, Callable[[Value], Value]] = {
     "Abs": ops.Abs,
-    "Erf": ops.Erf,
-    "Erfc": ops.Erfc,
-    "Log1p": ops.log1p,
-    "Reciprocal": lambda x: 1 / x,
-    "Exp": ops.Exp,
+    "Ceil": ops.Ceiling,
     "Floor": ops.Floor,
-    "Log": ops.Log,
+    "Inv": lambda x: divide(ops.like(1, x), x),
+    "IsFinite": ops.IsFinite,
+    "IsInf": ops.IsInf,
+    "IsNan": ops.IsNaN,
     "LogicalNot": ops.LogicalNot,
     "Neg": ops.Negative,
-    "Relu": lambda x: ops.Relu(x) if x.is_float else ops.maximum(x, 0),
+    "Reciprocal": lambda x: divide(ops.like(1, x), x),
+    "Rint": ops.Round,
+    "Round": _rounding(ops.Round),
     "Rsqrt": lambda x: 1 / ops.Sqrt(x),
-    "Sigmoid": ops.Sigmoid,
+    "Sign": _sign,
     "Sqrt": ops.Sqrt,
-    "Square": lambda x: x * x,
-    "Tanh": ops.Tanh,
+    "Square": _square,
 }
 
 _BINARY: dict[str, Callable[[Value, Value], Value]] = {
@@ -42,8 +56,10 @@ _BINARY: dict[str, Callable[[Value, Value], Value]] = {
     "Maximum": ops.Maximum,
     "Minimum": ops.Minimum,
     "Mul": ops.Multiply,
-    "SquaredDifference": lambda x, y: (x - y) * (x - y),
+    "MulNoNan": lambda x, y: ops.where(ops.equal(y, 0), 0, x * y),
+    "SquaredDifference": lambda x, y: _square(x - y),
     "Sub": ops.Subtract,
+    "Xdivy": lambda x, y: ops.where(ops.equal(x, 0), 0, x / y),
 }
 
 
@@ -67,6 +83,8 @@ def binary_table(table: dict[str, Callable[[Value, Value], Value]]) -> list[Extr
 
 ONE_TO_ONE = [*unary_table(_UNARY), *binary_table(_BINARY)]
 
+_FLOAT_REMAINDERS = "Float remainders are exact for quotients up to 2^46."
+
 
 def _divisor(y: Value) -> Value:
     if y.is_float or y.bounds[0] > 0 or y.bounds[1] < 0:
@@ -78,6 +96,7 @@ def _divisor(y: Value) -> Value:
 
 @extractor("Div", "RealDiv")
 def divide(x: Value, y: Value) -> Value:
+    """Integers round towards zero."""
     if x.is_float:
         return x / y
     y = _divisor(y)
@@ -85,9 +104,12 @@ def divide(x: Value, y: Value) -> Value:
     return floor + ops.cast((floor < 0) & ops.not_equal(floor * y, x), x.dtype)
 
 
-@extractor("ClipByValue")
-def clip_by_value(x: Value, low: Value, high: Value) -> Value:
-    return ops.maximum(ops.minimum(x, high), low)
+@extractor("TruncateDiv")
+def truncate_div(x: Value, y: Value) -> Value:
+    quotient: Value = divide(x, y)
+    if not x.is_float:
+        return quotient
+    return ops.where(quotient < 0, ops.Ceiling(quotient), ops.Floor(quotient))
 
 
 @extractor("FloorDiv")
@@ -95,16 +117,33 @@ def floor_div(x: Value, y: Value) -> Value:
     return x // _divisor(y)
 
 
-@extractor("FloorMod")
+@extractor("Mod", "TruncateMod", limits=_FLOAT_REMAINDERS)
+def truncate_mod(x: Value, y: Value) -> Value:
+    return ops.FloatRemainder(x, y) if x.is_float else x - y * divide(x, y)
+
+
+@extractor("FloorMod", limits=_FLOAT_REMAINDERS)
 def floor_mod(x: Value, y: Value) -> Value:
-    return x % _divisor(y)
+    if not x.is_float:
+        return x % _divisor(y)
+    rest = ops.FloatRemainder(x, y)
+    return ops.where(((rest < 0) & (y > 0)) | ((rest > 0) & (y < 0)), rest + y, rest)
 
 
 @extractor("Pow")
 def power(x: Value, y: Value) -> Value:
-    if not x.is_float:
-        raise OpError("it takes floats only")
-    return ops.Power(x, y)
+    if x.is_float:
+        return ops.Power(x, y)
+    ops.check(y < 0, "an integer is raised to a negative power")
+    # Only 0, 1 and -1 have greater powers that fit any type, and for those the parity decides.
+    exponent = ops.cast(ops.clamp(y, 0, 63), I32)
+    if y.bounds[1] > 63:
+        exponent = ops.where(y > 63, ops.cast(y & 1, I32) + 62, exponent)
+    result = ops.like(1, x)
+    for bit in range(max(exponent.bounds[1].bit_length(), 1)):
+        result = result * ops.where(ops.not_equal(exponent & (1 << bit), 0), x, 1)
+        x = x * x
+    return result
 
 
 @extractor("AddN")
@@ -112,28 +151,49 @@ def add_n(first: Value, *rest: Value) -> Value:
     return ops.AddN((first, *rest)) if rest else first
 
 
-@extractor("Equal")
+@extractor("AccumulateNV2", irrelevant=["shape"])
+def accumulate_n(first: Value, *rest: Value) -> Value:
+    return ops.AddN((first, *rest)) if rest else first
+
+
+@extractor("ClipByValue")
+def clip_by_value(x: Value, low: Value, high: Value) -> Value:
+    for limit in (low, high):
+        if limit.rank:
+            check_same_shape(x, limit, "a limit is neither a scalar nor of the tensor's shape")
+    return ops.maximum(ops.minimum(x, high), low)
+
+
+@extractor("ApproximateEqual")
+def approximate_equal(x: Value, y: Value, *, tolerance: float = 1e-5) -> Value:
+    check_same_shape(x, y, "the inputs differ in shape")
+    return ops.Abs(x - y) < tolerance
+
+
+_LENIENT_SHAPES = "Shapes that turn out not to broadcast only at run time always raise."
+
+
+@extractor("Equal", limits=_LENIENT_SHAPES)
 def equal(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> Value:
-    _refuse_lenient_shapes(x, y, incompatible_shape_error)
-    return ops.Equal(x, y)
+    return ops.Equal(x, y) if incompatible_shape_error or _may_broadcast(x, y) else ops.const(False)
 
 
-@extractor("NotEqual")
+@extractor("NotEqual", limits=_LENIENT_SHAPES)
 def not_equal(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> Value:
-    _refuse_lenient_shapes(x, y, incompatible_shape_error)
-    return ops.NotEqual(x, y)
+    comparable = incompatible_shape_error or _may_broadcast(x, y)
+    return ops.NotEqual(x, y) if comparable else ops.const(True)
 
 
-def _refuse_lenient_shapes(x: Value, y: Value, incompatible_shape_error: bool) -> None:
-    pairs = zip(reversed(x.shape), reversed(y.shape))
-    if not incompatible_shape_error and not all(a == b or 1 in (a, b) for a, b in pairs):
-        raise OpError("incompatible_shape_error=False needs shapes that provably broadcast")
+def _may_broadcast(x: Value, y: Value) -> bool:
+    return None not in map(dims.broadcast, reversed(x.shape), reversed(y.shape))
 
 
-@extractor("Cast", irrelevant=["SrcT"])
-def cast(x: Value, *, DstT: DType, Truncate: bool = False) -> Value:
+@extractor("Cast", irrelevant=["SrcT"], limits="No Truncate=True to a narrower float type.")
+def cast(x: Value, *, DstT: DType, Truncate: bool = False) -> Value | Complex:
     if Truncate and x.is_float and DstT.kind == "f" and DstT.itemsize < x.dtype.itemsize:
         raise OpError("Truncate=True between float types is not supported")
+    if DstT.kind == "c":
+        return as_complex(x, DstT)
     if DstT == BOOL and x.dtype != BOOL:
         return ops.not_equal(x, 0)
     return ops.cast(x, DstT)
@@ -146,6 +206,32 @@ def select_v2(condition: Value, if_true: Value, if_false: Value) -> Value:
 
 @extractor("Select")
 def select(condition: Value, if_true: Value, if_false: Value) -> Value:
-    if condition.rank not in (0, 1, if_true.rank) or if_true.rank != if_false.rank:
+    check_same_shape(if_true, if_false, "the choices differ in shape")
+    if condition.rank not in (0, 1, if_true.rank) or condition.rank > if_true.rank:
         raise OpError("the condition must be a scalar, a vector or of the choices' shape")
+    _check_leading_sizes(condition, if_true, "the condition does not fit the choices")
     return ops.Select(ops.expand_to_rank(condition, if_true.rank), if_true, if_false)
+
+
+def check_same_shape(a: Value, b: Value, problem: str) -> None:
+    """For TensorFlow's ops that do not broadcast, where the runtime's would."""
+    if a.rank != b.rank:
+        raise OpError(problem)
+    _check_leading_sizes(a, b, problem)
+
+
+def _check_leading_sizes(a: Value, b: Value, problem: str) -> None:
+    for axis, pair in enumerate(zip(a.shape, b.shape)):
+        if dims.differ(*pair):
+            raise OpError(problem)
+        # Checking a size that depends on data would keep alive all that fusion removes.
+        if all(map(_is_given, pair)):
+            ops.check_same_size(a, axis, b, axis, problem)
+
+
+def _is_given(dim: Dim) -> bool:
+    """Whether the shapes of the model's inputs decide `dim`."""
+    return all(
+        symbol.origin and isinstance(symbol.origin[0], Parameter) and not symbol.is_element
+        for symbol in dims.symbols(dim)
+    )

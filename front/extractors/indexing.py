@@ -1,13 +1,15 @@
-"""Gathers and slices."""
+"""Gathers, slices, and updates of slices."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import BOOL, Value
+from mo_ext.ir import BOOL, I32, Value, dims
 
 from ..extractor import extractor
-from .shapes import axis_of
+from .axes import Along, axis_of
 
 
 @extractor("Gather", irrelevant=["validate_indices"])
@@ -15,20 +17,24 @@ def gather(params: Value, indices: Value) -> Value:
     return ops.take(params, indices)
 
 
-@extractor("GatherV2")
+@extractor("GatherV2", limits="With batch_dims, the axis must be a constant.")
 def gather_v2(params: Value, indices: Value, axis: Value, *, batch_dims: int = 0) -> Value:
     shared = batch_dims + indices.rank if batch_dims < 0 else batch_dims
-    return ops.take(params, indices, axis_of(axis), shared)
+    if shared:
+        return ops.take(params, indices, axis_of(axis) or shared, shared)
+    along = Along(params, axis)
+    return along.restore(ops.take(along.view, indices, along.axis))
 
 
 @extractor("Where")
 def where(condition: Value) -> Value:
-    return ops.argwhere(condition if condition.dtype == BOOL else ops.not_equal(condition, 0))
+    mask = condition if condition.dtype == BOOL else ops.not_equal(condition, 0)
+    return ops.argwhere(mask) if mask.rank else ops.argwhere(ops.flatten(mask))[:, :0]
 
 
 @extractor("Slice")
 def slice_(x: Value, begin: Value, size: Value) -> Value:
-    if begin.shape != (x.rank,) or size.shape != (x.rank,):
+    if any(v.rank != 1 or dims.differ(v.shape[0], x.rank) for v in (begin, size)):
         raise OpError("begin and size need one entry for each axis")
     for axis in range(x.rank):
         start, count, length = begin[axis], size[axis], ops.size(x, axis, begin.dtype)
@@ -54,7 +60,9 @@ def strided_slice(
     new_axis_mask: int = 0,
     shrink_axis_mask: int = 0,
 ) -> Value:
-    steps = strides.constant("the strides").tolist()
+    steps = strides.as_dims()
+    if any(v.rank != 1 or dims.differ(v.shape[0], len(steps)) for v in (begin, end, strides)):
+        raise OpError("begin, end and strides must be vectors of one length")
     if ellipsis_mask.bit_count() > 1:
         raise OpError("it has more than one ellipsis")
     axis = 0
@@ -66,11 +74,16 @@ def strided_slice(
         elif new_axis_mask & bit:
             x, axis = ops.expand_dims(x, axis), axis + 1
         elif shrink_axis_mask & bit:
+            ops.check(strides[entry] < 1, "a single index needs a positive stride")
             x = _shrink(x, ops.normal_axis(axis, x.rank), begin[entry])
         else:
             start = None if begin_mask & bit else begin[entry]
             stop = None if end_mask & bit else end[entry]
-            x, axis = ops.slice_axis(x, axis, start, stop, step), axis + 1
+            if isinstance(step, int):
+                x = ops.slice_axis(x, axis, start, stop, step)
+            else:
+                x = _stride(x, ops.normal_axis(axis, x.rank), start, stop, strides[entry])
+            axis += 1
     return x
 
 
@@ -80,3 +93,80 @@ def _shrink(x: Value, axis: int, position: Value) -> Value:
     position = ops.as_index(position)
     length = ops.size(x, axis, position.dtype)
     return ops.take(x, ops.where(position < 0, position + length, position), axis)
+
+
+def _stride(x: Value, axis: int, start: Value | None, stop: Value | None, step: Value) -> Value:
+    """A slice whose step, and so its direction, is known only at run time."""
+    ops.check(ops.equal(step, 0), "a stride is zero")
+    length = ops.size(x, axis, I32)
+    step = ops.where(ops.equal(step, 0), 1, ops.as_index(step))
+    step = ops.minimum(ops.maximum(step, -1 - length), length + 1)
+    backwards = ops.cast(step < 0, I32)
+    low, high = -backwards, length - backwards
+
+    def placed(end: Value) -> Value:
+        end = ops.as_index(end)
+        return ops.minimum(ops.maximum(ops.where(end < 0, end + length, end), low), high)
+
+    first = ops.where(step < 0, high, low) if start is None else placed(start)
+    last = ops.where(step < 0, low, high) if stop is None else placed(stop)
+    return ops.gather(x, ops.Range(first, last, step), axis)
+
+
+@extractor("TensorStridedSliceUpdate")
+def strided_slice_update(
+    x: Value,
+    begin: Value,
+    end: Value,
+    strides: Value,
+    update: Value,
+    *,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+) -> Value:
+    count = ops.size(x, dtype=I32)
+    chosen = strided_slice(
+        ops.reshape(ops.arange(count, I32), ops.shape_of(x)),
+        begin,
+        end,
+        strides,
+        begin_mask=begin_mask,
+        end_mask=end_mask,
+        ellipsis_mask=ellipsis_mask,
+        new_axis_mask=new_axis_mask,
+        shrink_axis_mask=shrink_axis_mask,
+    )
+    updates = ops.flatten(ops.broadcast_to(update, ops.shape_of(chosen)))
+    flat = ops.scatter_rows(ops.flatten(x), ops.flatten(chosen), updates, "none")
+    return ops.reshape(flat, ops.shape_of(x))
+
+
+def _update_rows(x: Value, rows: Value, updates: Value, reduction: ops.Combiner) -> Value:
+    """Updates apply in order. Those outside the tensor go to a spare row."""
+    count = ops.size(x, 0, I32)
+    targets = ops.where(ops.outside(rows, count), count, rows)
+    return ops.scatter_rows(ops.with_spare_row(x), targets, updates, reduction)[:-1]
+
+
+def _inplace(reduction: ops.Combiner, negated: bool = False) -> Callable[..., Value]:
+    def extract(x: Value, rows: Value, updates: Value) -> Value:
+        if rows.rank != 1 or not x.rank or updates.rank != x.rank:
+            raise OpError("it takes a vector of row numbers, and one row of updates for each")
+        count = ops.size(x, 0, I32)
+        shape = [ops.size(rows, 0), *ops.sizes(x)[1:]]
+        misfit = ops.not_equal(ops.shape_of(updates), ops.vector(shape))
+        ops.check(misfit, "the updates do not fit the rows")
+        updates = ops.reshape(-updates if negated else updates, shape)
+        return _update_rows(x, rows % ops.maximum(count, 1), updates, reduction)
+
+    return extract
+
+
+INPLACE = [
+    extractor("InplaceUpdate")(_inplace("none")),
+    extractor("InplaceAdd")(_inplace("sum")),
+    extractor("InplaceSub")(_inplace("sum", negated=True)),
+]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import Value
+from mo_ext.ir import DType, Value, dims
 
 from ..extractor import extractor
+from .arithmetic import check_same_shape
 
 
 @extractor("MatMul", irrelevant=["grad_a", "grad_b"])
@@ -21,13 +22,34 @@ def batch_matmul(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = False
     return ops.MatMul(x, y, adj_x, adj_y)
 
 
+@extractor("BatchMatMulV3", irrelevant=["Ta", "Tb", "grad_x", "grad_y"])
+def batch_matmul_v3(
+    x: Value, y: Value, *, Tout: DType, adj_x: bool = False, adj_y: bool = False
+) -> Value:
+    return ops.MatMul(ops.cast(x, Tout), ops.cast(y, Tout), adj_x, adj_y)
+
+
 @extractor("BiasAdd")
 def bias_add(x: Value, bias: Value, *, data_format: str = "NHWC") -> Value:
     if bias.rank != 1 or x.rank < 2:
         raise OpError("it takes a tensor of rank 2 or more, and a vector")
-    return x + (ops.expand_to_rank(bias, x.rank - 1) if data_format == "NCHW" else bias)
+    channels, problem = 1 if data_format == "NCHW" else x.rank - 1, "each channel needs one bias"
+    if dims.differ(x.shape[channels], bias.shape[0]):
+        raise OpError(problem)
+    ops.check_same_size(x, channels, bias, 0, problem)
+    return x + ops.expand_to_rank(bias, x.rank - channels)
 
 
-@extractor("Softmax")
-def softmax(logits: Value) -> Value:
-    return ops.Softmax(logits, ops.normal_axis(-1, logits.rank))
+bias_add_v1 = extractor("BiasAddV1")(lambda x, bias: bias_add(x, bias))
+
+
+@extractor("Cross")
+def cross(a: Value, b: Value) -> Value:
+    check_same_shape(a, b, "the inputs differ in shape")
+    if not a.rank or dims.differ(a.shape[-1], 3):
+        raise OpError("the last axis must have length 3")
+    ops.check(ops.not_equal(ops.size(a, -1), 3), "the last axis must have length 3")
+    (a_next, a_previous), (b_next, b_previous) = (
+        [ops.take(x, ops.const(order), -1) for order in ([1, 2, 0], [2, 0, 1])] for x in (a, b)
+    )
+    return a_next * b_previous - a_previous * b_next

@@ -10,14 +10,18 @@ from mo_ext.ir import Const, DType, Value
 
 from ..extractor import Handle, extractor
 from ..files import Tensor
+from .complex_numbers import Complex
 
 
 @extractor("Const")
-def const(*, value: Tensor, dtype: DType) -> Value:
-    return ops.cast(Const(value.array()), dtype)
+def const(*, value: Tensor, dtype: DType) -> Value | Complex:
+    array = value.array()
+    if dtype.kind == "c":
+        return Complex(Const(array.real.copy()), Const(array.imag.copy()))
+    return ops.cast(Const(array), dtype)
 
 
-@extractor("Identity", "Snapshot", "StopGradient")
+@extractor("Identity", "Snapshot", "StopGradient", "DeepCopy", "GuaranteeConst")
 def identity(x: Value | Handle) -> Value | Handle:
     return x
 
@@ -25,6 +29,28 @@ def identity(x: Value | Handle) -> Value | Handle:
 @extractor("IdentityN", takes_failed=True)
 def identity_n(*inputs: Value | Handle) -> list[Value | Handle]:
     return list(inputs)
+
+
+@extractor("PreventGradient", irrelevant=["message"])
+def prevent_gradient(x: Value | Handle) -> Value | Handle:
+    return x
+
+
+@extractor(
+    "Print",
+    irrelevant=["U", "message", "first_n", "summarize"],
+    takes_failed=True,
+    limits="Prints nothing.",
+)
+def print_(x: Value | Handle, *data: Value | Handle) -> Value | Handle:
+    return x
+
+
+@extractor(
+    "PrintV2", irrelevant=["output_stream", "end"], takes_failed=True, limits="Prints nothing."
+)
+def print_v2(text: Value | Handle) -> None:
+    return None
 
 
 @extractor("NoOp")

@@ -11,40 +11,44 @@ from mo_ext.errors import OpError
 from mo_ext.ir import I32, I64, Value, dims
 
 from ..extractor import extractor
-from .shapes import axis_of
+from .axes import Along, axis_mask, axis_matches, listed_axes
 
 
 @extractor("Split")
 def split(axis: Value, x: Value, *, num_split: int) -> list[Value]:
-    along = ops.normal_axis(axis_of(axis), x.rank)
+    along = Along(x, axis)
     if num_split < 1:
         raise OpError("it needs at least one part")
-    length = ops.size(x, along)
+    length = ops.size(along.view, along.axis)
     ops.check(ops.not_equal(length % num_split, 0), f"the axis does not divide by {num_split}")
-    return _cut(x, along, [length // num_split] * num_split)
+    return _cut(along, [length // num_split] * num_split)
 
 
 @extractor("SplitV")
 def split_v(x: Value, lengths: Value, axis: Value, *, num_split: int) -> list[Value]:
-    along = ops.normal_axis(axis_of(axis), x.rank)
+    along = Along(x, axis)
     if num_split < 1 or lengths.rank != 1 or dims.differ(lengths.shape[0], num_split):
         raise OpError("it needs one size for each part")
     given = [ops.cast(lengths[part], I64) for part in range(num_split)]
-    rest = ops.size(x, along) - reduce(Value.__add__, [ops.maximum(n, 0) for n in given])
-    parts = [n if n.bounds[0] >= 0 else rest if n.is_always(-1) else _or(n, rest) for n in given]
+    rest = ops.size(along.view, along.axis) - reduce(
+        Value.__add__, [ops.maximum(n, 0) for n in given]
+    )
+    parts = [_or_rest(length, rest) for length in given]
     open_ends = ops.reduce_sum(ops.cast(lengths < 0, I32))
     misfit = (rest < 0) | (open_ends > 1) | ((rest > 0) & (open_ends < 1))
     ops.check(misfit | (lengths < -1), "the sizes do not add up to the length of the axis")
-    return _cut(x, along, parts)
+    return _cut(along, parts)
 
 
-def _or(length: Value, rest: Value) -> Value:
-    return ops.maximum(ops.where(length < 0, rest, length), 0)
+def _or_rest(length: Value, rest: Value) -> Value:
+    if length.bounds[0] >= 0:
+        return length
+    return ops.maximum(rest if length.is_always(-1) else ops.where(length < 0, rest, length), 0)
 
 
-def _cut(x: Value, axis: int, lengths: Sequence[Value]) -> list[Value]:
+def _cut(along: Along, lengths: Sequence[Value]) -> list[Value]:
     ends = accumulate(lengths, initial=ops.const(0, I64))
-    return [ops.slice_axis(x, axis, start, stop) for start, stop in pairwise(ends)]
+    return [along.restore(ops.slice_axis(along.view, along.axis, *span)) for span in pairwise(ends)]
 
 
 @extractor("Unpack")
@@ -97,32 +101,19 @@ def mirror_pad(x: Value, paddings: Value, *, mode: str) -> Value:
 @extractor("ReverseV2")
 def reverse_v2(x: Value, axes: Value) -> Value:
     if axes.const is None:
-        chosen = axis_mask(axes, x.rank)
-        twice = ops.reduce_sum(ops.cast(chosen, I32)) < ops.size(axes, dtype=I32)
-        ops.check(twice, "an axis is named twice")
-        return reverse(x, chosen)
-    listed = [ops.normal_axis(axis, x.rank) for axis in axes.const.ravel().tolist()]
-    if len(set(listed)) < len(listed):
-        raise OpError("an axis is named twice")
-    return reverse(x, ops.const([axis in listed for axis in range(x.rank)], bool))
-
-
-def axis_matches(axes: Value, rank: int) -> Value:
-    """For each of some run-time axes, a row that is true in that axis's place."""
-    column = ops.reshape(ops.as_index(axes), [-1, 1])
-    ops.check((column < -rank) | (column >= rank), "an axis is out of range")
-    return ops.equal(ops.where(column < 0, column + rank, column), ops.arange(rank, I32))
-
-
-def axis_mask(axes: Value, rank: int) -> Value:
-    """For each axis of a tensor, whether it is among `axes`."""
-    return ops.reduce_any(axis_matches(axes, rank), 0)
+        return _reversed(x, axis_mask(axes, x.rank))
+    listed = listed_axes(axes, x.rank)
+    return _reversed(x, ops.const([axis in listed for axis in range(x.rank)], bool))
 
 
 @extractor("Reverse")
 def reverse(x: Value, chosen: Value) -> Value:
     if chosen.rank != 1 or dims.differ(chosen.shape[0], x.rank):
         raise OpError("it needs one flag for each axis")
+    return _reversed(x, chosen)
+
+
+def _reversed(x: Value, chosen: Value) -> Value:
     for axis in range(x.rank):
         if not (flag := chosen[axis]).is_always(False):
             backwards = ops.slice_axis(x, axis, None, None, -1)

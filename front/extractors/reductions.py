@@ -1,59 +1,184 @@
-"""Reductions along axes."""
+"""Reductions and running totals along axes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import I32, I64, DType, Value
+from mo_ext.ir import F32, I32, I64, INT32_MAX, DType, Value, dims
 
 from ..extractor import extractor
-from .shapes import axis_of
+from .arithmetic import divide
+from .axes import Along, axis_mask, listed_axes
 
-_REDUCTIONS: dict[str, type[ops.Reduction]] = {
-    "All": ops.ReduceLogicalAnd,
-    "Any": ops.ReduceLogicalOr,
-    "Max": ops.ReduceMax,
-    "Mean": ops.ReduceMean,
-    "Min": ops.ReduceMin,
-    "Prod": ops.ReduceProd,
-    "Sum": ops.ReduceSum,
+_Reduce = Callable[[Value, Sequence[int], bool], Value]
+
+
+def _mean(x: Value, axes: Sequence[int], keep_dims: bool) -> Value:
+    count = ops.product_of([ops.size(x, axis) for axis in axes])
+    if not x.is_float:
+        total = ops.reduce_sum(ops.cast(x, I64), axes, keep_dims)
+        return ops.cast(divide(total, ops.maximum(count, 1)), x.dtype)
+    mean = ops.reduce_over(ops.ReduceMean, x, axes, keep_dims)
+    return mean if count.bounds[0] > 0 else ops.where(count > 0, mean, math.nan)
+
+
+def _extreme(kind: type[ops.Reduction], x: Value, axes: Sequence[int], keep_dims: bool) -> Value:
+    found = ops.reduce_over(kind, x, axes, keep_dims)
+    if not (x.is_float and axes):
+        return found
+    # The runtime loses NaNs, and starts from the last finite number rather than from infinity.
+    start = -math.inf if kind is ops.ReduceMax else math.inf
+    kinds = ops.where(ops.IsNaN(x), 2, ops.cast(ops.not_equal(x, start), x.dtype))
+    seen = ops.reduce_max(kinds, axes, keep_dims)
+    return ops.where(seen > 1, math.nan, ops.where(seen < 1, start, found))
+
+
+def _euclidean_norm(x: Value, axes: Sequence[int], keep_dims: bool) -> Value:
+    squares = ops.reduce_sum(x * x, axes, keep_dims)
+    return ops.cast(ops.Sqrt(squares if x.is_float else ops.cast(squares, F32)), x.dtype)
+
+
+_REDUCTIONS: dict[str, _Reduce] = {
+    "All": ops.reduce_all,
+    "Any": ops.reduce_any,
+    "EuclideanNorm": _euclidean_norm,
+    "Max": partial(_extreme, ops.ReduceMax),
+    "Mean": _mean,
+    "Min": partial(_extreme, ops.ReduceMin),
+    "Prod": partial(ops.reduce_over, ops.ReduceProd),
+    "Sum": ops.reduce_sum,
 }
 
 
-def _reduction(kind: type[ops.Reduction]) -> Callable[..., Value]:
+def _reduction(combine: _Reduce) -> Callable[..., Value]:
     def extract(x: Value, axes: Value, *, keep_dims: bool = False) -> Value:
-        if kind is ops.ReduceMean and not x.is_float:
-            raise OpError("it takes floats only")
-        return ops.reduce_over(kind, x, axes.constant("the axes").ravel().tolist(), keep_dims)
+        if axes.const is None:
+            return _reduce_at_run_time(combine, x, axes, keep_dims)
+        return combine(x, listed_axes(axes, x.rank), keep_dims)
 
     return extract
 
 
-REDUCTIONS = [extractor(name)(_reduction(kind)) for name, kind in _REDUCTIONS.items()]
+def _reduce_at_run_time(combine: _Reduce, x: Value, axes: Value, keep_dims: bool) -> Value:
+    """Each axis becomes two, of which one has length one, and every second is reduced."""
+    chosen, shape = axis_mask(axes, x.rank), ops.shape_of(x)
+    kept = ops.where(chosen, 1, shape)
+    pairs = ops.reshape(ops.stack([kept, ops.where(chosen, shape, 1)], 1), [2 * x.rank])
+    result = combine(ops.reshape(x, pairs), range(1, 2 * x.rank, 2), False)
+    if keep_dims:
+        return result
+    if not isinstance(axes.size, int):
+        raise OpError("the number of axes sets the rank; give that input a size with --input")
+    if axes.size >= x.rank:
+        return ops.reshape(result, [])
+    rank = ops.const(x.rank - axes.size)
+    remaining = ops.TopK(ops.cast(chosen, I32), rank, 0, "min").outputs[1]
+    return ops.reshape(result, ops.gather(kept, remaining))
 
 
-def _position_of(x: Value, axis: Value, kind: type[ops.Reduction]) -> Value:
-    along = ops.normal_axis(axis_of(axis), x.rank)
-    x = ops.cast(x, I32) if x.dtype.kind == "b" else x
-    length = ops.size(x, along, I32)
+REDUCTIONS = [extractor(name)(_reduction(combine)) for name, combine in _REDUCTIONS.items()]
+
+
+@extractor("L2Loss")
+def l2_loss(x: Value) -> Value:
+    return ops.reduce_sum(x * x) * 0.5
+
+
+def first_extreme(x: Value, axis: int, kind: type[ops.Reduction]) -> Value:
+    """Where the maximum or minimum first occurs. NaN never wins."""
+    if x.is_float:
+        last = float(np.finfo(x.dtype if x.dtype.itemsize < 4 else F32).max)
+        is_max = kind is ops.ReduceMax
+        x = ops.where(x > -last, x, -last) if is_max else ops.where(x < last, x, last)
+    elif not x.is_integer:
+        x = ops.cast(x, I32)
+    length = ops.size(x, axis, I32)
     ops.check(length < 1, "the axis is empty")
-    positions = ops.expand_to_rank(ops.arange(length, I32), x.rank - along)
-    hits = ops.equal(x, ops.reduce_over(kind, x, along, True))
-    return ops.reduce_over(ops.ReduceMin, ops.where(hits, positions, length - 1), along)
+    positions = ops.expand_to_rank(ops.arange(length, I32), x.rank - axis)
+    hits = ops.equal(x, ops.reduce_over(kind, x, axis, True))
+    first = ops.reduce_over(ops.ReduceMin, ops.where(hits, positions, length), axis)
+    return ops.clamp(first, *ops.position_bounds(x.shape[axis]))
 
 
-@extractor("ArgMax")
-def arg_max(x: Value, axis: Value, *, output_type: DType = I64) -> Value:
-    return ops.cast(_position_of(x, axis, ops.ReduceMax), output_type)
+def _arg_extreme(kind: type[ops.Reduction]) -> Callable[..., Value]:
+    def extract(x: Value, axis: Value, *, output_type: DType = I64) -> Value:
+        along = Along(x, axis)
+        return ops.cast(along.restore(first_extreme(along.view, along.axis, kind)), output_type)
+
+    return extract
 
 
-@extractor("ArgMin")
-def arg_min(x: Value, axis: Value, *, output_type: DType = I64) -> Value:
-    return ops.cast(_position_of(x, axis, ops.ReduceMin), output_type)
+arg_max = extractor("ArgMax")(_arg_extreme(ops.ReduceMax))
+arg_min = extractor("ArgMin")(_arg_extreme(ops.ReduceMin))
 
 
 @extractor("Cumsum")
 def cumsum(x: Value, axis: Value, *, exclusive: bool = False, reverse: bool = False) -> Value:
-    return ops.CumSum(x, ops.normal_axis(axis_of(axis), x.rank), exclusive, reverse)
+    along = Along(x, axis)
+    return along.restore(ops.CumSum(along.view, along.axis, exclusive, reverse))
+
+
+@extractor("Cumprod")
+def cumprod(x: Value, axis: Value, *, exclusive: bool = False, reverse: bool = False) -> Value:
+    return _scan(Along(x, axis), ops.Multiply, 1, exclusive, reverse)
+
+
+@extractor("CumulativeLogsumexp")
+def cumulative_logsumexp(
+    x: Value, axis: Value, *, exclusive: bool = False, reverse: bool = False
+) -> Value:
+    return _scan(Along(x, axis), _log_add_exp, -math.inf, exclusive, reverse)
+
+
+def _log_add_exp(a: Value, b: Value) -> Value:
+    gap = ops.where(ops.equal(a, b), 0, a - b)  # equal infinities have no difference
+    return ops.where(a < b, b, a) + ops.SoftPlus(-ops.Abs(gap))
+
+
+def _scan(
+    along: Along,
+    combine: Callable[[Value, Value], Value],
+    neutral: float,
+    exclusive: bool,
+    reverse: bool,
+) -> Value:
+    """Running totals by doubling: round k joins each element with the one 2**k places before."""
+    x, axis = along.view, along.axis
+    length = ops.size(x, axis, I32)
+    positions = ops.arange(length, I32)
+    depths = length - 1 - positions if reverse else positions
+
+    def earlier(totals: Value, distance: int) -> Value:
+        steps = ops.minimum(depths, distance)
+        found = ops.gather(totals, positions + steps if reverse else positions - steps, axis)
+        return ops.where(ops.expand_to_rank(depths < distance, x.rank - axis), neutral, found)
+
+    totals = earlier(x, 1) if exclusive else x
+    longest = int(min(dims.upper_bound(x.shape[axis]), INT32_MAX))
+    for power in range(max(longest - 1, 0).bit_length()):
+        totals = combine(totals, earlier(totals, 1 << power))
+    return along.restore(totals)
+
+
+@extractor("HistogramFixedWidth")
+def histogram(values: Value, value_range: Value, bins: Value, *, dtype: DType = I32) -> Value:
+    if value_range.rank != 1 or dims.differ(value_range.shape[0], 2) or bins.rank:
+        raise OpError("it takes a range of two numbers, and one number of bins")
+    x, low, high = ops.flatten(values), value_range[0], value_range[1]
+    ops.check(~(low < high) | (bins < 1), "the range is empty, or there are no bins")
+    count = ops.maximum(bins, 1)
+    if x.is_float:
+        ops.check(ops.IsNaN(x), "a value is NaN")
+    else:
+        x, low, high = (ops.cast(number, I64) for number in (x, low, high))
+    scaled = (ops.minimum(ops.maximum(x, low), high) - low) * ops.cast(count, x.dtype)
+    width = ops.where(low < high, high - low, 1)
+    slots = ops.minimum(ops.maximum(ops.cast(scaled // width, I32), 0), count - 1)
+    ones = ops.full_like(slots, 1)
+    return ops.cast(ops.ScatterElements(ops.full([count], 0, I32), slots, ones, 0, "sum"), dtype)

@@ -9,7 +9,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import I64, Value
 
 from ..extractor import extractor
-from .shapes import axis_of
+from .axes import axis_of
 from .sparse_tensor import SORT_LIMIT, SparseTensor, check_same_shape, with_rank
 
 
@@ -34,7 +34,7 @@ def sparse_to_dense(
     return ops.SparseToDense(indices, shape, values, default, validate_indices)
 
 
-@extractor("SparseReshape", limits="The length of the new shape must be known.")
+@extractor("SparseReshape", limits="The new rank must be known. Indices out of range raise.")
 def sparse_reshape(indices: Value, shape: Value, new_shape: Value) -> dict[str, Value]:
     if shape.items is None:
         indices, shape = with_rank(indices, shape)
@@ -94,6 +94,7 @@ def sparse_concat(*inputs: Value, concat_dim: int) -> dict[str, Value]:
         if part.rank != parts[0].rank:
             raise OpError("the ranks differ")
         check_same_shape(_resized(shape, axis, part.shape[axis]), part.shape, "the shapes differ")
+        ops.check_index(ops.equal(part.shape, 0) & (part.length > 0), "an empty tensor has entries")
         moved.append(part.indices + _along(axis, ops.as_index(length), part.rank))
         length += part.shape[axis]
     values = ops.concat([part.values for part in parts])

@@ -1,0 +1,35 @@
+"""Random numbers."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mo_ext.ir import F32, Fact, Layer, Op, Value
+
+from .shapes import Sizes, vector
+
+
+class Random(Op):
+    """An op that gives fresh values on each call. It has no `evaluate`, so it never folds."""
+
+    draw: object
+    """Unique to one node of the model, so that two draws never merge, however they are rebuilt."""
+
+
+class RandomUniform(Random, opset="opset8"):
+    """Multiples of 2**-23, from zero to below one. Two zero seeds differ from load to load."""
+
+    target: Value
+    seeds: tuple[int, int]
+
+    def infer(self) -> Fact:
+        return Fact(F32, self.target.as_dims())
+
+    def layer(self) -> Layer:
+        first, second = (seed % 2**64 for seed in self.seeds)
+        data = {"output_type": "f32", "global_seed": first, "op_seed": second}
+        return Layer((self.target, np.array(0, F32), np.array(1, F32)), data)
+
+
+def random_uniform(shape: Sizes, seeds: tuple[int, int]) -> Value:
+    return RandomUniform(object(), vector(shape), seeds)
