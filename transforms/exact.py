@@ -27,6 +27,8 @@ from .rewriter import Flow
 _FLOAT_LIMIT = 2**24 - 1  # up to here, no other integer rounds to the same float32
 _DIVISION_LIMIT = 2**23 - 1
 _ROUGH_LIMIT = 2**21
+_JOINABLE = (ops.Maximum, ops.Minimum, ops.Abs, ops.Negative, ops.Assume, ops.Convert, ops.View)
+_LONGEST_CHAIN = 32
 
 
 def fits_float(x: Value) -> bool:
@@ -62,7 +64,7 @@ def _exact(op: Op) -> Value | None:
         return None
     if op.dtype.kind in "iu" and op.dtype.itemsize < 4 and _computes(op):
         return _in_32_bits(op)
-    return _recipe(op) if op.inputs[0].is_integer else None
+    return _recipe(op) if op.is_integer or op.inputs[0].is_integer else None
 
 
 def _recipe(op: Op) -> Value | None:
@@ -81,12 +83,15 @@ def _recipe(op: Op) -> Value | None:
             return _multiply_matrices(op)
         case ops.Pad(x, _, _, filler, "constant") if not fits_float(filler):
             return op.replace(x=x ^ filler, filler=ops.like(0, x)) ^ filler
-        case ops.Clamp(x, low, high) if _rounds(low) or _rounds(high):
-            raised = _int32(x) if x.bounds[0] >= low else ops.maximum(_int32(x), int(low))
-            return raised if x.bounds[1] <= high else ~ops.maximum(~raised, ~int(high))
-        case ops.Maximum() | ops.Minimum() if _becomes_rounding_clamp(op):
-            opposite = ops.Minimum if isinstance(op, ops.Maximum) else ops.Maximum
-            return ~opposite(~_int32(op.left), ~_int32(op.right))
+        case ops.Clamp(x, low, high) if not fits_float(op):
+            raised = _int32(x) if x.bounds[0] >= low else _extreme_of_two(ops.maximum(x, int(low)))
+            return (
+                raised if x.bounds[1] <= high else _extreme_of_two(ops.minimum(raised, int(high)))
+            )
+        case ops.Maximum() | ops.Minimum() if _would_round(op):
+            return _extreme_of_two(op)
+        case ops.Select(condition, a, b) if not fits_float(op):
+            return _select(condition, _int32(a), _int32(b))
     return None
 
 
@@ -131,6 +136,19 @@ def _compare(op: ops.Comparison, a: Value, b: Value) -> Value:
     return test(ops.Maximum(a, b) ^ a, 0)
 
 
+def _select(condition: Value, a: Value, b: Value) -> Value:
+    """Alone a Select is exact, but the runtime joins it with its condition into one float kernel."""
+    chosen = ops.cast(condition, I32)
+    return (
+        a * chosen if b.const is not None and not b.rank and not b.const else (a - b) * chosen + b
+    )
+
+
+def _flag(x: Value) -> Value:
+    """1 where `x` is zero, else 0."""
+    return ops.cast(ops.equal(x, 0), I32)
+
+
 def _is_small_dividend(x: Value) -> bool:
     return x.within(-_DIVISION_LIMIT, _DIVISION_LIMIT)
 
@@ -152,13 +170,13 @@ def _divide(a: Value, b: Value, wants_quotient: bool) -> Value:
     # The processor traps on a divisor of 0, and of -1 under the least int32.
     safe = b
     if b.bounds[0] <= 0 and b.bounds[1] >= -1:
-        safe = ops.maximum(b, 1) if b.bounds[0] == 0 else ops.where(ops.equal(b >> 31, b), 1, b)
+        safe = ops.maximum(b, 1) if b.bounds[0] == 0 else b + _flag((b + 1) & -2) * 2
     left = a
     if safe.rank and a.shape != safe.shape:
         left, safe = a ^ safe ^ safe, safe ^ a ^ a
     result = (SlowDivide if wants_quotient else SlowFloorMod)(left, safe)
     if wants_quotient and b.bounds[0] <= -1 <= b.bounds[1]:
-        return ops.where(ops.equal(b, -1), -a, result)
+        return result * (1 - 2 * _flag(b + 1))
     return result
 
 
@@ -198,16 +216,24 @@ def _multiply_matrices(op: ops.MatMul) -> Value:
     return _sum(products, (products.rank - 2,), keep_dims=False)
 
 
-def _rounds(number: float) -> bool:
-    return float(np.float32(number)) != number
+def _extreme_of_two(op: Value) -> Value:
+    """Bitwise ops around a maximum or minimum keep the runtime from joining it with others."""
+    if not isinstance(op, ops.Maximum | ops.Minimum) or not _would_round(op):
+        return _int32(op)
+    opposite = ops.Minimum if isinstance(op, ops.Maximum) else ops.Maximum
+    return ~opposite(~_int32(op.left), ~_int32(op.right))
 
 
-def _becomes_rounding_clamp(op: ops.Maximum | ops.Minimum) -> bool:
-    """The runtime joins a maximum and a minimum of constants into a Clamp, which has float ends."""
-    for inner, end in (op.inputs, op.inputs[::-1]):
-        while isinstance(inner, ops.Assume | ops.Convert):
-            inner = inner.x
-        if isinstance(inner, ops.Maximum | ops.Minimum) and end.const is not None:
-            ends = [end, *(x for x in inner.inputs if x.const is not None)]
-            return len(ends) > 1 and any(_rounds(x.bounds[0]) for x in ends)
-    return False
+def _would_round(op: ops.Maximum | ops.Minimum) -> bool:
+    """Whether it may become a Clamp, whose ends are floats, or share a kernel with a float op."""
+    if fits_float(op):
+        return False
+    chain: list[Value] = [op]
+    for x in chain:
+        if isinstance(x, ops.FloorMod | ops.Select | ops.Clamp) or len(chain) > _LONGEST_CHAIN:
+            return True
+        if isinstance(x, _JOINABLE) and x.is_integer:
+            chain += [x.x] if isinstance(x, ops.View) else x.inputs
+    is_paired = any(isinstance(x, ops.Maximum | ops.Minimum) for x in chain[1:])
+    ends = [x.bounds[0] for x in chain if x.is_integer and x.bounds[0] == x.bounds[1]]
+    return is_paired and any(int(np.float32(end)) != end for end in ends)
