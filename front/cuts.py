@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from mo_ext.errors import UsageError, printable
 
-from .files import Node
 from .input_spec import InputSpec
+from .iterators import ITERATOR_READS
 from .topology import Nodes, downstream, is_pivot, node_of, rewired, upstream, with_port
 
-PLACEHOLDERS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
-ITERATOR_READS = ("IteratorGetNext", "IteratorGetNextSync")
-_FEEDS = (*PLACEHOLDERS, *ITERATOR_READS)
+MUST_BE_FED = ("Placeholder", "PlaceholderV2")
+FEEDS = (*MUST_BE_FED, *ITERATOR_READS)
+_PLACEHOLDERS = (*MUST_BE_FED, "PlaceholderWithDefault")
 
 
 class Place(NamedTuple):
@@ -35,6 +35,12 @@ class Place(NamedTuple):
     @property
     def names(self) -> tuple[str, ...]:
         return (self.edge,) if self.edge else tensor_names(self.tensor, self.key)
+
+    def is_cut(self, nodes: Nodes) -> bool:
+        return bool(self.edge) or nodes[node_of(self.tensor)].op not in _PLACEHOLDERS
+
+    def must_be_fed(self, nodes: Nodes) -> bool:
+        return nodes[node_of(self.tensor)].op in MUST_BE_FED
 
 
 def tensor_names(tensor: str, key: str | None = None) -> tuple[str, ...]:
@@ -89,17 +95,9 @@ def listed(names: Iterable[str], conjunction: str = "and") -> str:
     return f" {conjunction} ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))
 
 
-def without_iterators(nodes: Nodes) -> dict[str, Node]:
-    """The graph in which nothing leads into the nodes that read an iterator."""
-    return {
-        name: rewired(node, [], []) if node.op in ITERATOR_READS else node
-        for name, node in nodes.items()
-    }
-
-
 def cut_graph(nodes: Nodes, places: Collection[Place], outputs: Collection[str]) -> Nodes:
     """The graph that reads its inputs at `places`, and waits for nothing that was cut off."""
-    inner = [p for p in places if p.edge or nodes[node_of(p.tensor)].op not in PLACEHOLDERS]
+    inner = [place for place in places if place.is_cut(nodes)]
     if not inner:
         return nodes
     cut = dict(nodes)
@@ -114,7 +112,7 @@ def cut_graph(nodes: Nodes, places: Collection[Place], outputs: Collection[str])
     needed = upstream(cut, outputs, given, lambda name: is_pivot(cut, cut.get(name)))
     above = upstream(nodes, [place.tensor for place in inner]) - needed
     # Constants and variables above a cut still serve an assertion; the old inputs no longer can.
-    gone = {name for name in above if nodes[name].op in _FEEDS}
+    gone = {name for name in above if nodes[name].op in FEEDS}
     gone |= above & {node_of(place.tensor) for place in inner}
     gone = downstream(cut, gone, given)
     for name, node in cut.items():

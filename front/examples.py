@@ -98,12 +98,8 @@ class Examples:
     def _sparse(self, key: str, ports: range, dtype: DType) -> tuple[Value, Value, Value]:
         rank = 2 if self.is_batch else 1
         names = [f"{key}/{part}" for part in ("indices", "values", "dense_shape")]
-        count: int | DimSpec = DimSpec(name=f"{self._name(key)}.entries")
-        for name in names[:2]:
-            if shape := self.inputs.unplaced.get(name, InputSpec()).shape:
-                count = common_size(shape[0], count) or count
-        indices = self._feature(names[0], ports[0], I64, (count, rank))
-        values = self._feature(names[1], ports[1], dtype, (count,))
+        indices = self._feature(names[0], ports[0], I64, (_ANY, rank))
+        values = self._feature(names[1], ports[1], dtype, (inferred_size(indices.shape[0]),))
         dense_shape = self._feature(names[2], ports[2], I64, (rank,))
         if self.is_batch:
             rows = self._rows(dense_shape[0], names[2])

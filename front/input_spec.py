@@ -222,7 +222,9 @@ def typed_value(value: Array, dtype: DType, place: str) -> Array:
 
 def _typed_element(element: object, dtype: DType) -> object:
     if dtype == STRING:
-        return element if isinstance(element, bytes) else str(element).encode()
+        return (
+            element if isinstance(element, bytes) else str(element).encode(errors="surrogateescape")
+        )
     text = str(element).lower()
     text = {"true": "1", "false": "0"}.get(text, text)
     if dtype.kind == "f":

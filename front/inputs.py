@@ -75,7 +75,7 @@ class Inputs:
         self.unplaced: dict[str, InputSpec] = {}
         """What the user said of names that are no nodes. They may turn out to be features."""
         self.features: dict[str, tuple[Declared, Value]] = {}
-        self.optional: set[Parameter] = set()
+        self.optional: set[Value] = set()
         """The inputs that the IR has only if it reads them."""
         self.batch_sizes: dict[object, Value | None] = {}
         """For each tensor of serialized examples, its length as its features tell it."""
@@ -175,6 +175,13 @@ class Inputs:
 
 def missing_rank(name: str) -> str:
     return f"has no known rank; give its shape, as in --input '{name}[?,10]'"
+
+
+def unknown_sparse_rank(indices: str, dense_shape: str) -> str:
+    return (
+        "The rank of a sparse input is unknown. "
+        f"If it is 2, give --input '{indices}[?,2],{dense_shape}[2]'."
+    )
 
 
 def _in_shape(array: Array, shape: Sizes | None, name: str) -> Array:

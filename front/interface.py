@@ -8,21 +8,20 @@ from typing import NamedTuple
 from mo_ext.errors import ConversionError, UsageError, printable
 
 from .cuts import (
-    PLACEHOLDERS,
+    MUST_BE_FED,
     Place,
     cut_graph,
     find_place,
     listed,
     unknown_name,
-    without_iterators,
 )
 from .files import ModelFile, Signature
 from .input_spec import InputSpec, Selection
+from .iterators import without_iterators
 from .outputs import find_outputs
 from .topology import Nodes, node_of, upstream, with_port
 
 _DEFAULT_SIGNATURE = "serving_default"
-_REQUIRED = PLACEHOLDERS[:2]
 
 
 class Output(NamedTuple):
@@ -60,7 +59,7 @@ def choose_interface(model: ModelFile, selection: Selection) -> Interface:
     roots = [output.tensor for output in outputs]
     nodes = cut_graph(nodes, named + offered, roots)
     needed = upstream(nodes, roots, taken | keyed.keys())
-    if selection.outputs or any(is_cut(place, nodes) for place in named):
+    if selection.outputs or any(place.is_cut(nodes) for place in named):
         read = {with_port(source) for name in needed for source in nodes[name].inputs}
         offered = [place for place in offered if place.tensor in read or place.tensor in roots]
     by_node: dict[str, list[Place]] = {}
@@ -70,28 +69,24 @@ def choose_interface(model: ModelFile, selection: Selection) -> Interface:
         place
         for name, node in nodes.items()
         for place in by_node.get(name)
-        or ([Place(f"{name}:0")] if node.op in _REQUIRED and name in needed else ())
+        or ([Place(f"{name}:0")] if node.op in MUST_BE_FED and name in needed else ())
     ]
     places = _with_nameless_specs(named, found, selection.inputs)
     notes += [
         f"Cut after '{place.spec.place}'. To cut before it, write '0:{place.spec.place}'."
         for place in named
-        if is_cut(place, nodes) and place.spec.place in nodes and not place.key
+        if place.is_cut(nodes) and place.spec.place in nodes and not place.key
     ]
     return Interface(nodes, places, unplaced, order, outputs, notes)
-
-
-def is_cut(place: Place, nodes: Nodes) -> bool:
-    return bool(place.edge) or nodes[node_of(place.tensor)].op not in PLACEHOLDERS
 
 
 def placeholders_behind(
     nodes: Nodes, tensors: Collection[str], places: Sequence[Place]
 ) -> list[Place]:
     """The inputs from which the uncut graph computes these tensors."""
-    known = {place.tensor: place for place in places if not is_cut(place, nodes)}
+    known = {place.tensor: place for place in places if not place.is_cut(nodes)}
     needed = upstream(nodes, tensors, known)
-    others = [n for n, node in nodes.items() if n in needed and node.op in _REQUIRED]
+    others = [n for n, node in nodes.items() if n in needed and node.op in MUST_BE_FED]
     return [*known.values(), *(Place(f"{name}:0") for name in others)]
 
 
@@ -175,7 +170,7 @@ def _with_nameless_specs(
 
 
 def _find_output(name: str, nodes: Nodes, keys: Mapping[str, str]) -> Output:
-    place = find_place(name, nodes, keys if name not in nodes or name in keys else {})
+    place = find_place(name, nodes, keys)
     if place is None:
         raise unknown_name("--output", name, sorted(keys), nodes)
     if place.key == name:

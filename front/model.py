@@ -7,17 +7,18 @@ from typing import Any, NamedTuple
 
 from mo_ext import ops
 from mo_ext.errors import ConversionError, UsageError, printable
-from mo_ext.ir import Array, Dataflow, Parameter, Result, Scope, Value, current_scope
+from mo_ext.ir import Array, Dataflow, Parameter, Result, Scope, Value, current_scope, dims
 
-from .cuts import Place, listed, tensor_names, unknown_name, without_iterators
+from .cuts import Place, listed, tensor_names, unknown_name
 from .declarations import stated
 from .extractor import Extractor
 from .files import ModelFile
 from .importer import FAILED, Frame, Importer, flat_outputs
 from .initializers import initialize
 from .input_spec import Selection
-from .inputs import Declared, Inputs, inferred_size
-from .interface import Interface, Output, choose_interface, is_cut, placeholders_behind
+from .inputs import Declared, Inputs, inferred_size, unknown_sparse_rank
+from .interface import Interface, Output, choose_interface, placeholders_behind
+from .iterators import without_iterators
 from .outputs import STATE_WRITERS
 from .ranks import complete_shapes
 from .topology import Nodes, node_of
@@ -49,6 +50,7 @@ def import_model(
         inputs = importer.inputs
         inputs.unplaced = {spec.place: spec for spec in interface.unplaced if spec.place}
         frame = _open(importer, interface.nodes, interface.places, inferred)
+        frame.expect(output.tensor for output in interface.outputs)
         outputs = dict(pair for output in interface.outputs for pair in _fetch(frame, output))
         for name in inputs.unplaced:
             if name not in inputs.features:
@@ -81,16 +83,12 @@ def _open(
         own = inferred.get(place.tensor) or stated(graph, place.tensor, place.spec.dtype)
         declared[place.reference] = own
         shapes[place.reference] = inputs.fitted(place.names[0], own, place.spec)
-    for indices, dense_shape in complete_shapes(nodes, shapes):
-        inputs.hints.append(
-            "The rank of a sparse input is unknown. If it is 2, give "
-            f"--input '{indices}[?,2],{dense_shape}[2]'."
-        )
+    inputs.hints += [unknown_sparse_rank(*parts) for parts in complete_shapes(nodes, shapes)]
     given = {}
     for place in places:
         own = declared[place.reference]._replace(shape=shapes[place.reference])
-        must_be_fed = graph.nodes[node_of(place.tensor)].op in ("Placeholder", "PlaceholderV2")
-        if own.shape is not None or place.spec.value is not None or place.edge or not must_be_fed:
+        is_known = own.shape is not None or place.spec.value is not None
+        if is_known or place.edge or not place.must_be_fed(graph.nodes):
             given[place.reference] = inputs.add(place.names, place.tensor, own, place.spec)
     return Frame(importer, nodes, given)
 
@@ -102,17 +100,16 @@ def _infer_cuts(
 
     What lies above a cut often cannot be converted, which is the reason to cut there.
     """
+    graph = model.graph
     cuts = [
         place.tensor
         for place in interface.places
-        if model.graph.nodes[node_of(place.tensor)].op not in ("Placeholder", "PlaceholderV2")
-        and (
-            is_cut(place, interface.nodes) or stated(model.graph, place.tensor, None).shape is None
-        )
+        if not place.must_be_fed(graph.nodes)
+        and (place.is_cut(graph.nodes) or stated(graph, place.tensor, None).shape is None)
     ]
     if not cuts:
         return {}
-    nodes = without_iterators(model.graph.nodes)
+    nodes = without_iterators(graph.nodes)
     places = [p for p in placeholders_behind(nodes, cuts, interface.places) if p.tensor not in cuts]
     selection = Selection([place.spec for place in places])
     inferred = {}
@@ -165,6 +162,9 @@ def _without_examples(flow: Dataflow, inputs: Inputs) -> Dataflow:
 
 def _parameters(flow: Dataflow, inputs: Inputs, order: Sequence[str]) -> list[Parameter]:
     unread = inputs.optional - set(flow.ops) if inputs.optional else set()
+    # Later stages may read a dim from the input in which it first appeared.
+    sizes = [size for x in inputs.tensors if x not in unread for size in x.shape]
+    unread -= {s.origin[0] for size in sizes for s in dims.symbols(size) if s.origin}
     positions = {name: position for position, name in enumerate(order)}
     kept = [parameter for parameter in inputs.tensors if parameter not in unread]
     return sorted(kept, key=lambda parameter: positions.get(parameter.names[0], len(order)))

@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from mo_ext.errors import ConversionError
 
+from .cuts import FEEDS, MUST_BE_FED
 from .files import FunctionRef, GraphDef, Node
 from .files.model import VARIABLE_OPS
 from .topology import Nodes, downstream, is_pivot, node_of, producer, upstream
@@ -27,7 +28,6 @@ _NO_RESULTS = (
     "PrintV2", "Queue", "Switch", "Var",
 )  # fmt: skip
 _GRADIENTS = ("Grad", "GradV2", "GradV3", "GradientArgs", "BackpropInput", "BackpropFilter")
-_FEEDS = ("Placeholder", "IteratorGetNext", "IteratorGetNextSync")
 
 
 def find_outputs(graph: GraphDef, cuts: Collection[str]) -> list[str]:
@@ -38,9 +38,9 @@ def find_outputs(graph: GraphDef, cuts: Collection[str]) -> list[str]:
         _backward_pass(nodes) if any(op.startswith(_OPTIMIZERS) for op in op_types) else set()
     )
     was_pruned = not any(op in VARIABLE_OPS or op.startswith(_SAVERS) for op in op_types)
-    inner = {name for name in map(node_of, cuts) if nodes[name].op != "Placeholder"}
+    inner = {name for name in map(node_of, cuts) if nodes[name].op not in MUST_BE_FED}
     if inner or not was_pruned:
-        feeds = {node.name for node in nodes.values() if node.op in _FEEDS}
+        feeds = {node.name for node in nodes.values() if node.op in FEEDS}
         if sources := (feeds - upstream(nodes, inner)) | set(map(node_of, cuts)):
             unwanted |= inner | (nodes.keys() - downstream(nodes, sources))
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from .files import Shape, Tensor
 from .input_spec import DimSpec
 from .inputs import Sizes, stored_sizes
@@ -13,32 +15,29 @@ _SPARSE = {0: _MATRIX, 1: _VECTOR, 2: _VECTOR}
 _SPARSE_MATRIX = {0: (None, 2), 1: _VECTOR, 2: (2,)}
 
 # The only shapes that TensorFlow takes on some ports of some ops.
-_FORCED: dict[str, dict[int, tuple[int | None, ...]]] = {
-    op: ports
-    for op_types, ports in (
-        ("MatMul", {0: _MATRIX, 1: _MATRIX}),
-        ("AvgPool MaxPool DepthwiseConv2dNative LRN DepthToSpace SpaceToDepth", {0: _IMAGES}),
-        ("Conv2D ExtractImagePatches", {0: _IMAGES}),
-        ("ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor", {0: _IMAGES, 1: (2,)}),
-        ("AvgPool3D MaxPool3D Conv3D", {0: _VOLUMES}),
-        ("Unique UniqueWithCounts InvertPermutation StringSplit StringSplitV2", {0: _VECTOR}),
-        ("Switch TopKV2 ExpandDims", {1: _SCALAR}),
-        ("If StatelessIf Case StatelessCase Assert", {0: _SCALAR}),
-        ("Range", {0: _SCALAR, 1: _SCALAR, 2: _SCALAR}),
-        ("OneHot", {1: _SCALAR, 2: _SCALAR, 3: _SCALAR}),
-        ("ReverseSequence BiasAdd SegmentSum SegmentMean SegmentMax SegmentMin", {1: _VECTOR}),
-        ("SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN", {1: _VECTOR, 2: _VECTOR}),
-        ("CTCGreedyDecoder", {0: (None,) * 3, 1: _VECTOR}),
-        ("SparseTensorDenseMatMul", {**_SPARSE_MATRIX, 3: _MATRIX}),
-        ("SparseFillEmptyRows", {**_SPARSE, 3: _SCALAR}),
-        ("SparseAdd SparseReorder SparseSlice SparseSoftmax SparseTensorDenseAdd", _SPARSE),
-        ("SparseReduceSum SparseReduceMax SparseReduceSumSparse SparseReduceMaxSparse", _SPARSE),
-        ("SparseDenseCwiseAdd SparseDenseCwiseMul SparseDenseCwiseDiv", _SPARSE),
-        ("SparseReshape", {0: _MATRIX, 1: _VECTOR, 2: _VECTOR}),
-        ("SparseToDense", {1: _VECTOR, 3: _SCALAR}),
-    )
-    for op in op_types.split()
-}
+_FORCED_BY_FAMILY: list[tuple[str, Mapping[int, Shape]]] = [
+    ("MatMul", {0: _MATRIX, 1: _MATRIX}),
+    ("AvgPool MaxPool DepthwiseConv2dNative LRN DepthToSpace SpaceToDepth", {0: _IMAGES}),
+    ("Conv2D ExtractImagePatches", {0: _IMAGES}),
+    ("ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor", {0: _IMAGES, 1: (2,)}),
+    ("AvgPool3D MaxPool3D Conv3D", {0: _VOLUMES}),
+    ("Unique UniqueWithCounts InvertPermutation StringSplit StringSplitV2", {0: _VECTOR}),
+    ("Switch TopKV2 ExpandDims", {1: _SCALAR}),
+    ("If StatelessIf Case StatelessCase Assert", {0: _SCALAR}),
+    ("Range", {0: _SCALAR, 1: _SCALAR, 2: _SCALAR}),
+    ("OneHot", {1: _SCALAR, 2: _SCALAR, 3: _SCALAR}),
+    ("ReverseSequence BiasAdd SegmentSum SegmentMean SegmentMax SegmentMin", {1: _VECTOR}),
+    ("SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN", {1: _VECTOR, 2: _VECTOR}),
+    ("CTCGreedyDecoder", {0: (None,) * 3, 1: _VECTOR}),
+    ("SparseTensorDenseMatMul", {**_SPARSE_MATRIX, 3: _MATRIX}),
+    ("SparseFillEmptyRows", {**_SPARSE, 3: _SCALAR}),
+    ("SparseAdd SparseReorder SparseSlice SparseSoftmax SparseTensorDenseAdd", _SPARSE),
+    ("SparseReduceSum SparseReduceMax SparseReduceSumSparse SparseReduceMaxSparse", _SPARSE),
+    ("SparseDenseCwiseAdd SparseDenseCwiseMul SparseDenseCwiseDiv", _SPARSE),
+    ("SparseReshape", {0: _MATRIX, 1: _VECTOR, 2: _VECTOR}),
+    ("SparseToDense", {1: _VECTOR, 3: _SCALAR}),
+]
+_FORCED = {op: ports for family, ports in _FORCED_BY_FAMILY for op in family.split()}
 # The port of the dense shape, in the ops that take a sparse tensor's indices first.
 _DENSE_SHAPE_PORTS = {op: 2 for op, ports in _FORCED.items() if ports.items() >= _SPARSE.items()}
 _DENSE_SHAPE_PORTS |= {"SparseReshape": 1, "SparseToDense": 1}

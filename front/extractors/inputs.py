@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import count
 
 from mo_ext.errors import OpError
-from mo_ext.ir import DType, Parameter, Value
+from mo_ext.ir import I64, DType, Value
 
 from ..cuts import tensor_names
 from ..examples import Examples
 from ..extractor import Handle, extractor
 from ..files import DataType, Shape
-from ..importer import FAILED, Context
-from ..input_spec import InputSpec
-from ..inputs import Declared, missing_rank, stored_sizes
+from ..importer import Context
+from ..input_spec import DimSpec, InputSpec
+from ..inputs import Declared, missing_rank, stored_sizes, unknown_sparse_rank
+from ..iterators import yields_batches
 
 _CUT = "the model is cut here, and its results become the IR's inputs"
 
@@ -92,8 +92,8 @@ def parse_single_example(
     return examples.parse(sparse_keys, sparse_types, dense_keys, Tdense, dense_shapes)
 
 
-class Unusable(Handle):
-    """A component of an iterator that cannot be an input as it is. Few graphs read them all."""
+class Component(Handle):
+    """A part of an iterator's element that is no input as it stands. Few graphs read them all."""
 
     def __init__(self, tensor: str, problem: str) -> None:
         self.description = f"'{tensor}', which {problem}"
@@ -107,25 +107,49 @@ def iterator_get_next(
     output_shapes: Sequence[Shape],
     context: Context,
 ) -> list[Value | Handle]:
+    importer, name = context.frame.importer, context.node.name
     if context.frame.prefix:
         raise OpError("an iterator inside a function is not supported")
-    note = f"Cut at the iterator '{context.node.name}': its components are the inputs."
-    context.frame.importer.inputs.notes.append(note)
-    return list(
-        map(_component, [context] * len(output_types), count(), output_types, output_shapes)
-    )
+    importer.inputs.notes.append(f"Cut at the iterator '{name}': the inputs are its components.")
+    batch = DimSpec(name="batch") if yields_batches(importer.model.graph, name) else DimSpec()
+    components: list[Value | Handle] = []
+    for port, (dtype, shape) in enumerate(zip(output_types, map(stored_sizes, output_shapes))):
+        if dtype is DataType.variant or shape is None:
+            problem = "is packed" if dtype is DataType.variant else missing_rank(f"{name}:{port}")
+            components.append(Component(f"{name}:{port}", problem))
+        else:
+            sizes = (batch, *shape[1:]) if shape[:1] == (DimSpec(),) else shape
+            components.append(_component(context, port, Declared(dtype.numpy, sizes)))
+    return components
 
 
-def _component(context: Context, port: int, dtype: DataType, shape: Shape) -> Value | Handle:
+@extractor(
+    "DeserializeSparse", irrelevant=["Tserialized"], limits="only straight after an iterator"
+)
+def deserialize_sparse(
+    serialized_sparse: Value | Handle, *, dtype: DType, context: Context
+) -> dict[str, Value]:
+    if not isinstance(serialized_sparse, Component):
+        raise OpError("only the sparse tensors of an iterator can be unpacked")
+    name, recorded = context.node.name, context.node.recorded_shapes or [None]
+    dense_shape = stored_sizes(recorded[-1]) or (DimSpec(),)
+    if dense_shape == (DimSpec(),):
+        context.frame.importer.inputs.hints.append(unknown_sparse_rank(f"{name}:0", f"{name}:2"))
+    parts = {
+        "sparse_indices": Declared(I64, (DimSpec(), *dense_shape)),
+        "sparse_values": Declared(dtype, (DimSpec(),)),
+        "sparse_shape": Declared(I64, dense_shape),
+    }
+    return {
+        part: _component(context, port, declared, has_batch=False)
+        for port, (part, declared) in enumerate(parts.items())
+    }
+
+
+def _component(context: Context, port: int, declared: Declared, has_batch: bool = True) -> Value:
     tensor, inputs = f"{context.node.name}:{port}", context.frame.importer.inputs
-    if tensor in context.frame.given:
-        return FAILED  # The user's own input stands in for it.
-    if dtype is DataType.variant:
-        return Unusable(tensor, "holds a sparse or ragged tensor; cut after it with --input")
-    if shape is None:
-        return Unusable(tensor, missing_rank(tensor))
-    declared = Declared(dtype.numpy, stored_sizes(shape))
-    value = inputs.add(tensor_names(tensor), tensor, declared, InputSpec())
-    if isinstance(value, Parameter):
+    value: Value | None = context.frame.given.get(tensor)
+    if value is None:
+        value = inputs.add(tensor_names(tensor), tensor, declared, InputSpec(), has_batch)
         inputs.optional.add(value)
     return value
