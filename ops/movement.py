@@ -23,6 +23,7 @@ from mo_ext.ir import (
     unknown,
 )
 
+from .arithmetic import maximum
 from .constants import common_type, const, like, zero_of
 from .elementwise import cast
 from .shapes import Movement, Sizes, normal_axis, shape_of, vector
@@ -167,7 +168,10 @@ class Pad(Movement, opset="opset12"):
 
 
 class Range(Op, opset="opset4"):
-    """The numbers from `start` up to, but without, `stop`. It is empty if it runs the wrong way."""
+    """The numbers from `start` up to, but without, `stop`.
+
+    It must not run the wrong way: the runtime then makes as many numbers as the right way would.
+    """
 
     start: Value
     stop: Value
@@ -257,4 +261,5 @@ def pad(x: Value, before: Sizes, after: Sizes, filler: Operand | None = None) ->
 def arange(count: int | Value, dtype: DType = I64) -> Value:
     """The numbers from zero up to, but without, `count`."""
     stop = cast(count, dtype) if isinstance(count, Value) else const(count, dtype)
+    stop = stop if stop.bounds[0] >= 0 else maximum(stop, 0)
     return Range(const(0, dtype), stop, const(1, dtype))

@@ -95,7 +95,9 @@ def test_no_values_and_bad_splits(use):
 
 
 def test_no_row_ids():
-    assert_converts(lambda x, ids: by_ids(x, ids, 2).to_tensor(1.0, [2, 1]), x=[], ids=np.int64([]))
+    assert_converts(
+        lambda x, ids: by_ids(x, ids, 2).to_tensor(1.0, shape=[2, 1]), x=[], ids=np.int64([])
+    )
 
 
 def test_bad_row_ids_and_bad_picks():
@@ -158,3 +160,13 @@ def test_repeats_need_no_mask(rows):
     assert model.op_counts["RowIds"] == 2 and "Compress" not in model.op_counts
     model.assert_matches_tensorflow(splits=INNER, x=VALUES[:4], counts=[0, 3, -1, 1])
     model.assert_matches_tensorflow(splits=[0] * 5, x=VALUES[:4], counts=[0] * 4)
+
+
+def test_a_range_that_runs_the_wrong_way_allocates_nothing():
+    scalar = tf.TensorSpec([], tf.int32)
+    model = convert_function(
+        lambda to, by: (tf.range(to), tf.range(0, to, by)), to=scalar, by=scalar
+    )
+    model.assert_raises_like_tensorflow(to=-(2**31) + 1, by=1)
+    model.assert_raises_like_tensorflow(to=3, by=-1)
+    model.assert_matches_tensorflow(to=5, by=2)
