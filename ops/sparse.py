@@ -181,6 +181,7 @@ class SparseReshape(Op, outputs=("indices", "shape")):
         old_dims, new_dims = self.shape.as_dims(), self.outputs[1].as_dims()
         old, new = elements_of(self.shape), elements_of(self.new_shape)
         check(self.shape < 0, "a size is negative")
+        check_index(outside(self.indices, self.shape), "an index is out of range")
         self.check_inferable()
         # Axes that stay as they are take no part, so that a huge one cannot overflow a position.
         front = _shared_length(old_dims, new_dims)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from mo_ext.errors import ConversionError
+from mo_ext.errors import ConversionError, InferenceError
 from mo_ext.testing import assert_converts, convert_function
 
 raw = tf.raw_ops
@@ -91,6 +91,15 @@ def test_scatters_of_other_types(dtype):
 
     feeds = {"tensor": as_type(CUBE, dtype), "updates": as_type(UPDATES, dtype)}
     assert_converts(scatters, indices=PAIRS, **feeds)
+
+
+def test_strings_at_a_repeated_index_raise_rather_than_get_lost():
+    model = convert_function(
+        lambda indices: tf.scatter_nd(indices, ["a", "b"], [3]),
+        indices=tf.TensorSpec([2, 1], tf.int32),
+    )
+    with pytest.raises(InferenceError, match="repeated index"):
+        model.run(indices=[[1], [1]])
 
 
 def test_the_last_of_many_repeated_updates_wins():

@@ -136,6 +136,7 @@ def test_reshape_to_a_shape_given_at_run_time():
     model = convert_function(reshape, **specs(3), new=tf.TensorSpec([2], tf.int64))
     for new in ([5, 5], [-1, -1], [-2, -12], [0, -1], [7, -1]):
         model.assert_raises_like_tensorflow("SparseReshape", **CUBE, new=new)
+    model.assert_raises_like_tensorflow(**entries([[0, 0, 0]], [0, 2, 4]), new=[3, 0])
     for new in ([6, 4], [-1, 8], [24, -1]):
         model.assert_matches_tensorflow(**CUBE, new=new)
     model.assert_matches_tensorflow(**entries([], [0, 2, 4]), new=[3, 0])
@@ -237,6 +238,35 @@ def test_two_sparse_operands(dtype):
         b = random_entries(other, [3, 4], "b_", seed=1, is_sorted=True)
         model.assert_matches_tensorflow(**a, **b)
     model.assert_raises_like_tensorflow("shapes", **SORTED, **b)
+    with pytest.raises(InferenceError, match="not sorted"):
+        model.run(**UNSORTED, **entries([], [5, 4], "b_"))
 
     static = convert_function(combine, **specs(2, dtype, "", 5, 2), **specs(2, dtype, "b_", 9, 2))
     static.assert_matches_tensorflow(**SORTED, **random_entries(9, [5, 4], "b_", is_sorted=True))
+
+
+def test_operands_that_share_their_indices_need_no_order():
+    def combine(tensor):
+        other = tensor.with_values(4 - tensor.values * 2)
+        return tf.sparse.add(tensor, other, 3), tf.sparse.minimum(tensor, other)
+
+    model = assert_converts_sparse(on_tensor(combine), UNSORTED, EMPTY)
+    assert "TopK" not in model.layer_counts
+
+
+def test_sorting_raises_on_a_coordinate_beyond_32_bits():
+    model = convert_function(on_tensor(tf.sparse.reorder), **specs())
+    with pytest.raises(InferenceError, match="32 bits"):
+        model.run(**entries([[0, 2**32 + 1], [0, 2]], [1, 2**40]))
+
+
+def test_ignored_entries_leave_the_others_as_they_are():
+    def consume(tensor):
+        product = tf.sparse.sparse_dense_matmul(tensor, tf.ones([4, 3]))
+        return tf.sparse.to_dense(tensor), product, tf.sparse.add(tensor, tf.ones([5, 4]))
+
+    model = convert_function(on_tensor(consume), {"bad_indices": "ignore"}, **specs())
+    indices = [[-1, 0], *SORTED["indices"], [1, 4], [5, 0]]
+    results = model.run(indices=indices, values=[1, *SORTED["values"], 2, 3], shape=[5, 4])
+    for got, expected in zip(results, model.run_tensorflow(**SORTED), strict=True):
+        np.testing.assert_allclose(got, expected, rtol=1e-5)

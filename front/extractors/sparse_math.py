@@ -9,6 +9,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import I32, I64, Value, dims
 
 from ..extractor import Extractor, extractor
+from .arithmetic import divide
 from .sparse_tensor import SORT_LIMIT, Runs, SparseTensor, check_same_shape, run_starts, with_rank
 
 
@@ -64,13 +65,9 @@ def _dense_at_entries(tensor: SparseTensor, dense: Value) -> Value:
 
 
 def _divide(x: Value, divisor: Value) -> Value:
-    is_zero = ops.equal(divisor, 0)
-    ops.check(is_zero, "the divisor is zero")
-    if x.is_float:
-        return x / divisor
-    divisor = ops.where(is_zero, 1, divisor)
-    is_inexact = ops.not_equal(x % divisor, 0)
-    return x // divisor + ops.cast(is_inexact & ((x < 0) ^ (divisor < 0)), x.dtype)
+    ops.check(ops.equal(divisor, 0), "the divisor is zero")  # here even for floats
+    quotient: Value = divide(x, divisor)
+    return quotient
 
 
 def _with_dense(op_type: str, function: Callable[[Value, Value], Value]) -> Extractor:

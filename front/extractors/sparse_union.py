@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from mo_ext import ops
-from mo_ext.ir import I32, Value
+from mo_ext.ir import BOOL, I32, Value
 
 from ..extractor import Extractor, extractor
 from .sparse_tensor import SORT_LIMIT, Runs, SparseTensor, check_same_shape, run_starts
 
-_LIMITS = f"Unsorted entries raise: TensorFlow requires sorted ones too. {SORT_LIMIT}"
+_LIMITS = f"Unsorted entries raise, unless the operands share their indices. {SORT_LIMIT}"
 
 
 class _Union(NamedTuple):
@@ -30,6 +30,9 @@ class _Union(NamedTuple):
 def _union(a: SparseTensor, b: SparseTensor) -> _Union:
     """Where an index repeats, its k-th entries in the two tensors are partners."""
     check_same_shape(a.shape, b.shape, "the shapes of the operands differ")
+    if a.indices is b.indices:
+        everywhere = ops.full_like(a.values, True, BOOL)
+        return _Union(a.indices, a.values, b.values, everywhere, everywhere)
     a, b = a.narrowed(), b.narrowed()
     for keys in (a.keys(), b.keys()):
         ops.check(
