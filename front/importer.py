@@ -11,9 +11,11 @@ from mo_ext.ir import Const, Value, current_scope
 from .extractor import Extractor, Handle, extractor
 from .files import ModelFile, Node
 from .files.graph import Function, FunctionRef
+from .frames import MERGES, Region
 from .inputs import Inputs
 from .nesting import InliningBudget
 from .resources import Resources
+from .switches import structure
 
 
 class Failed(Handle):
@@ -49,11 +51,11 @@ class Importer:
         self.budget = InliningBudget(model.graph.functions)
 
     def refusal(self) -> ConversionError:
-        lines = self.problems[:5]
+        lines = list(dict.fromkeys(self.problems))[:5]  # a loop's body is converted more than once
         if self.unsupported:
             lines.append("These TensorFlow ops are not supported:")
             lines += [
-                f"  {op} ({len(nodes)}), such as '{nodes[0]}'"
+                f"  {op} ({len(set(nodes))}), such as '{nodes[0]}'"
                 for op, nodes in sorted(self.unsupported.items())
             ]
             lines.append("Cut them off with --input or --output, or add them with --extensions.")
@@ -79,6 +81,7 @@ class Context(NamedTuple):
         given = dict(zip(function.parameters, arguments))
         prefix = f"{caller.prefix}{self.node.name}/"
         frame = Frame(importer, function.nodes, given, prefix, caller.depth + 1)
+        frame.expect([*function.returns, *function.control_returns])
         call = Call(frame, function)
         if call.completes(function.control_returns):
             return call
@@ -131,6 +134,15 @@ class Frame:
         self.prefix = prefix
         self.depth = depth
         self.produced: dict[str, Any] = {}
+        self._region: Region | None = None
+        if any(node.op in MERGES for node in nodes.values()):
+            self._region = Region(dict(nodes), self._is_known, prefix)
+            self.nodes = self._region.nodes
+
+    def expect(self, references: Iterable[str]) -> None:
+        """Name all that will be read, so that a loop or branch of TensorFlow 1 is built once."""
+        if self._region:
+            structure(self._region, references)
 
     def tensor(self, reference: str) -> Any:
         """The value or handle for `node`, `node:port` or, in a function, `node:output:index`."""
@@ -146,6 +158,7 @@ class Frame:
         for root in names:
             path: dict[str, Any] = {}
             if root not in self.produced:
+                self.expect([root])
                 path[root] = iter(self._dependencies(self._node(root, root)))
             while path:
                 name = next(reversed(path))
@@ -161,6 +174,9 @@ class Frame:
 
     def _given(self, reference: str) -> Any:
         return self.given.get(reference) or self.given.get(f"{reference}:0")
+
+    def _is_known(self, reference: str) -> bool:
+        return reference.partition(":")[0] in self.produced or self._given(reference) is not None
 
     def _node(self, name: str, user: str) -> Node:
         if name not in self.nodes:

@@ -35,6 +35,7 @@ from .sorting import *
 from .sparse import *
 from .special import *
 from .spectral import *
+from .string_block_hashes import *
 from .string_hashes import *
 from .string_joins import *
 from .string_lookups import *

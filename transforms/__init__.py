@@ -9,15 +9,24 @@ RULE_MODULES = [
     for family in (
         "simplify",
         "shapes",
+        "carrying",
+        "control",
+        "loops",
         "sparse",
         "repeats",
         "shards",
         "masks",
         "lookups",
         "bags",
+        "indicators",
+        "pairing",
         "siblings",
+        "kernels",
+        "dense_layers",
+        "float_edges",
         "lowering",
         "strings",
+        "string_bodies",
     )
 ]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import BOOL, I32, I64, INT32_MAX, INT32_MIN, Check, Dataflow, Scope, Value
+from mo_ext.ir import BOOL, I32, I64, INT32_MAX, INT32_MIN, Dataflow, Scope, Value
 
 from .rewriter import Flow
 
@@ -27,21 +27,12 @@ def attach_checks(flow: Flow) -> Flow:
 def _raise_if_any(flow: Dataflow) -> Value:
     # Of several failures the earliest is the cause, and it gets the highest number.
     checks = list({check.violation: check for check in reversed(flow.checks)}.values())
-    messages = tuple(message for check in checks for message in check.messages)
-    flags = ops.cast(ops.concat([_flags(check) for check in checks]), I32)
+    messages = [message for check in checks for message in check.messages]
+    numbers = {message: number for number, message in enumerate(dict.fromkeys(messages), 1)}
+    flags = ops.cast(ops.check_flags(checks), I32)
     if len(messages) > 1:
-        flags = ops.reduce_max(flags * np.arange(1, len(messages) + 1), keep_dims=True)
-    return ops.reduce_max(ops.Raise(flags, ops.squeeze(flags + 1, 0), messages))
-
-
-def _flags(check: Check) -> Value:
-    """For each of the check's messages, whether it applies."""
-    violation = check.violation
-    if len(check.messages) > 1:
-        return ops.reduce_any(violation, range(violation.rank - 1))
-    if violation.size == 1:
-        return ops.reshape(violation, [1])
-    return ops.reduce_any(ops.flatten(violation), keep_dims=True)
+        flags = ops.reduce_max(flags * np.array([*map(numbers.get, messages)]), keep_dims=True)
+    return ops.reduce_max(ops.Raise(flags, ops.squeeze(flags + 1, 0), tuple(numbers)))
 
 
 def _takes_zero(value: Value) -> bool:

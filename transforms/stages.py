@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from mo_ext.ir import Dataflow, Op, bodies_of
 
 from .columns import merge_columns
+from .control import export_checks, prune_bodies
+from .dense_layers import fold_scales
 from .exact import make_exact
 from .guards import attach_checks
 from .rewriter import Flow, Rule, rewrite
@@ -49,13 +51,16 @@ class Stage(NamedTuple):
 
 
 STAGES = [
+    Stage("loops", prune_bodies, ("simplify", "loops")),
     Stage("fuse", rules=("simplify", "fuse")),
     Stage("bags", rules=("simplify", "bags")),
     Stage("columns", merge_columns, ("simplify", "columns")),
+    Stage("scales", fold_scales),
     Stage("lower", rules=("simplify", "lower")),
     Stage("strings", rules=("strings", "simplify", "lower")),
     Stage("wide", narrow_integers, ("simplify", "lower")),
     Stage("exact", make_exact),
+    Stage("body_checks", export_checks),
     Stage("checks", attach_checks),
     Stage("finish", rules=("lower", "finish")),
 ]

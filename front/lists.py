@@ -1,0 +1,73 @@
+"""Tensor lists, as they pass from node to node."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Self
+
+from mo_ext import ops
+from mo_ext.errors import OpError
+from mo_ext.ir import BOOL, I32, DType, Value
+
+from .extractor import Handle
+
+ElementShape = Sequence[int | Value | None] | None
+"""The sizes that are known of a list's elements, or `None` if not even their rank is."""
+
+
+class TensorList(Handle):
+    """A list whose elements are the rows of one tensor.
+
+    A blank list has had no element yet. Only the length of its `rows` means something.
+    """
+
+    description = "a tensor list"
+
+    def __init__(
+        self, rows: Value, dtype: DType, is_blank: bool = False, shape: ElementShape = None
+    ) -> None:
+        self.rows = rows
+        self.dtype = dtype
+        self.is_blank = is_blank
+        self.shape = shape
+
+    @classmethod
+    def of(cls, rows: Value) -> Self:
+        if not rows.rank:
+            raise OpError("a scalar has no rows to make a list of")
+        return cls(rows, rows.dtype)
+
+    @classmethod
+    def blank(cls, length: Value, dtype: DType, shape: ElementShape) -> Self:
+        return cls(ops.full([length], False, BOOL), dtype, True, shape)
+
+    @property
+    def length(self) -> Value:
+        return ops.size(self.rows, 0, I32)
+
+    def holding(self, rows: Value) -> TensorList:
+        """The same kind of list, with other rows."""
+        return TensorList(rows, self.dtype, self.is_blank, self.shape)
+
+    def to_write(self, element_shape: Sequence[object]) -> Value:
+        """The rows, ready for elements of that shape. Sizes that are not known yet are zero."""
+        if not self.is_blank:
+            return self.rows
+        fixed = [size if isinstance(size, int) else None for size in element_shape]
+        return self._zeros(fixed)
+
+    def to_read(self, element_shape: ElementShape = None) -> Value:
+        """The rows. Elements that were never written are zeros, of a shape that must be known."""
+        if not self.is_blank:
+            return self.rows
+        shape = self.shape if element_shape is None else element_shape
+        if shape is None:
+            raise OpError("it reads a list before the rank of the list's elements is known")
+        return self._zeros(shape)
+
+    def _zeros(self, shape: Sequence[int | Value | None]) -> Value:
+        declared = shape if self.shape is None else self.shape
+        if len(declared) != len(shape):
+            raise OpError(f"the list's elements have rank {len(declared)}, not {len(shape)}")
+        sizes = [(b if a is None else a) or 0 for a, b in zip(shape, declared)]
+        return ops.broadcast_to(ops.zero_of(self.dtype), [self.length, *sizes])
