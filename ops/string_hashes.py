@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from mo_ext.ir import I32, I64, INT32_MAX, INT32_MIN, STRING, Fact, Op, Value
 
+from .checks import check
 from .elementwise import Elementwise, cast, where
+from .indexing import gather
 from .logic import equal, not_equal
 from .shapes import flatten
+from .sorting import stable_order
 from .strings import unpack
 from .words import Words
 
@@ -75,9 +78,16 @@ def fingerprint(strings: Value) -> Words:
 
 
 def string_keys(strings: Value) -> list[Value]:
-    """int32 vectors that agree at two positions where the strings have the same fingerprint.
+    """int32 vectors that all agree at two positions exactly when the strings do.
 
-    Different strings do once in 2^64 pairs, so a caller checks the strings that it grouped.
+    They are the fingerprints, so the model raises if two different strings share one.
     """
-    words = fingerprint(flatten(strings))
+    strings = flatten(strings)
+    words = fingerprint(strings)
+    # A caller that sorts by these keys shares this sort.
+    order = stable_order(words.low, words.high)
+    earlier, later = order[:-1], order[1:]
+    collide = words.map(lambda x: gather(x, earlier)).equals(words.map(lambda x: gather(x, later)))
+    differ = not_equal(gather(strings, earlier), gather(strings, later))
+    check(collide & differ, "two different strings have the same 64-bit fingerprint")
     return [words.low, words.high]

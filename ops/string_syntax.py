@@ -157,7 +157,7 @@ class _Parser:
             raise self.error()
         if number is None or number not in self.captured:
             return inner._replace(pcre=f"(?:{inner.pcre})")
-        return _Piece(f"({inner.pcre})", inner.may_be_empty, inner.groups | {number})
+        return inner._replace(pcre=f"({inner.pcre})", groups=inner.groups | {number})
 
     def member(self, flags: frozenset[str]) -> tuple[_Ranges, str]:
         """One entry between brackets: its ranges, or PCRE2's name for it."""

@@ -21,6 +21,12 @@ def _spans(strings: Value) -> ops.Spans:
     return ops.Spans(begins[:-1], ends[:-1], pool).shaped_like(strings)
 
 
+@rule(ops.Add)
+def add_strings(op: ops.Add) -> Value | None:
+    """Adding strings joins them."""
+    return ops.join_strings(op.inputs) if op.dtype == STRING else None
+
+
 @rule(ops.Unpack, stage="strings")
 def unpack_strings(op: ops.Unpack) -> Sequence[Value]:
     """Unpacking undoes packing. Only inputs are left for the runtime to unpack."""

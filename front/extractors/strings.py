@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import BOOL, I32, I64, STRING, U8, Value
+from mo_ext.ir import BOOL, F32, I32, I64, STRING, U8, DType, Value
 
 from ..extractor import extractor
 
@@ -68,6 +68,18 @@ def as_string(
 @extractor("StringToHashBucketFast")
 def string_to_hash_bucket_fast(x: Value, *, num_buckets: int) -> Value:
     return ops.FingerprintBucket(x, num_buckets)
+
+
+@extractor("StringToHashBucket")
+def string_to_hash_bucket(x: Value, *, num_buckets: int) -> Value:
+    return ops.MurmurBucket(x, num_buckets)
+
+
+@extractor("StringToHashBucketStrong")
+def string_to_hash_bucket_strong(x: Value, *, num_buckets: int, key: Sequence[int]) -> Value:
+    if len(key) != 2:
+        raise OpError("the key must be two numbers")
+    return ops.SipBucket(x, num_buckets, (key[0], key[1]))
 
 
 @extractor("Fingerprint", limits="One string to a row.")
@@ -218,3 +230,11 @@ def string_strip(x: Value) -> Value:
 @extractor("Substr")
 def substr(x: Value, pos: Value, length: Value, *, unit: str = "BYTE") -> Value:
     return ops.substring(x, pos, length, _counts_characters(unit))
+
+
+@extractor(
+    "StringToNumber",
+    limits="Floats have float32's precision, and the model raises on hexadecimal ones.",
+)
+def string_to_number(x: Value, *, out_type: DType = F32) -> Value:
+    return ops.parse_number(x, out_type)
