@@ -26,7 +26,7 @@ MAX_NESTING = 40
 MAX_INLINED_NODES = 1_000_000
 # Rows of a sparse tensor that a fused lookup takes at run time; more raise. With at most
 # MAX_MERGED_COLUMNS bags to a kernel, the position of every bag fits in 31 bits.
-MAX_SPARSE_BATCH = 1 << 24
+MAX_SPARSE_BATCH = 16_000_000
 MAX_MERGED_COLUMNS = 127
 # Elements that folding may produce while it computes the contents of a lookup table.
 INITIALIZER_GROWTH = 1 << 26

@@ -17,7 +17,7 @@ from .elementwise import as_index, assume, cast, clamp, where
 from .embedding import BagSum, EmbeddingBag, join
 from .indexing import gather
 from .logic import GreaterEqual, equal, not_equal
-from .movement import arange, broadcast_to, full, full_like
+from .movement import Range, arange, broadcast_to, full, full_like
 from .reductions import CumSum, MatMul, reduce_max, reduce_sum
 from .scatter import ScatterElements, ScatterND
 from .shapes import expand_dims, expand_to_rank, flatten, reshape, shape_of, size, stack
@@ -54,9 +54,8 @@ def pool_bags(bags: Sequence[EmbeddingBag], table: MergedTable) -> Value:
 def total_of_bags(bags: Sequence[EmbeddingBag], table: MergedTable) -> Value:
     """The sum of the results of sibling bags, as a linear model needs it."""
     first = bags[0]
-    if is_padded(first) and first.width == 1 and all(map(_is_plain_sum, bags)):
-        columns = _Padded(bags, table)
-        return reduce_sum(columns.weighted(gather(table.vector, columns.slots)), 1, keep_dims=True)
+    if is_padded(first) and all(map(_is_plain_sum, bags)):
+        return _Padded(bags, table).row_sums()
     return reduce_sum(reshape(pool_bags(bags, table), [-1, len(bags), first.width]), 1)
 
 
@@ -96,16 +95,30 @@ class _Columns:
         ids = self.ids = self.joined([cast(clamp(bag.ids, -1, largest), I32) for bag in bags])
         vocabulary = self.spread([bag.vocabulary for bag in bags])
         inside = ids if vocabulary.is_always(largest) else minimum(ids, vocabulary)
-        if all(map(_drops_only_negatives, bags)):
+        given = [bag.weights for bag in bags if bag.weights]
+        weights = self.joined(given) if given else None
+        if weights is None and all(map(_drops_only_negatives, bags)):
             self.kept, bad = ids >= 0, ids >= vocabulary
         else:
-            self.kept = self.joined([bag.keep or full_like(bag.ids, True, BOOL) for bag in bags])
+            self.kept = self._kept(weights)
             bad, inside = self.kept & outside(ids, vocabulary), where(self.kept, inside, -1)
         self.check(bad, [f"{bag.lookup_node}: an id is out of range" for bag in bags])
         # Whatever is no row of its table now lies just above or below it, on zeros.
         self.slots = inside + self.spread([table.first_rows[bag.table] for bag in bags])
-        given = [bag.weights for bag in bags if bag.weights]
-        self.weights = where(self.kept, self.joined(given), 0) if given else None
+        self.weights = weights and where(self.kept, weights, 0)
+
+    def _kept(self, weights: Value | None) -> Value:
+        bags = self.bags
+        if all(map(_drops_only_negatives, bags)):
+            kept = self.ids >= 0
+        elif any(bag.keep for bag in bags):
+            kept = self.joined([bag.keep or full_like(bag.ids, True, BOOL) for bag in bags])
+        else:
+            kept = full_like(self.ids, True, BOOL)
+        if weights is None:
+            return kept
+        takes_any = equal(self.spread([bag.needs_positive_weights for bag in bags]), 0)
+        return kept & (takes_any | (weights > 0))
 
     def arranged(self, x: Value, bag: EmbeddingBag) -> Value:
         """One of a bag's tensors that has an element for each id, ready to be joined."""
@@ -204,6 +217,15 @@ class _Padded(_Columns):
         # The runtime's kernel takes no weights when shapes are dynamic.
         return self._sum_by_bag(self.weighted(gather(self.table.value, self.slots)))
 
+    def row_sums(self) -> Value:
+        """The sum over all bags."""
+        table, slots = self.table, self.slots
+        if self.bags[0].width == 1:
+            return reduce_sum(self.weighted(gather(table.vector, slots)), 1, keep_dims=True)
+        if self.weights is not None:
+            return reduce_sum(self.weighted(gather(table.value, slots)), 1)
+        return BagSum(table.value, flatten(slots), self._row_starts)
+
     def totals(self, x: Value) -> Value:
         if self.places.max() == 1:
             return x
@@ -221,8 +243,12 @@ class _Padded(_Columns):
 
     @cached_property
     def _offsets(self) -> Value:
-        row_starts = arange(size(self.slots, 0), I32) * self.places.sum()
-        return flatten(expand_dims(row_starts, 1) + (self.places.cumsum() - self.places))
+        return flatten(expand_dims(self._row_starts, 1) + (self.places.cumsum() - self.places))
+
+    @cached_property
+    def _row_starts(self) -> Value:
+        step = const(self.places.sum(), I32)
+        return Range(const(0, I32), size(self.slots, 0, I32) * step, step)
 
 
 class _Listed(_Columns):

@@ -38,6 +38,8 @@ class EmbeddingBag(Op):
     lookup_node: str = ""
     rows_node: str = ""
     """The TensorFlow nodes that reject a bad id and a bad row."""
+    needs_positive_weights: bool = False
+    """Whether, of the ids that `keep` leaves, only those with a weight above zero count."""
 
     def infer(self) -> Fact:
         rows = self.dense_shape.as_dims()[0] if self.dense_shape else self.ids.shape[0]

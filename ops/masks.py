@@ -70,7 +70,7 @@ class Compress(Movement):
 class Spread(Op):
     """The inverse of a compress: slice k of `data` goes where `slots` is true for the k-th time.
 
-    It raises if `data` is too short for a place that is `needed`. Other places hold anything.
+    It raises if `data` is too short for a place that is `needed`. Others that it misses are zero.
     """
 
     data: Value
@@ -112,6 +112,22 @@ class Paired(Op):
         differ = not_equal(wanted, given) & not_equal(given, 1) & (wanted + given > 1)
         check(differ, "the numbers of ids and weights differ")
         return broadcast_to(given > 0, shape_of(self.slots))
+
+
+class PairedWeights(Op):
+    """The weights that `given` selects, in order, at the places that `slots` selects."""
+
+    weights: Value
+    given: Value
+    slots: Value
+    needed: Value
+
+    def infer(self) -> Fact:
+        return Fact(self.weights.dtype, self.slots.shape)
+
+    def lower(self) -> Value:
+        needed = self.needed & Paired(self.slots, self.given)
+        return Spread(compress(self.weights, self.given), self.slots, needed)
 
 
 def unviewed(x: Value) -> Value:

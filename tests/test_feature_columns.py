@@ -164,3 +164,20 @@ def test_plain_lookups_of_one_id_share_a_gather(how):
     tested.assert_matches_tensorflow(**feeds)
     tested.assert_raises_like_tensorflow("c1", **{**feeds, "c1": [[6], [0]]})
     tested.assert_raises_like_tensorflow("c2", **{**feeds, "c2": [[-1], [0]]})
+
+
+@pytest.mark.parametrize("multiplied", [True, False])
+def test_wide_indicators_need_no_one_hot_tensor(multiplied):
+    def model(**features):
+        deep = [columns.indicator_column(identity(key, 200)) for key in "ab"]
+        (joined,) = randomised_layers(features, [*deep, columns.numeric_column("price")])
+        return joined @ RNG.standard_normal((401, 5), "float32") if multiplied else joined
+
+    specs = {key: tf.TensorSpec([None, 3], tf.int64) for key in "ab"}
+    tested = convert_function(model, **specs, price=tf.TensorSpec([None, 1]))
+
+    assert "OneHot" not in tested.layer_counts
+    assert tested.layer_counts["BagSum"] == multiplied
+    a = [[199, 199, -1], [200, 2**32 + 1, -7]]
+    tested.assert_matches_tensorflow(a=a, b=padded(2, 3, 200), price=[[1], [2]])
+    tested.assert_matches_tensorflow(a=[], b=[], price=[])

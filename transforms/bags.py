@@ -237,10 +237,13 @@ def bag_of_full_rows(op: ops.EmbeddingBag) -> Value | None:
 
 
 def _counts_up(numbers: Value, count: dims.Dim) -> bool:
+    if numbers.size != count:
+        return False
     if numbers.const is not None:
-        return numbers.size == count and (numbers.const.ravel() == np.arange(count)).all()
-    is_range = isinstance(numbers, ops.Range) and numbers.shape == (count,)
-    return is_range and numbers.start.is_always(0) and numbers.step.is_always(1)
+        return np.array_equal(numbers.const.ravel(), np.arange(numbers.const.size))
+    return (
+        isinstance(numbers, ops.Range) and numbers.start.is_always(0) and numbers.step.is_always(1)
+    )
 
 
 @rule(ops.ReduceSum, ops.ReduceMean, stage="bags")

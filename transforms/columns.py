@@ -76,18 +76,20 @@ def _groups(flow: Dataflow) -> Iterator[tuple[Op | None, list[Column]]]:
     equal = EqualDims(flow.ops)
     found: dict[tuple[Op | None, object], list[Column]] = defaultdict(list)
     depths: dict[Op, int] = {}  # siblings must not depend on each other
+    places: dict[Value, int] = {}  # groups that read the same ids in one order share their work
     for op in flow.ops:
         depth = max((depths[value.op] for value in op.inputs), default=0)
         bag = _as_bag(op)
         depths[op] = depth + (bag is not None)
         if bag:
             user, *others = flow.users[op]
-            total = user if isinstance(user, ops.AddN) and not others and op is bag else None
+            is_term = isinstance(user, ops.AddN) and not others and op is bag
             key = ops.sibling_key(bag), equal.representative(bag.shape[0]), depth
-            found[total, key].append((op, bag))
+            found[user if is_term else None, key].append((op, bag))
+            places.setdefault(bag.ids, len(places))
     for (total, _), columns in found.items():
         if len(columns) > 1 or isinstance(columns[0][0], ops.EmbeddingBag):
-            columns.sort(key=lambda column: _preparation(column[1]))
+            columns.sort(key=lambda column: (_preparation(column[1]), places[column[1].ids]))
             for start in range(0, len(columns), MAX_MERGED_COLUMNS):
                 yield total, columns[start : start + MAX_MERGED_COLUMNS]
 
@@ -109,7 +111,8 @@ def _as_bag(op: Op) -> ops.EmbeddingBag | None:
 
 def _preparation(bag: ops.EmbeddingBag) -> list[str]:
     """Equal for bags whose ids are prepared alike. As neighbours they can share those steps."""
-    steps, value = [], bag.ids
+    steps: list[str] = []
+    value = bag.ids
     while isinstance(value, ops.Elementwise | ops.View) and len(steps) < 8:
         steps.append(type(value).__name__)
         value = max(value.inputs, key=lambda x: x.const is None)

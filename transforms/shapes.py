@@ -5,23 +5,30 @@ from __future__ import annotations
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import Op, Value, is_size_arithmetic
+from mo_ext.ir import Dim, Op, Value, dims, is_size_arithmetic
 
 from .rewriter import rule
+
+_MOST_SOURCES = 4
 
 
 @rule(ops.Size)
 def size_at_its_source(op: ops.Size) -> Value | None:
     """A size is read where it first appeared, so that no tensor is computed for its shape alone."""
     dim = op.x.shape[op.axis]
-    return ops.dim_value(dim) if ops.has_value(dim) else None
+    return ops.dim_value(dim) if _is_cheap(dim) else None
+
+
+def _is_cheap(dim: Dim) -> bool:
+    """A sum of many sizes is better read from the tensor that has it."""
+    return len(set(dims.symbols(dim))) <= _MOST_SOURCES and ops.has_value(dim)
 
 
 @rule(ops.Movement, ops.Reduction, ops.Convert, stage="fuse")
 def sizes_from_their_sources(op: Op) -> Value | None:
     """Short vectors of sizes are rebuilt from those sizes, whatever way the model took to them."""
     items = op.items if op.output_names is None else None
-    if not items or not all(is_size_arithmetic(dim) and ops.has_value(dim) for dim in items):
+    if not items or not all(is_size_arithmetic(dim) and _is_cheap(dim) for dim in items):
         return None
     scalars = [ops.cast(ops.dim_value(dim), op.dtype) for dim in items]
     return ops.vector(scalars, op.dtype) if op.rank else scalars[0]
@@ -144,3 +151,11 @@ def gather_as_vector(op: ops.Unsqueeze) -> Value | None:
         case ops.Gather(data, index) if data.rank == op.rank == 1 and index.const is not None:
             return ops.gather(data, ops.const(index.const.reshape(1)))
     return None
+
+
+@rule(ops.Reduction, stage="finish")
+def reduce_a_row(op: ops.Reduction) -> Value | None:
+    """A long vector is reduced as a matrix of one row, which the runtime does ten times as fast."""
+    if op.x.rank != 1 or dims.upper_bound(op.x.size) < 1000 or isinstance(op.x, ops.Raise):
+        return None
+    return type(op)(ops.expand_dims(op.x, 0), (1,) if op.keep_dims else (0, 1))

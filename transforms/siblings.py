@@ -13,6 +13,8 @@ from mo_ext.ir import Op, Value
 from .rewriter import rule
 from .simplify import uniform
 
+_MANY = 4
+
 
 @rule(ops.Join, stage="columns")
 def common_step_after_joining(op: ops.Join) -> Value | None:
@@ -62,7 +64,7 @@ def _joined_step(steps: Sequence[Op], axis: int) -> Value:
     first = steps[0]
     ports = list(zip(*(step.inputs for step in steps)))
     if isinstance(first, ops.Elementwise):
-        inputs = (_joined_operand(port, steps, axis) for port in ports)
+        inputs = iter([_joined_operand(port, steps, axis) for port in ports])
     else:
         inputs = iter([ops.join(list(ports[0]), axis), *first.inputs[1:]])
     return first.map_inputs(lambda _: next(inputs))
@@ -78,24 +80,23 @@ def _joined_operand(port: Sequence[Value], steps: Sequence[Op], axis: int) -> Va
     return ops.const(np.concatenate(rows))
 
 
-@rule(ops.Stack, ops.Concat, stage="columns")
+@rule(ops.Stack, ops.Concat)
 def elements_of_joined_vectors(op: ops.Stack | ops.Concat) -> Value | None:
     """Single elements of many short vectors are gathered at once, from all the vectors joined."""
-    picks = [ops.unviewed(part) for part in op.parts]
-    if len(picks) < 4 or op.shape != (len(picks),):
+    if len(op.parts) < _MANY or op.shape != (len(op.parts),):
         return None
-    vectors, positions, start = [], [], 0
-    for pick in picks:
-        match pick.x if isinstance(pick, ops.View) else pick:
-            case ops.Gather(vector, at) as gather if vector.items and gather.is_in_range:
-                if at.const is None:
-                    return None
-                vectors.append(vector)
-                positions.append(start + at.const.item())
-                start += len(vector.items)
-            case _:
-                return None
-    return ops.gather(ops.concat(vectors), ops.const(positions))
+    starts: dict[Value, int] = {}
+    positions, end = [], 0
+    for part in op.parts:
+        pick = part.x if isinstance(part, ops.View) else part
+        if not isinstance(pick, ops.Gather) or not pick.is_in_range:
+            return None
+        if pick.indices.const is None or not pick.data.items:
+            return None
+        if pick.data not in starts:
+            starts[pick.data], end = end, end + len(pick.data.items)
+        positions.append(starts[pick.data] + pick.indices.const.item())
+    return ops.gather(ops.concat(list(starts)), ops.const(positions))
 
 
 def _as_columns(part: Value) -> tuple[Value, int, int] | None:
