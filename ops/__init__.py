@@ -11,9 +11,11 @@ from .checks import *
 from .constants import *
 from .control import *
 from .coordinates import *
+from .cross import *
 from .elementwise import *
 from .embedding import *
 from .functions import *
+from .hashing import *
 from .indexing import *
 from .lists import *
 from .logic import *

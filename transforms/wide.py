@@ -9,11 +9,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mo_ext import ops
-from mo_ext.ir import BOOL, F32, I32, INT32_MAX, INT32_MIN, TYPE_BOUNDS, Op, Result, Value
+from mo_ext.ir import (
+    BOOL,
+    F32,
+    I32,
+    INT32_MAX,
+    INT32_MIN,
+    TYPE_BOUNDS,
+    Op,
+    Result,
+    Value,
+    bodies_of,
+)
 from mo_ext.ops import is_wide
 
 from .exact import fits_float
 from .rewriter import Flow, Replacement
+from .wide_bodies import split_ports
 from .wide_views import MONOTONE, Views, has_wrapped, saturate
 from .wide_words import extreme, has_words, is_less, words_of_op
 
@@ -23,7 +35,7 @@ _TOO_WIDE = "an integer does not fit in 32 bits, which is all that OpenVINO has 
 
 
 def narrow_integers(flow: Flow) -> Flow:
-    if not any(is_wide(x) or isinstance(x, ops.WordMarker) for op in flow.ops for x in op.inputs):
+    if not any(map(_is_affected, flow.ops)):
         return flow
     flow = flow.rebuild(_Narrower().change)
     # Unsigned division is written in terms of the signed one.
@@ -32,17 +44,27 @@ def narrow_integers(flow: Flow) -> Flow:
     return flow
 
 
+def _is_affected(op: Op) -> bool:
+    if not op.inputs or isinstance(op, ops.Unnarrowed | ops.EdgeConvert):
+        return False
+    if op.body_fields and any(
+        is_wide(x) for body in bodies_of(op).values() for x in body.parameters
+    ):
+        return True
+    return isinstance(op, ops.WordMarker) or any(map(is_wide, op.inputs + op.outputs))
+
+
 class _Narrower(Views):
     def change(self, _: Op, op: Op) -> Replacement:
-        if isinstance(op, ops.Unnarrowed | ops.EdgeConvert) or not op.inputs:
-            return None
-        if not (isinstance(op, ops.WordMarker) or any(map(is_wide, (*op.inputs, *op.outputs)))):
+        if not _is_affected(op):
             return None
         match op:
             case Result(x):
                 return op.replace(value=self._output(x))
             case ops.ShapeOf(x):
                 return ops.ShapeOf(self._any_form(x)) if x.op.inputs else None
+            case ops.If() | ops.Loop():
+                return split_ports(op, self.words)
             case ops.Comparison():
                 return self._compare(op)
             case ops.Convert(x, to) if to == BOOL:

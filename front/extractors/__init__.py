@@ -8,6 +8,7 @@ MODULES = [
         "bits",
         "complex_numbers",
         "control",
+        "cross",
         "einsum",
         "functions",
         "histograms",

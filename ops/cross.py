@@ -1,0 +1,75 @@
+"""The Cartesian product, row by row, of several lists of features."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+
+from mo_ext.ir import F32, I32, I64, INT32_MAX, Fact, Op, Value, dims, unknown
+
+from .checks import check, outside
+from .constants import const
+from .elementwise import as_index, assume, cast, where
+from .indexing import gather
+from .movement import arange, full, full_like
+from .ragged import RowIds, splits_of
+from .reductions import CumSum, reduce_max, reduce_sum
+from .scatter import ScatterElements
+from .search import position_bounds
+from .shapes import concat, size, stack
+
+_MOST_CROSSES = 2**30
+
+
+class Combinations(Op, outputs=...):
+    """Every way to take one entry of each column from the same row, the last varying fastest.
+
+    A column is a vector of `values` and one of their `rows`. It ends where its rows first fall or
+    leave the batch. The outputs are the number of combinations in each row, their sparse indices,
+    and each column's value in them.
+    """
+
+    rows: tuple[Value, ...]
+    values: tuple[Value, ...]
+    batch: Value
+
+    def infer(self) -> Sequence[Fact]:
+        (batch,) = self.batch.as_dims()
+        most = dims.product(x.shape[0] for x in self.values)
+        count = unknown(at_most=most if dims.upper_bound(most) <= INT32_MAX else None)
+        return (
+            Fact(I32, (batch,), position_bounds(count + 1)),
+            Fact(I64, (count, 2), max(position_bounds(batch), position_bounds(count))),
+            *(Fact(x.dtype, (count,), x.bounds) for x in self.values),
+        )
+
+    def lower(self) -> Sequence[Value]:
+        counts = [_entries_per_row(rows, self.batch) for rows in self.rows]
+        estimate = reduce_sum(reduce(Value.__mul__, (cast(count, F32) for count in counts)))
+        check(estimate > _MOST_CROSSES, "there are more than 2^30 crosses")
+        lengths = reduce(Value.__mul__, counts) * cast(estimate <= _MOST_CROSSES, I32)
+        lengths = assume(lengths, *self.outputs[0].bounds)
+        rows = RowIds(lengths)
+        places = arange(size(rows), I32) - gather(splits_of(lengths), rows)
+        places = assume(places, *position_bounds(self.outputs[1].shape[0]))
+        picked, rest = [], places
+        for values, count in reversed(list(zip(self.values, counts))):
+            choices = assume(gather(count, rows), 1, INT32_MAX)
+            earlier = rest // choices if len(picked) + 1 < len(counts) else const(0, I32)
+            at = gather(splits_of(count), rows) + rest - earlier * choices
+            picked.append(gather(values, assume(at, *position_bounds(values.shape[0]))))
+            rest = earlier
+        return lengths, cast(stack([rows, places], 1), I64), *reversed(picked)
+
+
+def _entries_per_row(rows: Value, batch: Value) -> Value:
+    rows, spare = as_index(rows, batch.as_dims()[0]), cast(batch, I32)
+    previous = concat([const([0], I32), rows])[:-1]
+    has_ended = CumSum(cast(outside(rows, spare) | (rows < previous), I32)) > 0
+    slots = assume(where(has_ended, spare, rows), 0, INT32_MAX)
+    return ScatterElements(full([batch + 1], 0, I32), slots, full_like(slots, 1), 0, "sum")[:-1]
+
+
+def longest_row(lengths: Value) -> Value:
+    """The greatest of some lengths, or zero if there are none."""
+    return reduce_max(concat([const([0], lengths.dtype), lengths]))

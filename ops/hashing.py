@@ -1,0 +1,153 @@
+"""TensorFlow's 64-bit fingerprints of integers, bit for bit, on ops that the runtime has."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mo_ext.ir import I32, I64, Fact, Scope, Value
+
+from .constants import const
+from .elementwise import Elementwise, assume, cast, where
+from .hashing_digits import Spelling, spell
+from .indexing import gather
+from .shapes import stack
+from .words import Words, is_wide
+
+# The published constants of FarmHash, and the multiplier of FingerprintCat64.
+_K0, _K1, _K2 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F
+_CAT_FACTOR = 0xC6A4A7935BD1E995
+
+_TINY = range(-99, 1000)  # the numbers that take up to three characters
+_MOST_TABULATED = 1 << 16
+
+
+def _mix(x: Words) -> Words:
+    return x ^ x.shift_in_zeros(47)
+
+
+def _fold(u: Words, v: Words, factor: Words) -> Words:
+    """FarmHash's last step, from 128 bits to 64."""
+    return _mix((v ^ _mix((u ^ v) * factor)) * factor) * factor
+
+
+def _stacked(lanes: Sequence[Words]) -> Words:
+    """Independent numbers of one shape along a new first axis, so that they share their ops."""
+    return Words(stack([x.low for x in lanes]), stack([x.high for x in lanes]))
+
+
+def _lane(x: Words, number: int) -> Words:
+    return x.map(lambda words: gather(words, number))
+
+
+def _factor(length: Value) -> Words:
+    return Words(length * 2 + Words.of(_K2).low, Words.of(_K2).high)  # the sum never carries
+
+
+def _one_to_three_bytes(texts: Sequence[bytes]) -> Words:
+    y = Words.constant([text[0] + (text[len(text) // 2] << 8) for text in texts])
+    z = Words.constant([len(text) + (text[-1] << 2) for text in texts])
+    return _mix(y * _K2 ^ z * _K0) * _K2
+
+
+def _four_to_seven_bytes(length: Value, first: Value, last: Value) -> tuple[Words, Words]:
+    shifted = Words.of_unsigned(first) << 3
+    return Words(shifted.low | length, shifted.high), Words.of_unsigned(last)
+
+
+def _eight_to_sixteen_bytes(text: Spelling) -> tuple[Words, Words]:
+    a, b = Words(*text.first[:2]) + _K2, Words(*text.last[-2:])
+    products = _stacked([b.rotate_right(37), a.rotate_right(25) + b]) * _factor(text.length)
+    return _lane(products, 0) + a, _lane(products, 1)
+
+
+def _seventeen_to_twenty_bytes(text: Spelling) -> tuple[Words, Words]:
+    a, b = Words(*text.first[:2]) * _K1, Words(*text.first[2:4])
+    c, d = Words(*text.last[-2:]) * _factor(text.length), Words(*text.last[-4:-2]) * _K2
+    return (a + b).rotate_right(43) + c.rotate_right(30) + d, a + (b + _K2).rotate_right(18) + c
+
+
+def _fingerprint_of_digits(x: Value) -> Words:
+    """Fingerprint64 has a formula for each range of lengths. Bounds may rule some out."""
+    text = spell(x)
+    length = text.length
+    u, v = _four_to_seven_bytes(length, text.first[0], text.last[-1])
+    for least, formula in ((8, _eight_to_sixteen_bytes), (17, _seventeen_to_twenty_bytes)):
+        if length.bounds[1] >= least:
+            u, v = (new.select(length >= least, old) for new, old in zip(formula(text), (u, v)))
+    is_tiny = length < 4
+    place = assume(where(is_tiny, Words.of(x).low - _TINY.start, 0), 0, len(_TINY) - 1)
+    tiny = _one_to_three_bytes([b"%d" % number for number in _TINY])
+    return tiny.map(lambda table: gather(table, place)).select(
+        is_tiny, _fold(u, v, _factor(length))
+    )
+
+
+def _bucket(digest: Words, buckets: int | None) -> Value:
+    return (digest if buckets is None else digest.unsigned_mod(buckets)).to_value()
+
+
+class DecimalBucket(Elementwise):
+    """Fingerprint64 of each integer's decimal spelling, modulo `buckets` if there are any."""
+
+    x: Value
+    buckets: int | None
+
+    def infer(self) -> Fact:
+        self.require(self.x.is_integer, "it takes integers")
+        return Fact(I64, self.x.shape, (0, self.buckets - 1) if self.buckets else None)
+
+    def lower(self) -> Value:
+        least, most = self.x.bounds
+        if self.x.const is not None or is_wide(self.x) or most - least >= _MOST_TABULATED:
+            return _bucket(_fingerprint_of_digits(self.x), self.buckets)
+        with Scope() as scope:
+            scope.fold_limit = 8 * _MOST_TABULATED
+            table = self.replace(x=const(np.arange(least, most + 1))).constant("a table of hashes")
+        return gather(const(table), cast(self.x, I32) - least)
+
+
+def fingerprint_decimal(x: Value) -> Words:
+    """TensorFlow's Fingerprint64 of each integer's decimal spelling."""
+    return Words.of(DecimalBucket(x, None))
+
+
+class WordFingerprint(Elementwise):
+    """Fingerprint64 of the four lowest bytes of each integer."""
+
+    x: Value
+
+    def infer(self) -> Fact:
+        return Fact(I64, self.x.shape)
+
+    def lower(self) -> Value:
+        length, bits = const(4, I32), Words.of(self.x).low
+        return _fold(*_four_to_seven_bytes(length, bits, bits), _factor(length)).to_value()
+
+
+class CrossBucket(Elementwise):
+    """FingerprintCat64 of `seed` and each int64 feature in turn, modulo `buckets`."""
+
+    seed: Value
+    features: tuple[Value, ...]
+    buckets: int
+
+    def infer(self) -> Fact:
+        return Fact(I64, self.broadcast_shape(), (0, self.buckets - 1))
+
+    def lower(self) -> Value:
+        digest = Words.of(self.seed)
+        for scrambled in self._scrambled():
+            digest = _mix(_mix((digest ^ _CAT_FACTOR ^ scrambled) * _CAT_FACTOR) * _CAT_FACTOR)
+        return _bucket(digest, self.buckets)
+
+    def _scrambled(self) -> list[Words]:
+        def scramble(x: Words) -> Words:
+            return _mix(x * _CAT_FACTOR) * _CAT_FACTOR
+
+        features = [Words.of(x) for x in self.features]
+        if len(features) < 2 or any(x.shape != self.shape for x in self.features):
+            return list(map(scramble, features))
+        together = scramble(_stacked(features))
+        return [_lane(together, number) for number in range(len(features))]
