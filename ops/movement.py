@@ -70,7 +70,8 @@ class Broadcast(Movement, opset="opset3"):
         return np.broadcast_to(x, target.tolist())
 
     def layer(self) -> Layer:
-        return Layer(self.inputs, {"mode": "numpy"})
+        # In "numpy" mode the runtime moves arithmetic before the op, and then makes empty axes one.
+        return Layer(self.inputs, {"mode": "bidirectional"})
 
 
 class Tile(Movement, opset="opset1"):

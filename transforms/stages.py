@@ -13,6 +13,7 @@ from .columns import merge_columns
 from .control import export_checks, prune_bodies
 from .dense_layers import fold_scales
 from .exact import make_exact
+from .float_edges import mend_floats
 from .guards import attach_checks
 from .rewriter import Flow, Rule, rewrite
 from .wide import narrow_integers
@@ -59,6 +60,7 @@ STAGES = [
     Stage("lower", rules=("simplify", "lower")),
     Stage("strings", rules=("strings", "simplify", "lower")),
     Stage("wide", narrow_integers, ("simplify", "lower")),
+    Stage("floats", mend_floats),
     Stage("exact", make_exact),
     Stage("body_checks", export_checks),
     Stage("checks", attach_checks),

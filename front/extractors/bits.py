@@ -98,4 +98,4 @@ def _float_with(bits: Value) -> Value:
     exponent, fraction = bits >> 23 & 255, bits & _FRACTION - 1
     size = ops.cast(fraction + _FRACTION, F32) / _FRACTION * ops.gather(_powers(), exponent)
     size = ops.where(ops.equal(exponent, 255) & (fraction > 0), np.nan, size)
-    return ops.where(bits < 0, -size, size)
+    return size * ops.where(bits < 0, -1, ops.const(1, F32))  # negating would lose the sign of -0

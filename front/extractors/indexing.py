@@ -28,8 +28,7 @@ def gather_v2(params: Value, indices: Value, axis: Value, *, batch_dims: int = 0
 
 @extractor("Where")
 def where(condition: Value) -> Value:
-    mask = condition if condition.dtype == BOOL else ops.not_equal(condition, 0)
-    return ops.argwhere(mask) if mask.rank else ops.argwhere(ops.flatten(mask))[:, :0]
+    return ops.argwhere(condition if condition.dtype == BOOL else ops.not_equal(condition, 0))
 
 
 @extractor("Slice")
@@ -110,7 +109,8 @@ def _stride(x: Value, axis: int, start: Value | None, stop: Value | None, step: 
 
     first = ops.where(step < 0, high, low) if start is None else placed(start)
     last = ops.where(step < 0, low, high) if stop is None else placed(stop)
-    return ops.gather(x, ops.Range(first, last, step), axis)
+    count = ops.maximum(-((first - last) // step), 0)
+    return ops.gather(x, first + ops.arange(count, I32) * step, axis)
 
 
 @extractor("TensorStridedSliceUpdate")

@@ -115,18 +115,3 @@ def quantize_and_dequantize_v3(
         _levels(bits, signed_input, narrow_range),
     )
     return _round_to_levels(x, span, levels, "HALF_TO_EVEN", range_given)
-
-
-@extractor("QuantizeAndDequantize")
-def quantize_and_dequantize(
-    x: Value,
-    *,
-    signed_input: bool = True,
-    num_bits: int = 8,
-    range_given: bool = False,
-    input_min: float = 0,
-    input_max: float = 0,
-) -> Value:
-    span = _range(x, ops.like(input_min, x), ops.like(input_max, x), range_given, -1)
-    levels = _levels(ops.const(num_bits, I32), signed_input, False)
-    return _round_to_levels(x, span, levels, "HALF_TO_EVEN", range_given)

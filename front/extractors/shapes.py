@@ -7,7 +7,7 @@ from functools import reduce
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import I32, DType, Value, dims
+from mo_ext.ir import I32, I64, DType, Value, dims
 
 from ..extractor import extractor
 from .axes import Along, axis_mask, axis_of, checked_axes
@@ -149,7 +149,20 @@ def tile(x: Value, multiples: Value) -> Value:
 
 @extractor("BroadcastTo")
 def broadcast_to(x: Value, shape: Value) -> Value:
-    return ops.broadcast_to(x, size_vector(shape))
+    target = size_vector(shape)
+    wanted = target.as_dims()
+    if len(wanted) < x.rank or all(
+        old in (1, new) for old, new in zip(x.shape[::-1], wanted[::-1])
+    ):
+        return ops.broadcast_to(x, target)
+    sizes = [ops.cast(target[axis], I64) for axis in range(len(wanted))]
+    for axis in range(-x.rank, 0):
+        old, new = ops.size(x, axis), sizes[axis]
+        if x.shape[axis] not in (1, wanted[axis]):
+            is_fixed = ops.not_equal(old, 1)
+            ops.check(is_fixed & ops.not_equal(old, new), "the tensor does not fit the shape")
+            sizes[axis] = old if is_fixed.is_always(True) else ops.where(is_fixed, old, new)
+    return ops.broadcast_to(x, sizes)
 
 
 @extractor("BroadcastArgs")
@@ -198,13 +211,24 @@ def range_(start: Value, limit: Value, delta: Value) -> Value:
     ops.check(backwards | ops.equal(delta, 0), "the step does not lead from the start to the limit")
     step = ops.where(ops.equal(delta, 0), 1, delta)
     if not start.is_float:
-        return ops.Range(start, limit, step)
+        if delta.bounds[0] > 0:
+            limit = limit if backwards.is_always(False) else ops.maximum(limit, start)
+        elif not backwards.is_always(False):
+            limit = ops.where(backwards | ops.equal(delta, 0), start, limit)
+        return ops.Range(start, _unless(backwards, start, limit), step)
     # The runtime would count in another precision, and add up the rounding of each step.
     count = ops.Ceiling((limit - start) / step)
     is_endless = ~(count < 2.0**31)
     ops.check(is_endless, "the range is too long")
     count = ops.maximum(ops.cast(ops.where(is_endless, 0, count), I32), 0)
     return start + ops.cast(ops.arange(count, I32), start.dtype) * step
+
+
+def _not_behind(limit: Value, start: Value, step: Value) -> Value:
+    """The limit, or the start where a range would run the wrong way."""
+    if step.bounds[0] > 0:
+        return limit if limit.bounds[0] >= start.bounds[1] else ops.maximum(limit, start)
+    return ops.where(step > 0, ops.maximum(limit, start), ops.minimum(limit, start))
 
 
 @extractor("LinSpace")

@@ -1,0 +1,85 @@
+"""Gets TensorFlow's answers where the runtime's differ: NaN, quotients, padding, empty sums."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mo_ext import ops
+from mo_ext.ir import I32, Op, Value
+
+from .rewriter import Flow, rule
+
+_STEP_FUNCTIONS = (ops.Floor, ops.Ceiling, ops.Round, ops.Bucketize, ops.Comparison)
+_DEPTH = 4  # how far back to look for the proof that a tensor holds no NaN
+
+
+def _may_be_nan(value: Value, depth: int = _DEPTH) -> bool:
+    if not value.is_float:
+        return False
+    if value.const is not None:
+        return bool(np.isnan(value.const).any())
+    if depth and isinstance(value, ops.Convert | ops.Movement):
+        return any(_may_be_nan(source, depth - 1) for source in value.inputs)
+    match value:
+        case ops.ReduceSum(ops.Convert(counted)):
+            return counted.is_float
+    return True
+
+
+def _keeping_nan(op: Op) -> Value | None:
+    """These give NaN for NaN. The runtime's kernels give the other operand, or infinity."""
+    if not isinstance(op, ops.Maximum | ops.Minimum | ops.Exp):
+        return None
+    result: Value = op
+    for value in filter(_may_be_nan, op.inputs):
+        result = ops.Select(ops.IsNaN(value), value, result)
+    return None if result is op else result
+
+
+def _is_rounded_twice(value: Value) -> bool:
+    """Whether the runtime would multiply by an inexact reciprocal instead of dividing."""
+    if not (isinstance(value, ops.Divide) and value.is_float) or value.right.const is None:
+        return False
+    return bool((np.abs(np.frexp(value.right.const)[0]) != 0.5).any())
+
+
+def _with_true_quotients(op: Op) -> Value | None:
+    """Before a step function the last bit matters: 49 * (1 / 49) rounds down to zero."""
+    is_step = isinstance(op, _STEP_FUNCTIONS) or (isinstance(op, ops.Convert) and op.is_integer)
+    if not (is_step and any(map(_is_rounded_twice, op.inputs))):
+        return None
+
+    def divided(value: Value) -> Value:
+        if not _is_rounded_twice(value):
+            return value
+        x, divisor = value.op.inputs
+        return x / ops.Select(ops.IsNaN(x), x, divisor)  # no constant, as far as the runtime sees
+
+    return op.map_inputs(divided)
+
+
+def mend_floats(flow: Flow) -> Flow:
+    """No rule can do it, since what replaces an op here holds that op again."""
+    if not any(
+        isinstance(op, ops.Maximum | ops.Minimum | ops.Exp | ops.Divide) and op.is_float
+        for op in flow.ops
+    ):
+        return flow
+    return flow.rebuild(lambda _, op: _keeping_nan(op) or _with_true_quotients(op))
+
+
+@rule(ops.Pad, stage="lower")
+def run_time_filler(op: ops.Pad) -> Value | None:
+    """The padding is a choice, where its value is no constant: the runtime would pad with zeros."""
+    if op.mode != "constant" or op.filler.const is not None:
+        return None
+    inside = ops.pad(ops.full_like(op.x, 1, I32), op.before, op.after) > 0
+    return ops.Select(inside, ops.pad(op.x, op.before, op.after), op.filler)
+
+
+@rule(ops.MatMul)
+def empty_product(op: ops.MatMul) -> Value | None:
+    """A product over no terms is zero. The runtime fails to compile one."""
+    if op.a.shape[-2 if op.transpose_a else -1] != 0 or not all(map(ops.has_value, op.shape)):
+        return None
+    return ops.full([ops.dim_value(dim) for dim in op.shape], 0, op.dtype)
