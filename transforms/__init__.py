@@ -27,6 +27,7 @@ RULE_MODULES = [
         "lowering",
         "strings",
         "string_bodies",
+        "string_digits",
     )
 ]
 

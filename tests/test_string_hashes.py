@@ -1,0 +1,94 @@
+"""Hashes and lookups of strings equal TensorFlow's, bit for bit."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from mo_ext.testing import assert_converts, convert_function
+
+VECTOR = tf.TensorSpec([None], tf.string)
+RANDOM = np.random.default_rng(0)
+EVERY_LENGTH = [RANDOM.integers(1, 256, n, np.uint8).tobytes() for n in (*range(140), 256, 1000)]
+BATCHES = [EVERY_LENGTH, [], ["", ""], ["a\0b"], [], ["12345678"]]
+IDS = [0, -1, 7, 1234, -99999999, 2**31, 10**16, 2**63 - 1, -(2**63)]
+
+
+@pytest.fixture
+def library():
+    pytest.importorskip("openvino_tokenizers")
+
+
+def assert_right_on_every_batch(function):
+    model = convert_function(function, x=VECTOR)
+    for batch in BATCHES:
+        model.assert_matches_tensorflow(x=batch)
+
+
+def test_fast_hash_and_whole_fingerprint(library):
+    def hashes(x):
+        counts = (1, 1000, 2**31, 2**31 + 11, 2**63 - 1)
+        return [tf.strings.to_hash_bucket_fast(x, n) for n in counts], tf.fingerprint(x)
+
+    assert_right_on_every_batch(hashes)
+
+
+def test_fast_hash_of_other_ranks_and_of_constants(library):
+    def hashes(x):
+        sources = (x, x[0, 1], tf.constant(["a", "constant"]))
+        buckets = [tf.strings.to_hash_bucket_fast(y, n) for y in sources for n in (97, 2**40)]
+        return buckets[:-1], buckets[-1] + buckets[0]
+
+    assert_converts(hashes, x=[["a", "bc"], ["", "żółć"]])
+
+
+@pytest.mark.parametrize(
+    "bucket",
+    [
+        lambda x: tf.strings.to_hash_bucket(x, 1_000_003),
+        lambda x: tf.strings.to_hash_bucket_strong(x, 1_000_003, [133, -(2**62) - 137]),
+    ],
+    ids=["murmur", "siphash"],
+)
+def test_block_hashes(bucket):
+    assert_right_on_every_batch(bucket)
+    assert_converts(lambda x: bucket(tf.as_string(x)), x=[[1, -20], [123456789, 0]])
+
+
+def test_integers_that_are_hashed_as_strings_need_no_strings():
+    def hashes(x):
+        text = tf.reshape(tf.as_string(x), [-1, 1])
+        kept = tf.gather_nd(text, tf.where(tf.not_equal(text, "")))
+        tests = [tf.equal(text, other) for other in ("0", "007", "-1", "9" * 20)]
+        return tf.strings.to_hash_bucket_fast(kept[::-1], 1000), tests
+
+    model = convert_function(hashes, x=tf.TensorSpec([None], tf.int64))
+    for batch in (IDS, []):
+        model.assert_matches_tensorflow(x=batch)
+    assert not any(value.dtype in (object, np.uint8) for value in model.converted.flow.users)
+
+
+def test_lookup_and_unique(library):
+    keys = [*EVERY_LENGTH[::3], b"a\0b", b"a"]
+
+    def look_up(x):
+        initializer = tf.lookup.KeyValueTensorInitializer(keys, tf.range(len(keys)))
+        table = tf.lookup.StaticHashTable(initializer, -1)
+        twice = tf.stack([x, x[::-1]])
+        found = table.lookup(twice), table.lookup(tf.constant("a"))
+        return found, tf.unique_with_counts(tf.reshape(twice, [-1]))
+
+    assert_right_on_every_batch(look_up)
+
+
+def test_text_vectorization_with_ngrams(library):
+    keras = pytest.importorskip("tf_keras")
+    vocabulary = ["the", "quick", "fox", "the quick", "quick fox", "żółć", "the quick fox"]
+
+    def vectorize(x):
+        layer = keras.layers.TextVectorization
+        settings = [("int", 3), ("count", (2,)), ("multi_hot", None)]
+        return [layer(vocabulary=vocabulary, output_mode=m, ngrams=n)(x) for m, n in settings]
+
+    model = convert_function(vectorize, x=VECTOR)
+    for batch in (["The QUICK, fox!", "", "żółć the quick the quick"], [""], ["fox"]):
+        model.assert_matches_tensorflow(x=batch)

@@ -1,0 +1,187 @@
+"""TensorFlow's string ops that need no more than the stock runtime."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from mo_ext.errors import ConversionError
+from mo_ext.testing import assert_converts, convert_function
+
+VECTOR = tf.TensorSpec([None], tf.string)
+TEXTS = [
+    "The quick, brown  Fox",
+    "",
+    "  a\tb \n",
+    ",a,,b,",
+    ":::x::::y::",
+    "ababa baba",
+    "żÓłć 日本",
+]
+BATCHES = [TEXTS, [], [""], ["", " "], ["one"], [], [b"\xff\x80 A\xc3", b"\x80\x80a"], TEXTS[::-1]]
+
+
+def assert_right_on_every_batch(function, batches=BATCHES):
+    model = convert_function(function, x=VECTOR)
+    for batch in batches:
+        model.assert_matches_tensorflow(x=batch)
+    static = convert_function(function, x=tf.TensorSpec([len(batches[0])], tf.string))
+    static.assert_matches_tensorflow(x=batches[0])
+    static.assert_matches_tensorflow(x=batches[0][::-1])
+
+
+@pytest.mark.parametrize(
+    "cases",
+    [
+        [("", -1), ("", 0), ("", 1), ("", 2)],
+        [(",", -1), (",", 2), (", ", -1), ("ł", -1)],
+        [("::", -1), ("::", 1), ("aba", -1)],
+    ],
+    ids=["whitespace", "plain", "overlapping"],
+)
+def test_split_v2(cases):
+    split = tf.raw_ops.StringSplitV2
+    assert_right_on_every_batch(lambda x: [split(input=x, sep=s, maxsplit=n) for s, n in cases])
+
+
+def test_split_at_any_of_some_bytes():
+    cases = [(" ,", True), (" ,", False), ("", True)]
+    split = tf.raw_ops.StringSplit
+    assert_right_on_every_batch(
+        lambda x: [split(input=x, delimiter=d, skip_empty=skip) for d, skip in cases]
+    )
+
+
+def test_lengths_case_and_stripping():
+    def measure(x):
+        stripped = tf.strings.strip(x)
+        lengths = [tf.strings.length(stripped, unit=unit) for unit in ("BYTE", "UTF8_CHAR")]
+        return stripped, lengths, tf.strings.lower(x[::-1]), tf.strings.upper(x[:, None])
+
+    assert_right_on_every_batch(measure)
+
+
+def test_case_in_utf8():
+    def cases(x):
+        return tf.strings.lower(x, "utf-8"), tf.strings.upper(x, "utf-8")
+
+    special = ["ΩΔΩΣ Σ ΩΣΩ Ω.Σ. ΩΣ'Ω", "Σ", "ΩΣ", "Ω", "İŉ straße ǅ ﬃ 𐐀𐐨", "A\0B", "", "Ⱥɐ"]
+    alphabets = ["".join(map(chr, range(start, start + 0x180))) for start in (0xA0, 0x380, 0x1E80)]
+    assert_right_on_every_batch(cases, [special, [], [""], TEXTS, alphabets])
+
+
+def test_joins():
+    def joins(x, y):
+        cube = tf.stack([x, y])
+        return [
+            tf.strings.join([x, "<>", y], separator=", "),
+            tf.strings.join([x]),
+            x + y,
+            tf.strings.reduce_join(cube),
+            tf.strings.reduce_join(cube, 1, separator="--"),
+            tf.strings.reduce_join(cube, [2, 0], keepdims=True, separator="é"),
+            tf.strings.reduce_join(cube[:, :0], 1, separator="-"),
+        ]
+
+    assert_converts(
+        joins, x=[["a", "", "ccc"], ["d", "é", ""]], y=[["1", "", ""], ["22", "3", "4"]]
+    )
+    assert_right_on_every_batch(lambda x: [x + "!", tf.strings.reduce_join(x, separator="+")])
+
+
+@pytest.mark.parametrize("unit", ["BYTE", "UTF8_CHAR"])
+def test_substr(unit):
+    def substr(x, pos, length):
+        return tf.strings.substr(x, pos, length, unit, name="cut")
+
+    scalar = tf.TensorSpec([], tf.int64)
+    model = convert_function(substr, x=VECTOR, pos=scalar, length=scalar)
+    texts = ["żółć", "abcdef", b"\x80\x80a\xffbc"]
+    for pos, length in [(0, 0), (0, 2), (1, 99), (4, 1), (-1, 1), (-4, 2), (-3, 9), (2, -1)]:
+        model.assert_matches_tensorflow(x=texts, pos=pos, length=length)
+    model.assert_matches_tensorflow(x=[], pos=1, length=1)
+    for pos in (7, -7):
+        model.assert_raises_like_tensorflow("cut", x=texts, pos=pos, length=1)
+    assert_converts(substr, x=[["żółć"], ["abcdef"]], pos=[0, 1, -2], length=[1, 2, 3])
+
+
+@pytest.mark.parametrize(
+    ("widths", "pad_width", "keeps_short"),
+    [([1, 2], 0, False), ([3, 1, 2], -1, False), ([5], 1, True), ([3, 4], 0, True)],
+)
+def test_ngrams(widths, pad_width, keeps_short):
+    def ngrams(x, splits):
+        return tf.raw_ops.StringNGrams(
+            data=x, data_splits=splits, separator="__", ngram_widths=widths, left_pad="<",
+            right_pad=">>", pad_width=pad_width, preserve_short_sequences=keeps_short, name="grams",
+        )  # fmt: skip
+
+    model = convert_function(ngrams, x=VECTOR, splits=tf.TensorSpec([None], tf.int64))
+    for bad in ([1, 7], [0, 5, 2, 7], [0, 9]):
+        model.assert_raises_like_tensorflow("grams", x=TEXTS, splits=bad)
+    for x, splits in [(TEXTS, [0, 4, 4, 5, 7]), ([], [0, 0]), ([], [0]), (TEXTS, [0, 7])]:
+        model.assert_matches_tensorflow(x=x, splits=splits)
+
+
+def test_replacing_ascii_characters_takes_any_bytes_and_no_library():
+    def replace(x):
+        punctuation = r'[!"#$%&()\*\+,-\./:;<=>?@\[\\\]^_`{|}~\']'
+        rewrites = [(punctuation, ""), (r"\s", "_"), ("([[:upper:]])", r"<<<<\1\0>>>>")]
+        return [tf.strings.regex_replace(x, *rewrite) for rewrite in rewrites]
+
+    assert_right_on_every_batch(replace)
+    assert "RegexNormalization" not in convert_function(replace, x=VECTOR).layer_counts
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint16", "int32", "uint32", "int64", "uint64"])
+def test_integers_as_strings(dtype):
+    limits = np.iinfo(dtype)
+    powers = [sign * 10**k + step for k in range(20) for sign in (1, -1) for step in (-1, 0)]
+    numbers = [limits.min, limits.max, *(n for n in powers if limits.min <= n <= limits.max)]
+    model = convert_function(lambda x: tf.as_string(x), x=tf.TensorSpec([None], dtype))
+    for batch in (numbers, [], [7]):
+        model.assert_matches_tensorflow(x=np.array(batch, dtype))
+
+
+def test_as_string_formats():
+    def formats(x, text):
+        filled = [tf.as_string(x, width=5, fill=fill) for fill in ("", " ", "+", "-", "0", "#")]
+        justified = [tf.as_string(text, width=3, fill=fill) for fill in ("", "-", "0")]
+        return (
+            filled,
+            justified,
+            tf.as_string(x > 0, width=9),
+            tf.as_string(x[0, 0], width=30, fill="0"),
+        )
+
+    assert_converts(formats, x=[[-12, 0], [1234567, 99]], text=["", "é", "long"])
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64", "uint32", "uint64"])
+def test_strings_as_integers(dtype):
+    model = convert_function(lambda x: tf.strings.to_number(x, dtype, name="read"), x=VECTOR)
+    low, high = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
+    good = [str(low), str(high), "+1", " 12\n", "0" * 40 + "7", "1000000000", str(low // 3)]
+    for bad in (str(low - 1), str(high + 1), "", "-", "1.", "- 1", "1 2", "1" + "0" * 30, "9" * 20):
+        model.assert_raises_like_tensorflow("read", x=["1", bad])
+    for batch in (good, []):
+        model.assert_matches_tensorflow(x=batch)
+
+
+def test_strings_as_floats_are_rounded_to_the_same_bit():
+    model = convert_function(lambda x: tf.strings.to_number(x, name="read"), x=VECTOR)
+    random = np.random.default_rng(0)
+    numbers = random.uniform(1, 10, 3000) * 10.0 ** random.integers(-37, 38, 3000)
+    texts = [f"{number:.{k % 22}{'efg'[k % 3]}}" for k, number in enumerate(numbers)]
+    texts += ["16777217", "16777219", "8388608.5", "8388609.5", "0.3", "-0", "0e99", "1.", " .5 "]
+    texts += ["1E+2", "-Infinity", "inf", "NaN", "1e99", "1e-99", "3.4028235e38", "1e-12345678901"]
+    for batch in (texts, []):
+        np.testing.assert_array_equal(model.run(x=batch), model.run_tensorflow(x=batch))
+    for bad in ("", ".", "e5", "1e", "1e+", "1.2.3", "1e2.5", "infinit", "1f", "+-1"):
+        model.assert_raises_like_tensorflow("read", x=[bad])
+
+
+def test_what_cannot_be_exact_is_refused():
+    with pytest.raises(ConversionError, match="floats cannot be written"):
+        convert_function(lambda x: tf.as_string(x), x=tf.TensorSpec([2]))
+    with pytest.raises(ConversionError, match="overlaps itself"):
+        convert_function(lambda x: tf.raw_ops.StringSplitV2(input=x, sep="aabaa"), x=VECTOR)

@@ -1,0 +1,83 @@
+"""Regular expressions mean in the IR what they mean to TensorFlow."""
+
+import pytest
+import tensorflow as tf
+
+from mo_ext.errors import ConversionError, InferenceError
+from mo_ext.testing import assert_converts, convert_function
+
+pytest.importorskip("openvino_tokenizers")
+
+VECTOR = tf.TensorSpec([None], tf.string)
+TEXTS = [
+    "baac", "", "a\n", "\nab\nb a", "Żółć_9 ٣ x\u00a0y\v", "<br />Hi<b>", "  K\u212a k  ",
+    "a{,2}$1", "\0\nab", "αβγ 日本語", "12-345 6-7", "a\rb",
+]  # fmt: skip
+REWRITES = [
+    ("a$", "X"), ("(?m)^.|b$", "X"), (r"\w+", r"<\0>"), (r"\d+|\s+", "$1"), (r"\bx|a\B", "_"),
+    (r"[^a-z0-9 ]", ""), ("<[^>]*>", " "), (r"^\s*|\s*$", ""), ("^", ">"), ("a*", ""),
+    (r"(\d+)-(?P<n>\d+)", r"\2\\x\1"), ("(?i)k+", "é"), (r"(?i)\W", "."), ("(?U)a+", "-"),
+    (r"\p{Greek}|\p{Lu}", "?"), (r"[\PL[:^ascii:]]", ""), ("a{,2}", "!"), (r"\Q$1\E|\x61{2}", "0"),
+    ("(?s)a.", "|"), ("a.b", "|"), (r"[]\-a]\101?", "#"), (r"(a)(?:a|b)(c)?", r"\1"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("everywhere", [True, False])
+def test_replace(everywhere):
+    rewrites = REWRITES if everywhere else [*REWRITES[:4], ("a*", "-"), ("$", "!"), ("[ab]", "")]
+    model = convert_function(
+        lambda x: [tf.strings.regex_replace(x, *rewrite, everywhere) for rewrite in rewrites],
+        x=VECTOR,
+    )
+    for batch in (TEXTS, [], [""], TEXTS[:3]):
+        model.assert_matches_tensorflow(x=batch)
+
+
+def test_full_match():
+    patterns = ["", "a$", "b|ba|baac", r"(?s).*\pL", r"[\d -]+", "^a.b$"]
+    model = convert_function(
+        lambda x: [tf.strings.regex_full_match(x, p) for p in patterns], x=VECTOR
+    )
+    for batch in (TEXTS, [], [""]):
+        model.assert_matches_tensorflow(x=batch)
+
+
+def test_patterns_as_tensors_on_other_ranks():
+    def use(x):
+        pattern = tf.constant("a+")
+        replaced = tf.strings.regex_replace(x, pattern, tf.constant("é"))
+        return replaced, tf.strings.regex_full_match(x[0, 0], pattern)
+
+    assert_converts(use, x=[["aa", "b"], ["", "caat"]])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "problem"),
+    [
+        ("ab", "ab" * 400, "four times as long"),
+        ("(?:a+)+b|c", "a" * 40 + "cb", "too many steps"),
+        ("ab", b"ab\xf0\x9f", "not valid UTF-8"),
+        ("ab", b"\xed\xa0\x80", "not valid UTF-8"),
+    ],
+)
+def test_the_model_raises_where_the_library_would_be_silently_wrong(pattern, text, problem):
+    model = convert_function(lambda x: tf.strings.regex_replace(x, pattern, "-" * 12), x=VECTOR)
+    with pytest.raises(InferenceError, match=problem):
+        model.run(x=["ab", text])
+    model.assert_matches_tensorflow(x=["ab", "xyz"])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "rewrite", "problem"),
+    [
+        ("a*", "-", "can be empty"),
+        ("(a)|b", r"\1", "group 1"),
+        ("(?=a)", "", "character 3"),
+        ("[a", "", "invalid"),
+        (r"\C", "", "not supported"),
+        ("a", "\\x", "backslash"),
+    ],
+)
+def test_refusals(pattern, rewrite, problem):
+    with pytest.raises(ConversionError, match=problem):
+        convert_function(lambda x: tf.strings.regex_replace(x, pattern, rewrite), x=VECTOR)
