@@ -113,6 +113,8 @@ def _convert(arguments: argparse.Namespace) -> None:
     from .summary import details, summary
 
     options = _with_environment(parse_options({name: getattr(arguments, name) for name in FLAGS}))
+    if options.verifies and not arguments.verbose:
+        _load_tensorflow_quietly()
     with _progress(arguments) as progress:
         progress("reading", 0)
         source = read_source(arguments.model, options)
@@ -126,6 +128,18 @@ def _convert(arguments: argparse.Namespace) -> None:
         # The files are written, so a name that the terminal's encoding lacks must not fail.
         encoding = sys.stdout.encoding or "utf-8"
         print(summary(model, xml).encode(encoding, "backslashreplace").decode(encoding))
+
+
+def _load_tensorflow_quietly() -> None:
+    """While it loads, its native code prints notices that no setting turns off."""
+    from .extras import import_tensorflow
+
+    with open(os.dup(2), "w") as original, open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            import_tensorflow("--verify")
+        finally:
+            os.dup2(original.fileno(), 2)
 
 
 def _with_environment(options: Options) -> Options:

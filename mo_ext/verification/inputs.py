@@ -131,7 +131,8 @@ class _Draw:
 
     def _extent(self, x: Parameter) -> tuple[int, ...]:
         role, (count, rank) = self.roles[x], self.shape(x)
-        width = self.batch if self.caution >= Caution.UNIFORM else max(count, 1)
+        open_width = self.batch if self.caution >= Caution.UNIFORM else max(count, 1)
+        width = max((self.size(dim, self.batch) for dim in role.limits), default=open_width)
         wanted = (self.batch, *[width] * (rank - 1))
         if role.extent is None or role.extent.items is None or len(role.extent.items) != rank:
             return wanted

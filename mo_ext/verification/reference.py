@@ -24,7 +24,7 @@ class RejectedError(VerificationError):
 
 class Feeds(NamedTuple):
     arrays: dict[str, Array]
-    example_count: int | None
+    example_count: int
     """How many `tf.train.Example`s the arrays stand for, if they are parsed features."""
 
 
@@ -52,8 +52,7 @@ def with_calls_inlined(graph_def: Any) -> Any:
     options = config.graph_options.rewrite_options
     options.optimizers.append("function")
     options.min_graph_nodes = -1
-    # A call that is to be fetched is not inlined, so only the other nodes are kept by name.
-    kept = [node.name for node in graph_def.node if not node.op.endswith("PartitionedCall")]
+    kept = [node.name for node in graph_def.node]
     meta_graph.collection_def["train_op"].node_list.value.extend(kept)
     optimizer = import_module("tensorflow.python.grappler.tf_optimizer")
     inlined = optimizer.OptimizeGraph(config, meta_graph)
@@ -72,6 +71,7 @@ class Reference:
         opened = tf.compat.v1.GraphDef()
         opened.CopyFrom(graph_def)
         self._tensors = _open_for_feeding(opened, places)
+        self._placeholders = [node for node in graph_def.node if node.op == "Placeholder"]
         self._assets = {f"{node}:0": bytes(path) for node, path in model.assets.items()}
         config = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
         config.graph_options.rewrite_options.disable_meta_optimizer = True
@@ -93,12 +93,20 @@ class Reference:
         return [np.asarray(x, object if isinstance(x, bytes) else None) for x in results]
 
     def _blanks(self, feeds: Feeds) -> dict[str, Array]:
-        """A model that is cut at its parser may still count the serialized examples."""
-        if feeds.example_count is None:
-            return {}
-        placeholders = (op for op in self._graph.get_operations() if op.type == "Placeholder")
-        texts = (op.outputs[0] for op in placeholders if op.outputs[0].dtype == self._tf.string)
-        return {tensor.name: np.full(feeds.example_count, b"", object) for tensor in texts}
+        """Something for each placeholder, since TensorFlow wants even those that it ignores.
+
+        A model that is cut at its parser may still count the serialized examples.
+        """
+        blanks = {}
+        for node in self._placeholders:
+            dtype = self._tf.as_dtype(node.attr["dtype"].type)
+            if dtype.is_numpy_compatible:
+                declared = node.attr["shape"].shape
+                sizes = [-1] if declared.unknown_rank else [dim.size for dim in declared.dim]
+                shape = [feeds.example_count if size < 0 else size for size in sizes]
+                blank = b"" if dtype == self._tf.string else 0
+                blanks[f"{node.name}:0"] = np.full(shape, blank, dtype.as_numpy_dtype)
+        return blanks
 
     def _restore(self, model: ModelFile) -> None:
         if model.checkpoint is None:
@@ -122,7 +130,7 @@ class Reference:
         files: dict[str, Any] = dict(self._assets)
         for op in fillers:
             if "TextFile" in op.type and (tensor := op.inputs[1]).name not in files:
-                name = self._tf.get_static_value(tensor)
+                name = np.asarray(self._tf.get_static_value(tensor)).item()
                 # A table that the outputs do not need may lack its file.
                 with suppress(ConversionError):
                     files[tensor.name] = name and bytes(model.find_vocabulary(name))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import permutations
 from typing import Any, Literal
 
 from mo_ext import ops
@@ -12,7 +13,8 @@ from ..ir import I64, STRING, Array, Dataflow, Dim, Op, Parameter, Port, Value, 
 
 Kind = Literal["plain", "coordinates", "extent", "row_splits", "row_lengths", "row_ids"]
 _PARTITIONS = ("coordinates", "row_splits", "row_lengths", "row_ids")
-_MOST_COORDINATES = 5
+_SPARSE_RANKS = (1, 2, 3, 4, 5)
+_CLOSE = 7  # inputs in a column: two sparse triples, and one that tells the batch size
 
 
 @dataclass
@@ -42,7 +44,9 @@ def find_roles(flow: Dataflow) -> dict[Parameter, Role]:
     finder = _Finder(flow)
     for x in flow.parameters:
         finder.follow(x)
-    finder.pair_up()
+    finder.pair_extents()
+    finder.pair_values()
+    finder.limit_by_shards()
     return finder.roles
 
 
@@ -50,6 +54,7 @@ class _Finder:
     def __init__(self, flow: Dataflow) -> None:
         self.flow = flow
         self.roles = {x: Role() for x in flow.parameters}
+        self.positions = {x: position for position, x in enumerate(flow.parameters)}
         self.computing = set(in_order(flow.results))
         """The ops that outputs need. The others only serve assertions."""
         self.sources: dict[Op, frozenset[Parameter]] = {}
@@ -57,8 +62,9 @@ class _Finder:
             groups = {self.sources[value.op] for value in op.inputs}
             own = [op] if isinstance(op, Parameter) else []
             self.sources[op] = groups.pop() if len(groups) == 1 else frozenset(own).union(*groups)
-        self.meetings = sorted(dict.fromkeys(self.sources.values()), key=len)
-        """Each set of inputs that some op depends on. Inputs that belong together meet early."""
+        groups_met = dict.fromkeys(self.sources.values())
+        self.meetings = sorted((group for group in groups_met if len(group) <= _CLOSE), key=len)
+        """The small sets of inputs that ops depend on. Inputs that belong together meet early."""
 
     def follow(self, x: Parameter) -> None:
         """Visit the readers of an input's elements, through ops that pass them on."""
@@ -123,44 +129,57 @@ class _Finder:
             case ops.Less() | ops.Subtract() if is_vector and _are_neighbours(*user.inputs):
                 role.kind = "row_splits"
 
-    def pair_up(self) -> None:
-        """Join the parts of sparse and ragged tensors, and weights to their ids."""
-        roles = self.roles
-        for x, role in roles.items():
-            depth = x.shape[1] if x.rank == 2 and x.dtype == I64 else None
-            if isinstance(depth, int) and depth <= _MOST_COORDINATES:
-                shapes = (y for y in self._nearby(x, 6) if y.dtype == I64 and y.shape == (depth,))
-                if extent := next((y for y in shapes if roles[y].kind == "plain"), None):
-                    role.kind, role.extent, roles[extent].kind = "coordinates", extent, "extent"
-        for x, role in roles.items():
-            if role.kind == "plain" and x.rank:
-                is_vector = x.rank == 1
-                for y in self._nearby(x, 6):
-                    if roles[y].is_partition and (is_vector or roles[y].kind != "coordinates"):
-                        role.partition = y
-                        break
-        for x, role in roles.items():
-            if x.is_float and (role.partition or role.padding is not None):
-                ids = (y for y in self._nearby(x, 6) if not y.is_float and y.rank == x.rank)
-                role.twin = next((y for y in ids if roles[y].kind == "plain"), None)
-        for role in roles.values():
-            if role.twin and role.partition and (leader := roles[role.twin].partition):
-                self._pair_partitions(role.partition, leader)
-
-    def _pair_partitions(self, near_weights: Parameter, leader: Parameter) -> None:
-        """Weights may have coordinates of their own, which must equal those of their ids."""
-        for y in (near_weights, *self._nearby(leader, 6)):
-            if y is not leader and self.roles[y].kind == self.roles[leader].kind:
-                self.roles[y].twin = leader
-                return
-
-    def _nearby(self, x: Parameter, at_most: int) -> Iterator[Parameter]:
-        """The inputs that `x` meets in groups of at most this many, the closest first."""
+    def pair_extents(self) -> None:
+        """Give each matrix of coordinates the closest input that can be its dense shape."""
         for group in self.meetings:
-            if len(group) > at_most:
-                return
+            integers = [x for x in self._in_order(group) if x.dtype == I64]
+            for x, y in permutations(integers, 2):
+                matrix, vector = self.roles[x], self.roles[y]
+                fits = x.rank == 2 and y.shape == x.shape[1:] and y.shape[0] in _SPARSE_RANKS
+                if fits and vector.kind == "plain" and matrix.extent not in self.roles:
+                    matrix.kind, matrix.extent = "coordinates", y
+                if matrix.extent is y:
+                    vector.kind = "extent"
+
+    def pair_values(self) -> None:
+        """Join values to the inputs that divide them into rows, and weights to their ids."""
+        roles = self.roles
+        plain = [x for x, role in roles.items() if role.kind == "plain" and x.rank]
+        for x in plain:
+            dividers = (y for y in self._nearby(x) if roles[y].is_partition)
+            fitting = (y for y in dividers if x.rank == 1 or roles[y].kind != "coordinates")
+            roles[x].partition = next(fitting, None)
+        with_ids = {roles[x].partition for x in plain if not x.is_float}
+        for x in plain:
+            role = roles[x]
+            if x.is_float and (role.partition or role.padding is not None):
+                ids = (y for y in self._nearby(x) if not y.is_float and y.rank == x.rank)
+                role.twin = next((y for y in ids if roles[y].kind == "plain"), None)
+            # Weights may have coordinates of their own, which must equal those of their ids.
+            if role.twin and (leader := roles[role.twin].partition):
+                for y in (*self._nearby(x), *self._nearby(leader)):
+                    if y not in with_ids and roles[y].kind == roles[leader].kind:
+                        roles[y].twin = leader
+                        break
+
+    def limit_by_shards(self) -> None:
+        """Ids that are dealt out to the shards of a table range over all of them."""
+        for op in self.flow.ops:
+            if isinstance(op, ops.DynamicPartition):
+                lengths = [self._limit(y, x) for x in op.outputs for y in self.flow.users[x]]
+                if rows := sum(length for length in lengths if isinstance(length, int)):
+                    for x in self.sources[op]:
+                        if x.is_integer and self.roles[x].kind == "plain":
+                            self.roles[x].limits.append(rows)
+
+    def _in_order(self, group: Iterable[Parameter]) -> list[Parameter]:
+        return sorted(group, key=self.positions.__getitem__)
+
+    def _nearby(self, x: Parameter) -> Iterator[Parameter]:
+        """The inputs that `x` meets, the closest first."""
+        for group in self.meetings:
             if x in group:
-                yield from (y for y in self.flow.parameters if y in group and y is not x)
+                yield from (y for y in self._in_order(group) if y is not x)
 
 
 def _passed_on(

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
-from math import inf
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,7 +59,7 @@ def verify_ir(model: ConvertedModel, xml: Path, progress: Progress) -> Verificat
     progress("verifying: running TensorFlow", 0.3)
     oracle = _Oracle(model)
     given = model.source.options.verify_inputs
-    cases = [oracle.case(_read_inputs(given, runner))] if given else list(oracle.generated_cases())
+    cases = [oracle.case(_read_inputs(given, runner))] if given else oracle.generated_cases()
     scales = [max(magnitude(case.expected[k]) for case in cases) for k in range(len(names))]
     progress("verifying: running the IR", 0.8)
     largest = 0.0
@@ -116,41 +115,35 @@ class _Oracle:
             expected[k] = expected[k].transpose(order)
         return _Case(inputs, feeds, expected)
 
-    def _example_count(self, arrays: Mapping[str, Array]) -> int | None:
+    def _example_count(self, arrays: Mapping[str, Array]) -> int:
         features = self.imported.frame.importer.inputs.features
         for name, array in arrays.items():
             if name in features and array.ndim and not name.endswith(("/indices", "/values")):
                 is_shape = name.endswith("/dense_shape")
                 return int(array[0]) if is_shape else len(array) - name.endswith("/row_splits")
-        return None
+        return 1
 
-    def generated_cases(self) -> Iterator[_Case]:
-        """For each batch size, the boldest draw that TensorFlow has a proper answer to."""
+    def generated_cases(self) -> list[_Case]:
+        """For each batch size, ever tamer draws until TensorFlow gives an answer without NaNs."""
         generator = Generator(self.imported.flow)
-        rejection, found = None, False
+        cases, rejection = [], None
         for seed, batch in enumerate(_BATCHES):
-            best, fewest_nans = None, inf
             for caution in Caution:
                 inputs = generator.draw(seed, batch, caution)
                 for k, adjustment in self.preprocessing.inputs.items():
                     inputs[k] = adjustment.undo(inputs[k])
                 try:
-                    case = self.case(inputs)
+                    cases.append(self.case(inputs))
                 except RejectedError as error:
                     rejection = error
                     continue
-                nans = sum(array.size - _telling(array) for array in case.expected)
-                if nans < fewest_nans:
-                    best, fewest_nans = case, nans
-                if not nans:
+                if all(_telling(array) == array.size for array in cases[-1].expected):
                     break
-            if best:
-                found = True
-                yield best
-        if not found:
+        if not cases:
             raise VerificationError(
                 f"No generated inputs suit the model. {rejection}\n{_GIVE_INPUTS}"
             )
+        return cases
 
 
 def _place(name: str, tensor: str) -> str:
