@@ -29,7 +29,7 @@ class Imported(NamedTuple):
     notes: list[str]
     """What was decided on the user's behalf, in sentences."""
     fed: Mapping[str, str]
-    """The TensorFlow tensor for each input. One inside a function is prefixed by its callers."""
+    """The TensorFlow tensor or edge for each input. One in a function has its callers' prefix."""
     fetched: Mapping[str, str]
     """The TensorFlow tensor for each output."""
     frozen: Mapping[str, Array]
@@ -89,7 +89,7 @@ def _open(
         own = declared[place.reference]._replace(shape=shapes[place.reference])
         is_known = own.shape is not None or place.spec.value is not None
         if is_known or place.edge or not place.must_be_fed(graph.nodes):
-            given[place.reference] = inputs.add(place.names, place.tensor, own, place.spec)
+            given[place.reference] = inputs.add(place.names, place.reference, own, place.spec)
     return Frame(importer, nodes, given)
 
 

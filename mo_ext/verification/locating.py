@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,12 +17,10 @@ from .reference import Feeds, Reference, load_graph_def, with_calls_inlined
 _MOST_PROBES = 60
 
 
-def first_difference(
-    model: ConvertedModel, places: Sequence[str], output: str, feeds: Feeds
-) -> str:
+def first_difference(model: ConvertedModel, output: str, feeds: Feeds) -> str:
     """A line on the tensor before `output` that differs though all that it is made from agrees."""
     try:
-        search = _Search(model, places, feeds)
+        search = _Search(model, feeds)
     except ConversionError as error:
         return f"\nIts cause cannot be traced: {error}"
     culprit, problem = output, "differs"
@@ -46,7 +43,7 @@ def first_difference(
 
 
 class _Search:
-    def __init__(self, model: ConvertedModel, places: Sequence[str], feeds: Feeds) -> None:
+    def __init__(self, model: ConvertedModel, feeds: Feeds) -> None:
         file, self.feeds = model.source.file, feeds
         graph_def = load_graph_def(file)
         if file.graph.functions:
@@ -55,7 +52,7 @@ class _Search:
         self.reference = Reference(file, graph_def, types)
         graph = front.read_graph_def(graph_def.SerializeToString()).graph
         self.nodes = graph.nodes
-        self.model, self.places = model, places
+        self.model = model
         self.file = file._replace(graph=graph, signatures={})
 
     def ancestors(self, tensor: str) -> list[str]:
@@ -78,7 +75,7 @@ class _Search:
         imported = self.model.imported
         inputs = [
             front.InputSpec(place, tuple(map(front.inferred_size, x.shape)), x.dtype)
-            for place, x in zip(self.places, imported.flow.parameters)
+            for place, x in zip(imported.fed.values(), imported.flow.parameters)
         ]
         inputs += [front.InputSpec(p, a.shape, a.dtype, a) for p, a in imported.frozen.items()]
         source = self.model.source._replace(file=self.file)

@@ -72,7 +72,7 @@ def verify_ir(model: ConvertedModel, xml: Path, progress: Progress) -> Verificat
             got, want = results[runner.output_names[k]], case.expected[k]
             if problem := mismatch(got, want, scales[k]):
                 progress("verifying: finding the first difference", 0.9)
-                origin = first_difference(model, oracle.places, oracle.fetches[k], case.feeds)
+                origin = first_difference(model, oracle.fetches[k], case.feeds)
                 raise VerificationError(printable(f"The output '{names[k]}' {problem}.{origin}"))
             largest = max(largest, float(differences(got, want).max(initial=0)))
     counts = {names[k]: sum(_telling(case.expected[k]) for case in cases) for k in compared}
@@ -89,7 +89,7 @@ class _Oracle:
     def __init__(self, model: ConvertedModel) -> None:
         self.imported = imported = model.imported
         self.preprocessing = model.preprocessing
-        self.places = [_place(name, tensor) for name, tensor in imported.fed.items()]
+        self.places = list(imported.fed.values())
         self.fetches = [imported.fetched[result.names[0]] for result in imported.flow.results]
         places = {place: x.dtype for place, x in zip(self.places, imported.flow.parameters)}
         places |= {place: array.dtype for place, array in imported.frozen.items()}
@@ -146,12 +146,6 @@ class _Oracle:
         return cases
 
 
-def _place(name: str, tensor: str) -> str:
-    """An input named `0:node` replaces its tensor for that one reader."""
-    port, _, node = name.partition(":")
-    return name if port.isdecimal() and node and not node.isdecimal() else tensor
-
-
 def _telling(array: Array) -> int:
     """How many elements say something: a NaN matches whatever went wrong before it."""
     return int(np.count_nonzero(~np.isnan(array))) if array.dtype.kind == "f" else array.size
@@ -159,7 +153,7 @@ def _telling(array: Array) -> int:
 
 def _read_inputs(path: Path, runner: Runner) -> list[Array]:
     try:
-        with np.lib.npyio.NpzFile(path) as archive:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             arrays = runner.arrange(dict(archive))
     except (OSError, ValueError, zipfile.BadZipFile, InferenceError) as error:
         raise VerificationError(
