@@ -215,20 +215,13 @@ def range_(start: Value, limit: Value, delta: Value) -> Value:
             limit = limit if backwards.is_always(False) else ops.maximum(limit, start)
         elif not backwards.is_always(False):
             limit = ops.where(backwards | ops.equal(delta, 0), start, limit)
-        return ops.Range(start, _unless(backwards, start, limit), step)
+        return ops.Range(start, limit, step)
     # The runtime would count in another precision, and add up the rounding of each step.
     count = ops.Ceiling((limit - start) / step)
     is_endless = ~(count < 2.0**31)
     ops.check(is_endless, "the range is too long")
     count = ops.maximum(ops.cast(ops.where(is_endless, 0, count), I32), 0)
     return start + ops.cast(ops.arange(count, I32), start.dtype) * step
-
-
-def _not_behind(limit: Value, start: Value, step: Value) -> Value:
-    """The limit, or the start where a range would run the wrong way."""
-    if step.bounds[0] > 0:
-        return limit if limit.bounds[0] >= start.bounds[1] else ops.maximum(limit, start)
-    return ops.where(step > 0, ops.maximum(limit, start), ops.minimum(limit, start))
 
 
 @extractor("LinSpace")

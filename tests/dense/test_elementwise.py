@@ -83,7 +83,9 @@ def test_integer_arithmetic(dtype):
     names = """Div TruncateDiv FloorDiv Mod TruncateMod FloorMod BitwiseAnd BitwiseOr BitwiseXor
         LeftShift RightShift"""
     assert_each_element_matches(names.split(), x, y)
-    assert_each_element_matches("Abs Sign Round Invert PopulationCount Relu Relu6".split(), x)
+    assert_each_element_matches(
+        ["Abs", "Sign", "Round", "Invert", "PopulationCount", "Relu", "Relu6"], x
+    )
 
 
 def test_integer_powers():
