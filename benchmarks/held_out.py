@@ -1,0 +1,1 @@
+"""Recommenders that were written after the converter was tuned."""
