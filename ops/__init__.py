@@ -10,6 +10,7 @@ from .bodies import *
 from .checks import *
 from .constants import *
 from .control import *
+from .convolution import *
 from .coordinates import *
 from .cross import *
 from .elementwise import *
@@ -24,10 +25,12 @@ from .loops import *
 from .masks import *
 from .movement import *
 from .partition import *
+from .pooling import *
 from .ragged import *
 from .raising import *
 from .randomness import *
 from .ranking import *
+from .recurrent import *
 from .reductions import *
 from .scatter import *
 from .search import *
