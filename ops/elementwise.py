@@ -50,7 +50,9 @@ def broadcast_shapes(a: Shape, b: Shape) -> Shape:
 
 def hull(values: Sequence[Value]) -> Bounds:
     """Bounds that hold for all of `values`."""
-    spans = [value.bounds for value in values if value.size != 0] or [(0, 0)]
+    spans = [value.bounds for value in values if 0 not in value.shape] or [(0, 0)]
+    if len(spans) == 1:
+        return spans[0]
     return min(span[0] for span in spans), max(span[1] for span in spans)
 
 

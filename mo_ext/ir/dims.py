@@ -75,22 +75,27 @@ class Symbol:
 class Polynomial:
     """A sum of integer multiples of products of symbols. At least one symbol occurs in it."""
 
-    __slots__ = ("_hash", "lower", "symbol", "terms", "upper")
+    __slots__ = ("_hash", "_products", "_sums", "lower", "symbol", "terms", "upper")
 
     def __init__(self, terms: dict[Monomial, int]) -> None:
         self.terms = terms
         self._hash = hash(frozenset(terms.items()))
+        # Inference asks for the same few results again and again.
+        self._sums: dict[Dim, Dim] = {}
+        self._products: dict[Dim, Dim] = {}
         self.symbol: Symbol | None = None  # set when the polynomial is one bare symbol
         self.lower: Bound = 0
         self.upper: Bound = 0
         for monomial, factor in terms.items():
             span: tuple[Bound, Bound] = (factor, factor)
-            for symbol in monomial:
-                span = multiply_spans(span, (symbol.lower, symbol.upper))
+            if factor == len(monomial) == 1:
+                span = monomial[0].lower, monomial[0].upper
+                self.symbol = monomial[0] if len(terms) == 1 else None
+            else:
+                for symbol in monomial:
+                    span = multiply_spans(span, (symbol.lower, symbol.upper))
             self.lower = _add_bounds(self.lower, span[0])
             self.upper = _add_bounds(self.upper, span[1])
-            if factor == len(monomial) == len(terms) == 1:
-                self.symbol = monomial[0]
 
     def __hash__(self) -> int:
         return self._hash
@@ -101,14 +106,18 @@ class Polynomial:
     def __add__(self, other: Dim) -> Dim:
         if other == 0:
             return self
-        terms = dict(self.terms)
-        for monomial, factor in _terms(other).items():
-            terms[monomial] = terms.get(monomial, 0) + factor
-        return _normal(terms)
+        if other not in self._sums:
+            terms = dict(self.terms)
+            for monomial, factor in _terms(other).items():
+                terms[monomial] = terms.get(monomial, 0) + factor
+            self._sums[other] = _normal(terms)
+        return self._sums[other]
 
     def __mul__(self, other: Dim) -> Dim:
         if other == 1:
             return self
+        if (known := self._products.get(other)) is not None:
+            return known
         if len(self.terms) * len(_terms(other)) > _MOST_TERMS or self._is_steep():
             span = multiply_spans(bounds(self), bounds(other))
             low, high = (None if abs(end) > 2**64 else int(end) for end in span)
@@ -118,7 +127,7 @@ class Polynomial:
             for right, b in _terms(other).items():
                 monomial = tuple(sorted(left + right))
                 terms[monomial] = terms.get(monomial, 0) + a * b
-        return _normal(terms)
+        return self._products.setdefault(other, _normal(terms))
 
     def _is_steep(self) -> bool:
         return any(len(term) > 8 or abs(factor) > 2**64 for term, factor in self.terms.items())
@@ -210,7 +219,7 @@ def symbols(dim: Dim) -> Iterator[Symbol]:
 
 def at_most(a: Dim, b: Dim) -> bool:
     """Whether `a <= b` on every call."""
-    return _never_negative(b - a, _PROOF_DEPTH)
+    return upper_bound(a) <= lower_bound(b) or _never_negative(b - a, _PROOF_DEPTH)
 
 
 def _never_negative(dim: Dim, depth: int) -> bool:
@@ -246,11 +255,12 @@ def differ(a: Dim, b: Dim) -> bool:
     """Whether `a != b` on every call."""
     if isinstance(a, int) and isinstance(b, int):
         return a != b
-    return upper_bound(a) < lower_bound(b) or upper_bound(b) < lower_bound(a) or _is_apart(a - b)
-
-
-def _is_apart(gap: Dim) -> bool:
-    return lower_bound(gap) > 0 or upper_bound(gap) < 0
+    if upper_bound(a) < lower_bound(b) or upper_bound(b) < lower_bound(a):
+        return True
+    if _terms(a).keys().isdisjoint(_terms(b)):
+        return False  # nothing cancels, so the difference tells no more
+    low, high = bounds(a - b)
+    return low > 0 or high < 0
 
 
 def product(dims: Iterable[Dim]) -> Dim:

@@ -60,7 +60,7 @@ class Value:
 
     @property
     def size(self) -> Dim:
-        return dims.product(self.shape)
+        return self.shape[0] if self.rank == 1 else dims.product(self.shape)
 
     @property
     def is_static(self) -> bool:
