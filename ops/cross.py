@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import reduce
 
-from mo_ext.ir import F32, I32, I64, INT32_MAX, Fact, Op, Value, dims, unknown
+from mo_ext.ir import BOOL, F32, I32, I64, INT32_MAX, Fact, Op, Value, dims, unknown
 
 from .checks import check, outside
 from .constants import const
 from .elementwise import as_index, assume, cast, where
 from .indexing import gather
+from .masks import argwhere, compress
 from .movement import arange, full, full_like
 from .ragged import RowIds, splits_of
 from .reductions import CumSum, reduce_max, reduce_sum
@@ -25,8 +26,8 @@ class Combinations(Op, outputs=...):
     """Every way to take one entry of each column from the same row, the last varying fastest.
 
     A column is a vector of `values` and one of their `rows`. It ends where its rows first fall or
-    leave the batch. The outputs are the number of combinations in each row, their sparse indices,
-    and each column's value in them.
+    leave the batch. Or it is a matrix of `values`, with a mask in the place of its rows. The outputs
+    are the number of combinations in each row, their sparse indices, and each column's value there.
     """
 
     rows: tuple[Value, ...]
@@ -35,7 +36,7 @@ class Combinations(Op, outputs=...):
 
     def infer(self) -> Sequence[Fact]:
         (batch,) = self.batch.as_dims()
-        most = dims.product(x.shape[0] for x in self.values)
+        most = dims.product(x.size for x in self.values)
         count = unknown(at_most=most if dims.upper_bound(most) <= INT32_MAX else None)
         return (
             Fact(I32, (batch,), position_bounds(count + 1)),
@@ -44,7 +45,8 @@ class Combinations(Op, outputs=...):
         )
 
     def lower(self) -> Sequence[Value]:
-        counts = [_entries_per_row(rows, self.batch) for rows in self.rows]
+        columns = list(map(_listed, self.rows, self.values))
+        counts = [_entries_per_row(rows, self.batch) for rows, _ in columns]
         estimate = reduce_sum(reduce(Value.__mul__, (cast(count, F32) for count in counts)))
         check(estimate > _MOST_CROSSES, "there are more than 2^30 crosses")
         lengths = reduce(Value.__mul__, counts) * cast(estimate <= _MOST_CROSSES, I32)
@@ -53,13 +55,17 @@ class Combinations(Op, outputs=...):
         places = arange(size(rows), I32) - gather(splits_of(lengths), rows)
         places = assume(places, *position_bounds(self.outputs[1].shape[0]))
         picked, rest = [], places
-        for values, count in reversed(list(zip(self.values, counts))):
+        for (_, values), count in reversed(list(zip(columns, counts))):
             choices = assume(gather(count, rows), 1, INT32_MAX)
             earlier = rest // choices if len(picked) + 1 < len(counts) else const(0, I32)
             at = gather(splits_of(count), rows) + rest - earlier * choices
             picked.append(gather(values, assume(at, *position_bounds(values.shape[0]))))
             rest = earlier
         return lengths, cast(stack([rows, places], 1), I64), *reversed(picked)
+
+
+def _listed(rows: Value, values: Value) -> tuple[Value, Value]:
+    return (argwhere(rows)[:, 0], compress(values, rows)) if rows.dtype == BOOL else (rows, values)
 
 
 def _entries_per_row(rows: Value, batch: Value) -> Value:

@@ -88,7 +88,7 @@ def raw_inputs(columns, dense):
 def test_crosses_of_strings():
     def cross(words, ids):
         columns = [sparse(words, tf.not_equal(words, "")), sparse(ids, ids > 0)]
-        inputs = raw_inputs(columns, [ids])
+        inputs = raw_inputs(columns[:1], [words])
         as_text = tf.raw_ops.SparseCross(
             **inputs,
             hashed_output=False,

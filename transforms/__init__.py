@@ -18,6 +18,7 @@ RULE_MODULES = [
         "masks",
         "lookups",
         "bags",
+        "crosses",
         "indicators",
         "pairing",
         "siblings",

@@ -137,7 +137,7 @@ def _compare(op: ops.Comparison, a: Value, b: Value) -> Value:
 
 
 def _select(condition: Value, a: Value, b: Value) -> Value:
-    """Alone a Select is exact, but the runtime joins it with its condition into one float kernel."""
+    """A Select alone is exact, but the runtime runs it in one float kernel with its condition."""
     chosen = ops.cast(condition, I32)
     return (
         a * chosen if b.const is not None and not b.rank and not b.const else (a - b) * chosen + b

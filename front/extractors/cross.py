@@ -26,7 +26,10 @@ class _Column(NamedTuple):
     rows: Value
     values: Value
     batch: Value
-    is_dense: bool = False
+
+    @property
+    def is_dense(self) -> bool:
+        return self.values.rank == 2
 
 
 def _sparse(indices: Value, values: Value, shape: Value) -> _Column:
@@ -39,10 +42,7 @@ def _sparse(indices: Value, values: Value, shape: Value) -> _Column:
 def _dense(x: Value) -> _Column:
     if x.rank != 2:
         raise OpError("a dense input must be a matrix")
-    everywhere = ops.full_like(x, True, BOOL)
-    return _Column(
-        ops.argwhere(everywhere)[:, 0], ops.compress(x, everywhere), ops.size(x, 0), True
-    )
+    return _Column(ops.full_like(x, True, BOOL), x, ops.size(x, 0))
 
 
 def _ragged(values: Value, splits: Value) -> _Column:
@@ -191,7 +191,7 @@ def ragged_cross(
         list(islice(given, len(types))) for types in (ragged_values_types, ragged_splits_types)
     ]
     others = _columns(list(given), Nsparse)
-    for rows, _, _, _ in others[:Nsparse]:
+    for rows, _, _ in others[:Nsparse]:
         previous = ops.concat([ops.const([0], I64), rows])[:-1]
         ops.check(rows < previous, "the rows of a sparse input are not in order")
     kinds: dict[str, Iterator[_Column]] = {
