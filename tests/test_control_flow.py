@@ -158,7 +158,10 @@ def test_gradient_outputs_are_dropped():
 
     model = convert_function(function, x=VECTOR)
     model.assert_matches_tensorflow(x=[1.0, -2.0])
-    assert [len(op.outputs) for op in model.converted.flow.ops if op.body_fields] == [1, 1]
+    assert [len(op.outputs) for op in model.converted.stages["checks"].ops if op.body_fields] == [
+        1,
+        1,
+    ]
 
 
 def test_map_and_scan(form):
@@ -181,7 +184,7 @@ def test_map_carries_no_list_and_no_check(form):
     model = convert_function(form(lambda x: tf.map_fn(tf.tanh, x)), x=spec)
     for rows in (4, 0, 1):
         model.assert_matches_tensorflow(x=ROWS[:rows])
-    (loop,) = (op for op in model.converted.flow.ops if op.body_fields)
+    (loop,) = (op for op in model.converted.stages["checks"].ops if op.body_fields)
     assert not loop.initial
 
 

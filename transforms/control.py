@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Sequence
 
 from mo_ext import ops
-from mo_ext.ir import BOOL, Dataflow, Op, Result, Value, bodies_of
+from mo_ext.ir import BOOL, INT32_MAX, Dataflow, Op, Result, Value, bodies_of
 
 from .rewriter import Flow, rule
 
@@ -58,6 +58,23 @@ def export_checks(flow: Flow) -> Flow:
         return _reopened(op, range(len(op.outputs))) if has_checks else op.outputs
 
     return flow.rebuild(change)
+
+
+@rule(ops.Loop, stage="finish")
+def skip_without_steps(op: ops.Loop) -> Sequence[Value] | None:
+    """A loop that takes no step is not entered: the runtime would give an earlier call's rows."""
+    is_counted = not op.trips.is_always(-1)
+    enters = op.trips > 0 if is_counted else op.starts
+    if enters.is_always(True):
+        return None
+
+    def entered() -> Sequence[Value]:
+        trips = ops.assume(op.trips, 1, INT32_MAX) if is_counted else op.trips
+        return op.replace(trips=trips, starts=ops.const(True)).outputs
+
+    rows = op.outputs[len(op.initial) :]
+    skipped = [*op.initial, *(ops.full([0] * x.rank, 0, x.dtype) for x in rows)]
+    return ops.cond(enters, entered, lambda: skipped)
 
 
 @rule(ops.Loop, stage="finish")

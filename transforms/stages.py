@@ -15,6 +15,7 @@ from .dense_layers import fold_scales
 from .exact import make_exact
 from .float_edges import mend_floats
 from .guards import attach_checks
+from .recurrent import fuse_cells
 from .rewriter import Flow, Rule, rewrite
 from .wide import narrow_integers
 
@@ -53,6 +54,7 @@ class Stage(NamedTuple):
 
 STAGES = [
     Stage("loops", prune_bodies, ("simplify", "loops")),
+    Stage("cells", fuse_cells),
     Stage("fuse", rules=("simplify", "fuse")),
     Stage("bags", rules=("simplify", "bags")),
     Stage("columns", merge_columns, ("simplify", "columns")),
