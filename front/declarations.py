@@ -9,6 +9,10 @@ from .files import DataType, GraphDef, Node
 from .inputs import Declared, stored_sizes
 from .topology import node_of, with_port
 
+CAPTURED_RESOURCE = (
+    "a lookup table or variable that was frozen without its contents.\n"
+    "Export a SavedModel instead, with tf.saved_model.save or Keras's model.export"
+)
 _FIRST_WITH_SCALAR_PLACEHOLDERS = 22  # Older graphs write an unknown shape as that of a scalar.
 _OUTPUT_TYPES = ("output_types", "component_types", "Tout", "out_type", "output_type", "dtype")
 # The attribute that holds the type on a port of a reader.
@@ -35,6 +39,8 @@ def stated(graph: GraphDef, tensor: str, fallback: DType | None) -> Declared:
     dtype = _output_type(node, port) or _type_read(graph, tensor)
     if dtype is None and fallback is None:
         dtype = _type_at(node.attrs.get("T"), port)
+    if dtype is DataType.resource:
+        raise ConversionError(printable(f"'{tensor}' is {CAPTURED_RESOURCE}."))
     try:
         known = dtype.numpy if dtype else F32 if fallback is None else fallback
     except OpError as error:

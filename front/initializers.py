@@ -6,26 +6,31 @@ import os
 from collections.abc import Iterator, Mapping
 
 from mo_ext import ops
-from mo_ext.errors import ConversionError
+from mo_ext.errors import ConversionError, OpError
 from mo_ext.ir import Scope, Value
 from mo_ext.limits import INITIALIZER_GROWTH
 
 from .extractor import Extractor, Handle, extractor
 from .extractors.variables import variable_of
 from .files import FunctionRef, GraphDef, ModelFile, Node
+from .files.model import VARIABLE_OPS
 from .importer import FAILED, Context, Frame, Importer
 from .input_spec import Selection
 from .inputs import Inputs
-from .resources import Resources, Variable
-from .topology import producer
+from .resources import Resources, Table, Variable
+from .topology import node_of, producer
 
 _FILLS = ("LookupTableImport", "InitializeTable")
 
 
 @extractor("Assign", "AssignVariableOp", irrelevant=["dtype", "use_locking", "validate_shape"])
-def _assign(variable: Value | Handle, value: Value) -> Value | Handle:
-    if isinstance(variable, Variable):
-        variable.assigned = value.const
+def _assign(target: Value | Handle, value: Value, *, context: Context) -> Value:
+    node = producer(context.frame.nodes, context.node)
+    if node and node.op in VARIABLE_OPS:
+        target = variable_of(context._replace(node=node))
+    if not isinstance(target, Variable):
+        raise OpError("its first input must be a variable")
+    target.assign(value.constant("the initial value"))
     return value
 
 
@@ -55,10 +60,23 @@ def initialize(model: ModelFile, extractors: Mapping[str, Extractor]) -> Resourc
                 failures.append(str(error))
             if frame.produced.get(root) is FAILED:
                 failures.append(str(importer.refusal()))
-    resources.failure = failures[-1] if failures else ""
+    if failures:
+        resources.failure = failures[-1]
+        _distrust(frame)
+    return resources
+
+
+def _distrust(frame: Frame) -> None:
+    """Keep what only some of the initializers have done from passing for the whole."""
+    resources = frame.importer.resources
     for variable in resources.variables.values():
         variable.was_missed = False
-    return resources
+        if variable.name in resources.saved:  # Such an init op draws random weights, then restores.
+            variable.assign(None)
+    for name, produced in frame.produced.items():
+        for source in frame.nodes[name].inputs if produced is FAILED else ():
+            if isinstance(table := frame.produced.get(node_of(source)), Table):
+                table.missed_a_write = True
 
 
 def _left_in_graph(model: ModelFile) -> Iterator[str]:

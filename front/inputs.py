@@ -174,7 +174,7 @@ class Inputs:
 
 
 def missing_rank(name: str) -> str:
-    return f"has no known rank; give its shape, as in --input '{name}[?,10]'"
+    return f"has no known rank; give its shape as in --input '{name}[?,10]', or [] for a scalar"
 
 
 def unknown_sparse_rank(indices: str, dense_shape: str) -> str:

@@ -9,7 +9,7 @@ from mo_ext import ops
 from mo_ext.errors import ConversionError, UsageError, printable
 from mo_ext.ir import Array, Dataflow, Parameter, Result, Scope, Value, current_scope, dims
 
-from .cuts import Place, listed, tensor_names, unknown_name
+from .cuts import Place, tensor_names, unknown_name
 from .declarations import stated
 from .extractor import Extractor
 from .files import ModelFile
@@ -19,8 +19,8 @@ from .input_spec import Selection
 from .inputs import Declared, Inputs, inferred_size, unknown_sparse_rank
 from .interface import Interface, Output, choose_interface, placeholders_behind
 from .iterators import without_iterators
-from .outputs import STATE_WRITERS
 from .ranks import complete_shapes
+from .refusals import refusal
 from .topology import Nodes, node_of
 
 
@@ -57,7 +57,7 @@ def import_model(
                 likely = [*inputs.features, *(place.names[0] for place in interface.places)]
                 raise unknown_name("--input", name, likely, model.graph.nodes)
         if FAILED in outputs.values():
-            raise _refusal(importer)
+            raise refusal(frame)
         if not outputs:
             raise ConversionError("The graph ends in no tensor.\nName one with --output.")
         flow = _without_examples(Dataflow((), _results(outputs), scope.checks), inputs)
@@ -168,27 +168,3 @@ def _parameters(flow: Dataflow, inputs: Inputs, order: Sequence[str]) -> list[Pa
     positions = {name: position for position, name in enumerate(order)}
     kept = [parameter for parameter in inputs.tensors if parameter not in unread]
     return sorted(kept, key=lambda parameter: positions.get(parameter.names[0], len(order)))
-
-
-def _refusal(importer: Importer) -> ConversionError:
-    variables = importer.resources.variables.values()
-    if missed := [variable.name for variable in variables if variable.was_missed]:
-        checkpoint = importer.model.checkpoint
-        problem = (
-            f"The checkpoint {checkpoint.prefix} has no values for {listed(missed)}.\n"
-            "Use the checkpoint that was saved with this graph."
-            if checkpoint
-            else f"The graph is not frozen: it has no values for {listed(missed[:3])}"
-            f"{f', among {len(missed)} variables' * (len(missed) > 3)}.\n"
-            "Give its checkpoint with --input_checkpoint, or convert a SavedModel."
-        )
-        return ConversionError(printable(problem))
-    writers = [op for op in importer.unsupported if op.startswith(STATE_WRITERS)]
-    importer.problems[:0] = [
-        f"Node '{importer.unsupported.pop(op)[0]}' ({op}) changes a variable or a table during "
-        "inference, and an IR keeps no state. Export the model for inference, not for training."
-        for op in writers
-    ]
-    return ConversionError(
-        "\n".join([str(importer.refusal()), *map(printable, importer.inputs.hints[:3])])
-    )

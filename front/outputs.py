@@ -24,10 +24,11 @@ _SAVERS = ("Save", "Restore", "MergeV2Checkpoints", "Sharded")
 _NO_RESULTS = (
     *STATE_WRITERS, *_SAVERS, "AnonymousHashTable", "AnonymousMutable", "Assert", "Const",
     "ControlTrigger", "HashTable", "InitializeTable", "IsVariableInitialized", "Iterator",
-    "LookupTableImport", "MakeIterator", "Mutable", "NoOp", "OneShotIterator", "Placeholder",
-    "PrintV2", "Queue", "Switch", "Var",
+    "LookupTableExport", "LookupTableImport", "MakeIterator", "Mutable", "NoOp",
+    "OneShotIterator", "Placeholder", "PrintV2", "Queue", "Switch", "Var",
 )  # fmt: skip
 _GRADIENTS = ("Grad", "GradV2", "GradV3", "GradientArgs", "BackpropInput", "BackpropFilter")
+_GRADIENT_SPARES = ("Rank", "Shape", "ShapeN", "Size", "ZerosLike")  # made in case they are needed
 
 
 def find_outputs(graph: GraphDef, cuts: Collection[str]) -> list[str]:
@@ -69,7 +70,8 @@ def _backward_pass(nodes: Nodes) -> set[str]:
         for name in upstream(nodes, updates)
         if nodes[name].op == "NoOp" and not _asserts(nodes, nodes[name])
     ]
-    return downstream(nodes, updates + gradients + ties, controls=True)
+    spares = {node.name for node in nodes.values() if node.op in _GRADIENT_SPARES}
+    return spares | downstream(nodes, updates + gradients + ties, controls=True)
 
 
 def _is_result(graph: GraphDef, node: Node) -> bool:

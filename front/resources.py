@@ -13,7 +13,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import STRING, Array, Const, DType, Value, type_name
 
 from .extractor import Handle
-from .files import ModelFile, Node, StoredTensor, variable_values
+from .files import ModelFile, Node, variable_values
 
 Entries: TypeAlias = tuple[Array, Array]
 """A vector of keys, and one value or row of values for each."""
@@ -39,9 +39,6 @@ class Resources:
             return prefix + node.name
         return str(node.attrs.get("container") or ""), str(shared_name)
 
-    def restored(self, name: str) -> tuple[StoredTensor, ...] | None:
-        return self.saved[name] if name in self.saved else None  # noqa: SIM401 - `get` hides errors
-
 
 class Variable(Handle):
     description = "a variable"
@@ -49,14 +46,17 @@ class Variable(Handle):
     def __init__(self, resources: Resources, name: str) -> None:
         self.resources = resources
         self.name = name
-        self.assigned: Array | None = None
-        """What the model's init op stores, for a variable that the checkpoint lacks."""
         self.was_missed = False
+        self._assigned: Array | None = None
         self._value: Value | None = None
 
     @property
     def has_value(self) -> bool:
-        return self.name in self.resources.saved or self.assigned is not None
+        return self.name in self.resources.saved or self._assigned is not None
+
+    def assign(self, array: Array | None) -> None:
+        """Store what the model's init op does. `None` leaves the variable to the checkpoint."""
+        self._assigned, self._value = array, None
 
     def read(self) -> Value:
         if self._value is None:
@@ -64,15 +64,15 @@ class Variable(Handle):
         return self._value.op.replace()  # the same constant, in the scope of whoever reads it
 
     def _load(self) -> Value:
-        if restored := self.resources.restored(self.name):
-            (stored,) = restored
-            if stored.dtype.numpy.kind == "f":
-                return ops.join_rows([Const(piece) for piece in stored.pieces])
-            return Const(stored.array())
-        if self.assigned is None:
+        if not self.has_value:
             self.was_missed = True
             raise OpError(f"the variable '{self.name}' has no value")
-        return Const(self.assigned)
+        if self._assigned is not None:
+            return Const(self._assigned)
+        (stored,) = self.resources.saved[self.name]
+        if stored.dtype.numpy.kind == "f":
+            return ops.join_rows([Const(piece) for piece in stored.pieces])
+        return Const(stored.array())
 
 
 class Table(Handle):
@@ -91,6 +91,7 @@ class Table(Handle):
         self.value_shape: tuple[int, ...] = ()
         self.vacant_keys: list[Array] = []
         """The keys that mark the empty and deleted slots of a dense table."""
+        self.missed_a_write = False
         self._fills: list[Callable[[], Entries]] = []
 
     def fill(self, read: Callable[[], Entries], replaces: bool = True) -> None:
@@ -114,7 +115,7 @@ class Table(Handle):
     @cached_property
     def entries(self) -> Entries:
         """Each key once, with its value."""
-        if not self._fills:
+        if not self._fills or (self.is_mutable and self.missed_a_write):
             raise OpError(self._why_empty())
         parts = [self._unique(*read()) for read in self._fills]
         if self.is_mutable and len(parts) > 1:
@@ -126,7 +127,7 @@ class Table(Handle):
     def _why_empty(self) -> str:
         if self.resources.failure:
             return (
-                f"the table '{self.name}' is empty, and not all initializers could be run:\n"
+                f"the table '{self.name}' needs initializers that could not be run:\n"
                 + self.resources.failure.removesuffix(".")
             )
         if self.is_mutable:

@@ -21,8 +21,10 @@ _CUT = "the model is cut here, and its results become the IR's inputs"
 
 @extractor("Placeholder", "PlaceholderV2", irrelevant=["dtype", "shape"])
 def placeholder(*, context: Context) -> Value:
-    """Only a placeholder that could not become an input is ever converted."""
-    raise OpError(f"it {missing_rank(context.node.name)}")
+    fed: Value | None = context.frame.given.get(f"{context.node.name}:0")
+    if fed is None:
+        raise OpError(f"it {missing_rank(context.node.name)}")
+    return fed
 
 
 @extractor("PlaceholderWithDefault", irrelevant=["dtype", "shape"])
