@@ -1,47 +1,49 @@
-"""Writing integers as strings."""
+"""Writing numbers as strings."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from math import inf
+
 import numpy as np
 
-from mo_ext.ir import I32, STRING, U8, Fact, Value
+from mo_ext.ir import F32, I32, STRING, U8, Fact, Value
 
-from .arithmetic import maximum
+from .arithmetic import Abs, Floor, maximum
 from .constants import const
 from .elementwise import Elementwise, assume, cast, where
+from .hashing_digits import DIGIT_GROUP, digit_groups
+from .indexing import gather
 from .logic import equal, not_equal
 from .movement import arange, pad, zeros_like
 from .reductions import reduce_max
-from .shapes import expand_dims, flatten, reshape, size, stack
+from .search import Bucketize
+from .shapes import expand_dims, flatten, reshape, shape_of, size, stack
 from .string_joins import join_strings
-from .strings import Pack, Spans, byte_vector, unpack
-from .words import Words, shift_in_zeros
+from .strings import Pack, byte_vector, unpack
+from .words import Words
 
-_GROUP = 10_000
-
-
-def _decimal_digits(magnitude: Words, most: int) -> Value:
-    """At least `most` digits of each number of a vector, the highest first."""
-    low, high = magnitude.low, magnitude.high
-    halves = low & 0xFFFF, shift_in_zeros(low, 16), high & 0xFFFF, shift_in_zeros(high, 16)
-    groups, total = [], const(0, I32)
-    # Long multiplication in base 10,000 of each half word by its place stays within an int32.
-    for group in range(-(-most // 4)):
-        for place, half in enumerate(halves):
-            if (weight := 2 ** (16 * place) // _GROUP**group % _GROUP) and 2 ** (
-                16 * place
-            ) < 10**most:
-                total += half * weight
-        carry = total // _GROUP
-        groups.append(assume(total - carry * _GROUP, 0, _GROUP - 1))
-        total = carry
-    digits = expand_dims(stack(groups[::-1], 1), 2) // np.array([1000, 100, 10, 1]) % 10
-    return reshape(digits, [-1, 4 * len(groups)])
+MOST_DECIMALS = 9
+_FLOAT_GROUPS = 10  # the largest float32 has 39 digits
 
 
-class Decimal(Elementwise):
-    """Each integer in decimal digits."""
+def _written(groups: Sequence[Value], negative: Value, zero_width: int, plus: bytes) -> Value:
+    """A vector of numbers, from their digits in base 10,000 and their signs."""
+    digits = expand_dims(stack(groups, 1), 2) // np.array([1000, 100, 10, 1]) % 10
+    count = 4 * len(groups)
+    width = max(count + 1, zero_width)
+    digits = pad(reshape(digits, [-1, count]), [0, width - count], [0, 0])
+    places = const(np.arange(width, 0, -1), I32)
+    signs = cast(negative, I32) | int(bool(plus))
+    lengths = maximum(reduce_max(where(not_equal(digits, 0), places, 1), 1) + signs, zero_width)
+    sign = where(negative, const(ord("-"), I32), ord(plus or b"0"))
+    is_sign = equal(places, expand_dims(lengths * signs, 1))
+    text = where(is_sign, reshape(sign, [-1, 1]), digits + ord("0"))
+    ends = (arange(size(digits, 0), I32) + 1) * width
+    return Pack(ends - lengths, ends, flatten(cast(text, U8)))
 
+
+class _Numeral(Elementwise):
     x: Value
     zero_width: int = 0
     """The length that zeros after the sign fill up to."""
@@ -49,26 +51,76 @@ class Decimal(Elementwise):
     """The sign of a number that is not negative."""
 
     def infer(self) -> Fact:
-        self.require(self.x.is_integer, "it takes integers")
         return Fact(STRING, self.x.shape)
+
+
+class Decimal(_Numeral):
+    """Each integer in decimal digits."""
 
     def lower(self) -> Value:
         x = flatten(self.x)
-        number, is_signed = Words.of(x), x.bounds[0] < 0
-        negative = number.high < 0 if is_signed else const(False)
-        most = len(str(max(map(abs, x.bounds))))
-        digits = _decimal_digits(abs(number) if is_signed else number, most)
-        width = max(-(-most // 4) * 4 + 1, self.zero_width)
-        digits = pad(digits, [0, width - size(digits, 1)], [0, 0])
-        places = const(np.arange(width, 0, -1), I32)
-        signs = cast(negative, I32) | int(bool(self.plus))
-        shown = reduce_max(where(not_equal(digits, 0), places, 1), 1)
-        lengths = maximum(shown + signs, self.zero_width)
-        sign = where(negative, const(ord("-"), I32), ord(self.plus or b"0"))
-        is_sign = equal(places, expand_dims(lengths * signs, 1))
-        text = where(is_sign, reshape(sign, [-1, 1]), digits + ord("0"))
-        ends = (arange(size(x, 0), I32) + 1) * width
-        return Pack(*Spans(ends - lengths, ends, flatten(cast(text, U8))).shaped_like(self.x))
+        number, negative = Words.of(x), const(False)
+        if x.bounds[0] < 0:
+            number, negative = abs(number), number.high < 0
+        groups = digit_groups(number, -(-len(str(max(map(abs, x.bounds)))) // 4))
+        return reshape(_written(groups, negative, self.zero_width, self.plus), shape_of(self.x))
+
+
+class FixedPoint(_Numeral):
+    """Each float32 as C's `%f` writes it: exactly, with ties rounded to even."""
+
+    decimals: int = 6
+    has_point: bool = True
+
+    def lower(self) -> Value:
+        x = flatten(self.x)
+        negative, is_finite = (x < 0) | (1 / x < 0), Abs(x) < inf
+        magnitude = where(is_finite, Abs(x), 0)
+        whole = Floor(magnitude)
+        is_odd = whole > Floor(whole * 0.5) * 2
+        fraction = self._rounded(magnitude - whole, cast(is_odd, I32))
+        carry = cast(equal(fraction, 10**self.decimals), I32)
+        zero_width = self.zero_width - self.decimals - self.has_point
+        parts = [_written(_whole_groups(whole, carry), negative, zero_width, self.plus)]
+        parts += [const(b".")] * self.has_point
+        if self.decimals:
+            rest = assume(fraction * (1 - carry), 0, 10**self.decimals - 1)
+            parts.append(Decimal(rest, self.decimals))
+        names = const([self.plus + b"nan", self.plus + b"inf", b"-inf"], STRING)
+        name = gather(names, cast(x > 0, I32) + 2 * cast(x < 0, I32))
+        return reshape(where(is_finite, join_strings(parts), name), shape_of(self.x))
+
+    def _rounded(self, fraction: Value, is_odd: Value) -> Value:
+        """The digits after the point, as an integer."""
+        # 64 bits hold each fraction exactly, or else it is so small that it rounds to zero.
+        bits = []
+        for _ in range(4):
+            fraction *= 2**16
+            bits.append(cast(Floor(fraction), I32))
+            fraction -= Floor(fraction)
+        high, low = (
+            Words.of_unsigned(a * 2**16 + b) * 10**self.decimals for a, b in (bits[:2], bits[2:])
+        )
+        scaled = high + low.shift_in_zeros(32)
+        rest = Words(low.low | (scaled.high & 1 if self.decimals else is_odd), scaled.low)
+        return scaled.high + cast(Words.of(2**63).is_below(rest), I32)
+
+
+def _whole_groups(whole: Value, carry: Value) -> list[Value]:
+    """The digits in base 10,000 of whole floats plus `carry`, the highest first."""
+    shifts = range(105)  # a float32 is a 24-bit integer, shifted
+    shift = Bucketize(whole, const([2.0 ** (23 + k) for k in shifts[1:]], F32), True)
+    mantissa = assume(
+        cast(whole * gather(const([2.0**-k for k in shifts], F32), shift), I32), 0, 2**24
+    )
+    upper, lower = mantissa >> 12, mantissa & 0xFFF
+    groups = []
+    for group in range(_FLOAT_GROUPS):
+        weights = const([2**k // DIGIT_GROUP**group % DIGIT_GROUP for k in range(105 + 12)], I32)
+        total = carry + lower * gather(weights, shift) + upper * gather(weights, shift + 12)
+        carry = total // DIGIT_GROUP
+        groups.append(assume(total - carry * DIGIT_GROUP, 0, DIGIT_GROUP - 1))
+    return groups[::-1]
 
 
 def as_string(integers: Value) -> Value:

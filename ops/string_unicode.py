@@ -23,6 +23,11 @@ from .strings import Marks, Pack, StringFunction, compact, is_one_of, unpack
 _SINGLE_BYTES = [bytes([byte]) for byte in range(256)]
 _SECOND_BYTES = {0xE0: (0xA0, 0xBF), 0xED: (0x80, 0x9F), 0xF0: (0x90, 0xBF), 0xF4: (0x80, 0x8F)}
 _IGNORED, _CASED, _UNCASED = range(3)
+# The capital and small letters that Unicode 16 paired, which Python knows from 3.14 on.
+_RECENT_LETTERS = [
+    (0x1C89, 0x1C8A), (0xA7CB, 0x264), (0xA7CC, 0xA7CD), (0xA7DA, 0xA7DB), (0xA7DC, 0x19B),
+    *zip(range(0x10D50, 0x10D66), range(0x10D70, 0x10D86)),
+]  # fmt: skip
 
 
 class ReplaceBytes(StringFunction):
@@ -85,7 +90,9 @@ def _look_up(points: Value, table: Array) -> Value:
 @cache
 def _case_mapping(change: Callable[[str], str]) -> Mapping[int, bytes]:
     characters = map(chr, range(0x20000))  # no later plane has letters with case
-    return {ord(old): new.encode() for old in characters if (new := change(old)) != old}
+    mapping = {ord(old): new.encode() for old in characters if (new := change(old)) != old}
+    pairs = (pair if change is str.lower else pair[::-1] for pair in _RECENT_LETTERS)
+    return mapping | {old: chr(new).encode() for old, new in pairs}
 
 
 @cache

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import mo_ext
 from mo_ext.testing import assert_converts, convert_function
 
 VECTOR = tf.TensorSpec([None], tf.string)
@@ -80,15 +81,20 @@ def test_lookup_and_unique(library):
     assert_right_on_every_batch(look_up)
 
 
-def test_text_vectorization_with_ngrams(library):
+def test_keras_text_vectorization_with_ngrams(library, tmp_path):
     keras = pytest.importorskip("tf_keras")
     vocabulary = ["the", "quick", "fox", "the quick", "quick fox", "żółć", "the quick fox"]
+    text = keras.Input([1], dtype=tf.string, name="text")
+    layers = [
+        keras.layers.TextVectorization(vocabulary=vocabulary, output_mode=mode, ngrams=n, name=mode)
+        for mode, n in [("int", 3), ("count", (2,)), ("multi_hot", 2)]
+    ]
+    model = keras.Model(text, [layer(text) for layer in layers])
+    tf.saved_model.save(model, tmp_path / "saved")
+    mo_ext.convert(tmp_path / "saved").save(tmp_path / "model.xml")
 
-    def vectorize(x):
-        layer = keras.layers.TextVectorization
-        settings = [("int", 3), ("count", (2,)), ("multi_hot", None)]
-        return [layer(vocabulary=vocabulary, output_mode=m, ngrams=n)(x) for m, n in settings]
-
-    model = convert_function(vectorize, x=VECTOR)
-    for batch in (["The QUICK, fox!", "", "żółć the quick the quick"], [""], ["fox"]):
-        model.assert_matches_tensorflow(x=batch)
+    run = mo_ext.load(tmp_path / "model.xml")
+    for batch in ([["The QUICK, fox!"], [""], ["żółć the quick the quick"]], [[""]], [["fox"]]):
+        results = run({"text": batch})
+        for layer, expected in zip(layers, model(tf.constant(batch))):
+            np.testing.assert_array_equal(results[layer.name], expected)

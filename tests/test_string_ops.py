@@ -65,8 +65,8 @@ def test_case_in_utf8():
         return tf.strings.lower(x, "utf-8"), tf.strings.upper(x, "utf-8")
 
     special = ["ΩΔΩΣ Σ ΩΣΩ Ω.Σ. ΩΣ'Ω", "Σ", "ΩΣ", "Ω", "İŉ straße ǅ ﬃ 𐐀𐐨", "A\0B", "", "Ⱥɐ"]
-    alphabets = ["".join(map(chr, range(start, start + 0x180))) for start in (0xA0, 0x380, 0x1E80)]
-    assert_right_on_every_batch(cases, [special, [], [""], TEXTS, alphabets])
+    everything = ["".join(map(chr, span)) for span in (range(1, 0xD800), range(0xE000, 0x20000))]
+    assert_right_on_every_batch(cases, [special, [], [""], TEXTS, everything])
 
 
 def test_joins():
@@ -142,6 +142,19 @@ def test_integers_as_strings(dtype):
         model.assert_matches_tensorflow(x=np.array(batch, dtype))
 
 
+def test_floats_as_strings():
+    def formats(x):
+        settings = [(-1, -1, ""), (0, -1, ""), (2, 8, "0"), (9, -1, "+"), (0, 5, "#")]
+        return [tf.as_string(x, digits, width=width, fill=fill) for digits, width, fill in settings]
+
+    random = np.random.default_rng(0)
+    numbers = random.normal(size=2000) * 10.0 ** random.integers(-12, 38, 2000)
+    ties = [0.5, 1.5, 2.5, 0.125, 0.375, 9.9999999, 0.999, 0.0, -0.0, 1e-30, 3.4028235e38]
+    model = convert_function(formats, x=tf.TensorSpec([None]))
+    for batch in (numbers, [*ties, np.inf, -np.inf, np.nan], []):
+        model.assert_matches_tensorflow(x=batch)
+
+
 def test_as_string_formats():
     def formats(x, text):
         filled = [tf.as_string(x, width=5, fill=fill) for fill in ("", " ", "+", "-", "0", "#")]
@@ -181,7 +194,7 @@ def test_strings_as_floats_are_rounded_to_the_same_bit():
 
 
 def test_what_cannot_be_exact_is_refused():
-    with pytest.raises(ConversionError, match="floats cannot be written"):
-        convert_function(lambda x: tf.as_string(x), x=tf.TensorSpec([2]))
+    with pytest.raises(ConversionError, match="fixed notation"):
+        convert_function(lambda x: tf.as_string(x, scientific=True), x=tf.TensorSpec([2]))
     with pytest.raises(ConversionError, match="overlaps itself"):
         convert_function(lambda x: tf.raw_ops.StringSplitV2(input=x, sep="aabaa"), x=VECTOR)

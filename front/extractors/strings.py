@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import BOOL, F32, I32, I64, STRING, U8, DType, Value
+from mo_ext.ir import BOOL, F32, F64, I32, I64, STRING, U8, DType, Value
 
 from ..extractor import extractor
 
 _WIDEST = 4096
+_FLOAT_FORMAT = f"of up to 32 bits, in fixed notation with up to {ops.MOST_DECIMALS} decimals"
 _PATTERN_LIMITS = (
     "The pattern is a constant without `\\C` or `\\pC`. The model raises on invalid UTF-8, and if "
     "matching one string backtracks too far."
@@ -20,9 +21,7 @@ _REWRITE_LIMITS = (
     "characters has none of these limits. Groups in the rewrite take part in every match, and a "
     "pattern that may match nothing at many places inserts no text."
 )
-_CASE_LIMITS = (
-    "With utf-8, the model raises on invalid text, and knows the letters that Python does."
-)
+_CASE_LIMITS = "With utf-8, the model raises on invalid text. Letters are those of Unicode 16."
 
 
 def _text(value: Value, role: str) -> bytes:
@@ -38,7 +37,7 @@ def _counts_characters(unit: str) -> bool:
     return unit == "UTF8_CHAR"
 
 
-@extractor("AsString", limits=f"Integers, booleans and strings, up to a width of {_WIDEST}.")
+@extractor("AsString", limits=f"Floats {_FLOAT_FORMAT}. Widths up to {_WIDEST}.")
 def as_string(
     x: Value,
     *,
@@ -48,20 +47,23 @@ def as_string(
     width: int = -1,
     fill: bytes = b"",
 ) -> Value:
-    if x.is_float:
-        raise OpError("floats cannot be written as strings; cast them to integers first")
-    if x.dtype != STRING and (precision >= 0 or scientific or shortest):
-        raise OpError("precision and notation apply to floats only")
+    if x.dtype == F64 or scientific or shortest or (x.is_float and precision > ops.MOST_DECIMALS):
+        raise OpError(f"it writes only floats {_FLOAT_FORMAT}")
+    if precision >= 0 and not x.is_float:
+        raise OpError("a precision applies to floats only")
     if fill not in (b"", b" ", b"+", b"-", b"0", b"#") or width > _WIDEST:
         raise OpError(f"the fill must be one of ' +-0#', and the width at most {_WIDEST}")
     if x.dtype == BOOL:
         return ops.where(x, b"true", b"false")
-    if x.is_integer and fill == b"0":
-        return ops.Decimal(x, max(width, 0))
+    zero_width = max(width, 0) if fill == b"0" else 0
+    plus = fill if fill in (b"+", b" ") and x.dtype.kind != "u" else b""
     if x.is_integer:
-        x = ops.Decimal(x, plus=fill if fill in b"+ " and x.dtype.kind == "i" else b"")
-    elif precision >= 0 and width > 0:
-        x = ops.substring(x, ops.const(0), ops.const(precision), counts_characters=False)
+        x = ops.Decimal(x, zero_width, plus)
+    elif x.is_float:
+        decimals = 6 if precision < 0 else precision
+        x = ops.FixedPoint(
+            ops.cast(x, F32), zero_width, plus, decimals, bool(decimals) or fill == b"#"
+        )
     return ops.justify_strings(x, width, to_left=fill == b"-") if width > 0 else x
 
 
