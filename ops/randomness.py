@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import zlib
+
 import numpy as np
 
 from mo_ext.ir import F32, Fact, Layer, Op, Value
 
+from .arithmetic import Abs
 from .shapes import Sizes, vector
 
 
@@ -28,8 +31,11 @@ class RandomUniform(Random, opset="opset8"):
     def layer(self) -> Layer:
         first, second = (seed % 2**64 for seed in self.seeds)
         data = {"output_type": "f32", "global_seed": first, "op_seed": second}
-        return Layer((self.target, np.array(0, F32), np.array(1, F32)), data)
+        # The runtime merges layers that look alike, so each gets its own lower limit, all but zero.
+        lowest = np.array(zlib.crc32(self.origin.encode()) * 2.0**-100, F32)
+        return Layer((self.target, lowest, np.array(1, F32)), data)
 
 
 def random_uniform(shape: Sizes, seeds: tuple[int, int]) -> Value:
-    return RandomUniform(object(), vector(shape), seeds)
+    # Without an op in between, the runtime would fold arithmetic into the limits.
+    return Abs(RandomUniform(object(), vector(shape), seeds))

@@ -25,6 +25,7 @@ from mo_ext.ir import (
 
 from .constants import const, is_stored
 from .elementwise import where
+from .randomness import Random
 from .words import U32, Words, is_wide
 
 PDPD_BROADCAST = {"auto_broadcast": "pdpd"}
@@ -109,7 +110,7 @@ def unnarrowed_ops(flow: Dataflow) -> set[Op]:
 def _computed_now(value: Value) -> Value | None:
     """`value` as a constant, however large, if it depends on no input."""
     upstream = in_order([value.op])
-    if any(isinstance(op, Parameter) for op in upstream):
+    if any(isinstance(op, Parameter | Random) for op in upstream):
         return None
     folded: dict[Value, Value] = {}
     with Scope() as scope:

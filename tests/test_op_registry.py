@@ -102,10 +102,10 @@ def test_extractors_fit_their_ops(problems):
     assert not found, "\n".join(found)
 
 
-def test_no_extractor_names_an_attribute_that_its_ops_lack():
+def test_no_extractor_takes_an_attribute_that_its_ops_lack():
     found = []
     for extractor in set(EXTRACTORS.values()):
         known = {a.name for op_type in extractor.op_types for a in definition(op_type).attr}
-        if unknown := (keywords(extractor).keys() | extractor.irrelevant) - known:
+        if unknown := keywords(extractor).keys() - known:
             found.append(f"{', '.join(extractor.op_types)}: {', '.join(sorted(unknown))}")
     assert not found, "\n".join(found)

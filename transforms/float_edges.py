@@ -83,3 +83,11 @@ def empty_product(op: ops.MatMul) -> Value | None:
     if op.a.shape[-2 if op.transpose_a else -1] != 0 or not all(map(ops.has_value, op.shape)):
         return None
     return ops.full([ops.dim_value(dim) for dim in op.shape], 0, op.dtype)
+
+
+@rule(ops.Reshape, stage="finish")
+def scalar_by_squeezing(op: ops.Reshape) -> Value | None:
+    """A scalar is a squeezed vector. Reshaping a matrix product to one crashes the runtime."""
+    if op.rank or op.x.rank < 2:
+        return None
+    return ops.Squeeze(ops.Reshape(op.x, ops.const([1])), (0,))

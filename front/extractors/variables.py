@@ -54,10 +54,8 @@ def resource_gather(resource: Value | Handle, indices: Value, *, batch_dims: int
 
 
 @extractor("ResourceGatherNd", irrelevant=["dtype"])
-def resource_gather_nd(
-    resource: Value | Handle, indices: Value, *, bad_indices_policy: str = ""
-) -> Value:
-    picked: Value = gather_nd(_read(resource), indices, bad_indices_policy=bad_indices_policy)
+def resource_gather_nd(resource: Value | Handle, indices: Value) -> Value:
+    picked: Value = gather_nd(_read(resource), indices)
     return picked
 
 

@@ -78,7 +78,10 @@ def test_packed_diagonals(k):
             ]
         return results
 
-    assert_converts(diagonals, x=normal(2, 4, 3))
+    # TensorFlow's own shape inference fails on these ops unless it knows the matrices' size.
+    for batch in (2, None):
+        model = convert_function(diagonals, x=tf.TensorSpec([batch, 4, 3]))
+        model.assert_matches_tensorflow(x=normal(2, 4, 3))
 
 
 @pytest.mark.parametrize("batch", [2, None])
