@@ -146,7 +146,7 @@ def test_fill_empty_rows(ids):
 
 
 @pytest.mark.parametrize("rows", [None, 4])
-def test_repeats_need_no_mask(rows):
+def test_repeats_become_row_ids(rows):
     def repeat(splits, x, counts):
         return tf.ragged.row_splits_to_segment_ids(splits), tf.repeat(x, counts, axis=0)
 
@@ -157,7 +157,9 @@ def test_repeats_need_no_mask(rows):
         counts=tf.TensorSpec([rows], tf.int32),
     )
 
-    assert model.op_counts["RowIds"] == 2 and "Compress" not in model.op_counts
+    # Counts of an unknown length may not match the rows, so that repeat may keep its mask.
+    assert model.op_counts["RowIds"] >= (2 if rows else 1)
+    assert model.op_counts["RowIds"] + model.op_counts["Compress"] == 2
     model.assert_matches_tensorflow(splits=INNER, x=VALUES[:4], counts=[0, 3, -1, 1])
     model.assert_matches_tensorflow(splits=[0] * 5, x=VALUES[:4], counts=[0] * 4)
 
