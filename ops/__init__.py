@@ -6,6 +6,7 @@ Each module's public names are exported here. This is all that extractors, rules
 from .activations import *
 from .arithmetic import *
 from .bag_pooling import *
+from .blocks import *
 from .bodies import *
 from .checks import *
 from .constants import *
@@ -17,6 +18,7 @@ from .elementwise import *
 from .embedding import *
 from .functions import *
 from .hashing import *
+from .image import *
 from .indexing import *
 from .lists import *
 from .logic import *

@@ -6,6 +6,7 @@ MODULES = [
         "activations",
         "arithmetic",
         "bits",
+        "blocks",
         "complex_numbers",
         "control",
         "convolution",

@@ -60,11 +60,11 @@ def unpack(x: Value, *, num: int, axis: int = 0) -> list[Value]:
     return [ops.take(x, position, along) for position in range(num)]
 
 
-def _widths(x: Value, paddings: Value) -> tuple[list[Value], list[Value]]:
+def padding_widths(paddings: Value, rank: int) -> tuple[list[Value], list[Value]]:
     """How many elements go before and after each axis."""
-    if paddings.rank != 2 or any(map(dims.differ, paddings.shape, (x.rank, 2))):
+    if paddings.rank != 2 or any(map(dims.differ, paddings.shape, (rank, 2))):
         raise OpError("the paddings need a pair of numbers for each axis")
-    pairs = [(_entry(paddings, axis, 0), _entry(paddings, axis, 1)) for axis in range(x.rank)]
+    pairs = [(_entry(paddings, axis, 0), _entry(paddings, axis, 1)) for axis in range(rank)]
     ops.check(paddings < 0, "a padding is negative")
     return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
@@ -77,13 +77,13 @@ def _entry(matrix: Value, row: int, column: int) -> Value:
 
 @extractor("Pad", "PadV2")
 def pad(x: Value, paddings: Value, filler: Value | None = None) -> Value:
-    before, after = _widths(x, paddings)
+    before, after = padding_widths(paddings, x.rank)
     return ops.pad(x, before, after, filler) if x.rank else x
 
 
 @extractor("MirrorPad")
 def mirror_pad(x: Value, paddings: Value, *, mode: str) -> Value:
-    before, after = _widths(x, paddings)
+    before, after = padding_widths(paddings, x.rank)
     if mode not in ("REFLECT", "SYMMETRIC"):
         raise OpError(f"the mode {mode!r} is unknown")
     for axis, length in enumerate(ops.sizes(x)):
