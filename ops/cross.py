@@ -26,8 +26,8 @@ class Combinations(Op, outputs=...):
     """Every way to take one entry of each column from the same row, the last varying fastest.
 
     A column is a vector of `values` and one of their `rows`. It ends where its rows first fall or
-    leave the batch. Or it is a matrix of `values`, with a mask in the place of its rows. The outputs
-    are the number of combinations in each row, their sparse indices, and each column's value there.
+    leave the batch. Or it is a matrix of `values`, with a mask in the place of its rows. The
+    outputs are the number of combinations in each row, their indices, and each column's values.
     """
 
     rows: tuple[Value, ...]

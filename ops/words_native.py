@@ -24,7 +24,7 @@ from mo_ext.ir import (
 )
 
 from .constants import const, is_stored
-from .elementwise import where
+from .elementwise import cast
 from .randomness import Random
 from .words import U32, Words, is_wide
 
@@ -81,7 +81,7 @@ def join_natively(words: Words, dtype: DType, anchor: Value | None = None) -> Va
     low = words.low ^ anchor ^ anchor
     if dtype == U32:
         return EdgeConvert(low, dtype)
-    high = Unnarrowed("Convert", (where(low < 0, words.high + 1, words.high),), dtype)
+    high = Unnarrowed("Convert", (words.high + cast(low < 0, I32),), dtype)
     scaled = _native("Multiply", high, const(2**32, dtype))
     return _native("Add", scaled, Unnarrowed("Convert", (low,), dtype))
 

@@ -7,16 +7,23 @@ import numpy as np
 from mo_ext import ops
 from mo_ext.ir import BOOL, I32, I64, INT32_MAX, INT32_MIN, Dataflow, Scope, Value
 
+from .exact_choices import exposed_values, zero_from
 from .rewriter import Flow
 
 
 def attach_checks(flow: Flow) -> Flow:
-    """The runtime drops what no output needs, so the checks' zero is added to one of them."""
-    if not flow.checks:
+    """The runtime drops what no output needs, so the checks' zero is added to one of them.
+
+    So is a zero that keeps choices exact in bf16 mode, where the checks do not see to that.
+    """
+    exposed = exposed_values(flow)
+    if not (flow.checks or exposed):
         return flow
     with Scope() as scope:
         scope.origin = "checks"
-        zero = _raise_if_any(flow)
+        zero = _raise_if_any(flow) if flow.checks else zero_from(exposed)
+        if flow.checks and exposed:
+            zero += zero_from(exposed)
         chosen = min(flow.results, key=lambda result: _cost_of_tying(result.value))
         scope.origin = chosen.origin
         tied = chosen.replace(value=_tie(chosen.value, zero))
