@@ -57,8 +57,7 @@ _NOT_OFFERED = {
 
 def main() -> NoReturn:
     """Run the command as the whole of this process."""
-    # Nearly all that a conversion allocates lives to its end, so collecting only costs time.
-    gc.disable()
+    gc.disable()  # from the first import on: almost nothing becomes garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = run(sys.argv[1:])
     if "tensorflow" in sys.modules:
@@ -140,6 +139,7 @@ def _load_tensorflow_quietly() -> None:
             import_tensorflow("--verify")
         finally:
             os.dup2(original.fileno(), 2)
+    gc.enable()  # Verification, unlike conversion, makes garbage.
 
 
 def _with_environment(options: Options) -> Options:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from math import prod
 from pathlib import Path
@@ -65,6 +67,19 @@ def convert(model: Any, **options: Any) -> ConvertedModel:
     return converted
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Nearly all that a conversion allocates lives to its end, so collecting only costs time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@collector_paused()
 def convert_source(source: Source, progress: Progress = no_progress) -> ConvertedModel:
     progress("importing", 0)
     start = perf_counter()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,21 +26,28 @@ def first_difference(model: ConvertedModel, output: str, feeds: Feeds) -> str:
     except ConversionError as error:
         return f"\nIts cause cannot be traced: {error}"
     culprit, problem = output, "differs"
-    suspects = search.ancestors(output)[:-1]
+    lineages = search.lineages(output)
+    bits = {tensor: 1 << number for number, tensor in enumerate(lineages)}
+    suspects = lineages[output] & ~bits[output]
     for _ in range(_MOST_PROBES):
         if not suspects:
             break
-        probe = suspects.pop(len(suspects) // 2)
+        # The best probe clears half of the suspects if it agrees, and the other half if not.
+        half = suspects.bit_count() / 2
+        probe = min(
+            (tensor for tensor, bit in bits.items() if bit & suspects),
+            key=lambda tensor: abs((lineages[tensor] & suspects).bit_count() - half),
+        )
+        suspects &= ~bits[probe]
         try:
             difference = search.compare(probe)
         except (ConversionError, InferenceError):
             continue  # Handles, and tensors inside loops, cannot be outputs.
-        earlier = set(search.ancestors(probe))
-        suspects = [tensor for tensor in suspects if (tensor in earlier) == bool(difference)]
+        suspects &= lineages[probe] if difference else ~lineages[probe]
         if difference:
             culprit, problem = probe, difference
     op = search.nodes[culprit.partition(":")[0]].op
-    which = "An earlier" if suspects else "The first"
+    which = "The earliest known" if suspects else "The first"
     return f"\n{which} tensor that goes wrong is '{culprit}' ({op}), which {problem}."
 
 
@@ -55,19 +64,21 @@ class _Search:
         self.model = model
         self.file = file._replace(graph=graph, signatures={})
 
-    def ancestors(self, tensor: str) -> list[str]:
-        """The computed tensors that `tensor` is made from, each after its own, and then itself."""
-        order, seen, stack = [], set(self.feeds.arrays), [(tensor, False)]
+    def lineages(self, output: str) -> dict[str, int]:
+        """For each computed tensor up to `output`, a bit for it and for each of its sources."""
+        lineages: dict[str, int] = {}
+        seen, stack = set(self.feeds.arrays) - {output}, [(output, False)]
         while stack:
-            current, is_ready = stack.pop()
+            tensor, is_ready = stack.pop()
+            node = self.nodes[tensor.partition(":")[0]]
+            inputs = [x if ":" in x else f"{x}:0" for x in node.inputs]
             if is_ready:
-                order.append(current)
-            elif current not in seen:
-                seen.add(current)
-                if inputs := self.nodes[current.partition(":")[0]].inputs:
-                    stack.append((current, True))
-                    stack += [(x if ":" in x else f"{x}:0", False) for x in inputs]
-        return order
+                inherited = (lineages.get(x, 0) for x in inputs)
+                lineages[tensor] = reduce(or_, inherited, 1 << len(lineages))
+            elif tensor not in seen and (inputs or tensor == output):
+                seen.add(tensor)
+                stack += [(tensor, True), *((x, False) for x in inputs)]
+        return lineages
 
     def compare(self, tensor: str) -> str | None:
         """Convert the model up to `tensor`, as the whole of it was converted, and run both."""

@@ -127,14 +127,16 @@ class Reference:
     def _fill_tables(self, model: ModelFile) -> None:
         operations = self._graph.get_operations()
         fillers = [op for op in operations if op.type.startswith(_TABLE_INITIALIZERS)]
-        files: dict[str, Any] = dict(self._assets)
+        files = dict(self._assets)
         for op in fillers:
-            if "TextFile" in op.type and (tensor := op.inputs[1]).name not in files:
-                name = np.asarray(self._tf.get_static_value(tensor)).item()
+            source = op.inputs[1].op
+            while source.type == "Identity":
+                source = source.inputs[0].op
+            if "TextFile" in op.type and source.type == "Const" and f"{source.name}:0" not in files:
+                name = self._tf.make_ndarray(source.get_attr("value")).item()
                 # A table that the outputs do not need may lack its file.
                 with suppress(ConversionError):
-                    files[tensor.name] = name and bytes(model.find_vocabulary(name))
-        files = {tensor: path for tensor, path in files.items() if path}
+                    files[f"{source.name}:0"] = bytes(model.find_vocabulary(name))
         if model.init_ops:
             self._session.run(model.init_ops[0], files)
         for op in fillers:

@@ -57,6 +57,8 @@ class _Finder:
         self.positions = {x: position for position, x in enumerate(flow.parameters)}
         self.computing = set(in_order(flow.results))
         """The ops that outputs need. The others only serve assertions."""
+        self.pruned: set[Parameter] = set()
+        self.never_negative: set[Parameter] = set()
         self.sources: dict[Op, frozenset[Parameter]] = {}
         for op in flow.ops:
             groups = {self.sources[value.op] for value in op.inputs}
@@ -81,6 +83,8 @@ class _Finder:
                     if step[0] not in seen:
                         seen.add(step[0])
                         pending.append(step)
+        if role.padding is None and x in self.pruned and x not in self.never_negative:
+            role.padding = -1
         if x.dtype == STRING and role.vocabulary is None:
             tables = (_keys(op) for op in self.flow.ops if x in self.sources[op])
             words = (keys for keys in tables if keys is not None and keys.dtype == STRING)
@@ -112,9 +116,8 @@ class _Finder:
                 marker = _scalar(user.inputs[1])
                 if marker in (-1, 0, b"") and role.padding is None:
                     role.padding = marker
-            case ops.GreaterEqual() if value.is_integer and user in self.computing:
-                if _scalar(user.inputs[1]) == 0:
-                    role.padding = -1
+            case ops.GreaterEqual() if value.is_integer and _scalar(user.inputs[1]) == 0:
+                (self.pruned if user in self.computing else self.never_negative).add(x)
             case ops.Bucketize() if user.inputs[0] is value:
                 role.boundaries = user.inputs[1].const
             case ops.SparseFillEmptyRows() | ops.SparseToDense() if user.indices is value:

@@ -133,11 +133,15 @@ class _Oracle:
                 for k, adjustment in self.preprocessing.inputs.items():
                     inputs[k] = adjustment.undo(inputs[k])
                 try:
-                    cases.append(self.case(inputs))
+                    case = self.case(inputs)
                 except RejectedError as error:
                     rejection = error
                     continue
-                if all(_telling(array) == array.size for array in cases[-1].expected):
+                is_clean = all(_telling(array) == array.size for array in case.expected)
+                # A NaN from negative floats only shows that the model was not made for them.
+                if is_clean or caution >= Caution.POSITIVE:
+                    cases.append(case)
+                if is_clean:
                     break
         if not cases:
             raise VerificationError(
