@@ -84,7 +84,10 @@ class Examples:
         return {"ragged_values": values, "ragged_row_splits": splits}
 
     def _fit_batch(self, size: int | DimSpec) -> None:
-        self.batch = common_size(size, self.batch) or self.batch
+        common = common_size(size, self.batch) or self.batch
+        if isinstance(common, DimSpec) and common.low == common.high:
+            common = common.low
+        self.batch = common
 
     def _dense(self, key: str, port: int, dtype: DType, shape: Shape) -> Value:
         sizes = stored_sizes(shape)
@@ -110,15 +113,16 @@ class Examples:
     def _row_splits(self, name: str, port: int, dtype: DType) -> Value:
         if not self.is_batch:
             return self._feature(name, port, dtype, (2,))
-        splits = self._feature(name, port, dtype, (DimSpec(1),))
+        length = self.batch + 1 if isinstance(self.batch, int) else DimSpec(1)
+        splits = self._feature(name, port, dtype, (length,))
         self._rows(ops.size(splits, 0) - 1, name)
         return splits
 
     def _rows(self, claimed: Value, name: str) -> Value:
         """The size of the batch, with which what one feature claims has to agree."""
-        sizes, span = self.inputs.batch_sizes, self.batch
-        fixed = span if isinstance(span, int) else span.low if span.low == span.high else None
-        rows = sizes[self.source] or (claimed if fixed is None else ops.const(fixed, I64))
+        sizes = self.inputs.batch_sizes
+        rows = ops.const(self.batch, I64) if isinstance(self.batch, int) else claimed
+        rows = sizes[self.source] or rows
         sizes[self.source] = rows
         if rows.as_dims() != claimed.as_dims():
             if dims.differ(rows.as_dims()[0], claimed.as_dims()[0]):

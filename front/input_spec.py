@@ -29,6 +29,7 @@ class DimSpec(NamedTuple):
 
     def __str__(self) -> str:
         span = f"{self.low or ''}..{'' if self.high is None else self.high}"
+        span = str(self.low) if self.low == self.high else span
         if span == "..":
             return self.name or "?"
         return f"{self.name}:{span}" if self.name else span

@@ -51,7 +51,9 @@ def choose_interface(model: ModelFile, selection: Selection) -> Interface:
     outputs = outputs or [Output(with_port(t), key) for key, t in sorted(signature.outputs.items())]
     if not outputs:
         cuts = [place.tensor for place in named if not place.edge]
-        outputs = [Output(name) for name in find_outputs(model.graph._replace(nodes=nodes), cuts)]
+        outputs = [
+            Output(name) for name in find_outputs(model.graph._replace(nodes=dict(nodes)), cuts)
+        ]
 
     taken = {place.reference for place in named}
     keyed = {with_port(tensor): key for key, tensor in sorted(signature.inputs.items())}

@@ -83,6 +83,7 @@ def _open(
         own = inferred.get(place.tensor) or stated(graph, place.tensor, place.spec.dtype)
         declared[place.reference] = own
         shapes[place.reference] = inputs.fitted(place.names[0], own, place.spec)
+        inputs.narrow(shapes[place.reference] or (), place.names[0])
     inputs.hints += [unknown_sparse_rank(*parts) for parts in complete_shapes(nodes, shapes)]
     given = {}
     for place in places:

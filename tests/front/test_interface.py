@@ -73,6 +73,10 @@ def test_cuts_and_frozen_values_match_tensorflow(model, spec, feeds, tensors):
     assert_same(runner(model, input=spec)(feeds, price=[[5, 6]]), {"score:0": expected})
 
 
+def test_a_cut_for_one_reader_is_fed_as_such(model):
+    assert imported(model, "0:score").fed["0:score"] == "0:score"
+
+
 def test_a_cut_keeps_assertions_on_what_is_left(model):
     with pytest.raises(InferenceError, match="negative"):
         runner(model, input="price,ids,0:score")({"0:score": [[1, 2]]}, ids=[[-1]], price=[[5, 6]])
@@ -85,6 +89,15 @@ def test_a_cut_below_an_unsupported_op_takes_the_type_that_is_read():
         assert inputs_of(s, "ids[?]") == {"ids:0": "int64[ids.0]"}
         with pytest.raises(ConversionError, match="no known rank"):
             imported(s, "ids")
+
+
+def test_a_named_dim_cannot_have_two_sizes_in_the_model():
+    with session() as s:
+        tf.concat([v1.placeholder(tf.float32, [n], x) for x, n in [("a", None), ("b", 2)]], 0)
+        assert inputs_of(s, "a[n],b[n]") == {"a:0": "float32[2]", "b:0": "float32[2]"}
+        tf.abs(v1.placeholder(tf.float32, [3], "c"))
+        with pytest.raises(UsageError, match="n:2 in 'b:0' and n:3 in 'c:0'"):
+            imported(s, "b[n],c[n]")
 
 
 @pytest.mark.parametrize(

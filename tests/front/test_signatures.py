@@ -132,6 +132,7 @@ def test_parsing_inside_a_function_is_cut(tmp_path):
     assert "Cut at ParseExample" in imported(tmp_path).notes[0]
     assert inputs_of(tmp_path)["age"] == "float32[batch, 2]"
     assert inputs_of(tmp_path, batch=4)["age"] == "float32[4, 2]"
+    assert inputs_of(tmp_path, "age[4,2]")["clicks/row_splits"] == "int32[5]"
     assert inputs_of(tmp_path, "tags/indices[9,2]")["tags/values"] == "int64[9]"
     with pytest.raises(UsageError, match="Did you mean 'age'"):
         imported(tmp_path, "ages[1,2]")
