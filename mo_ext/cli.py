@@ -58,6 +58,8 @@ _NOT_OFFERED = {
 def main() -> NoReturn:
     """Run the command as the whole of this process."""
     gc.disable()  # from the first import on: almost nothing becomes garbage
+    # numpy would start a thread for each core, which takes longer than a small conversion.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = run(sys.argv[1:])
     if "tensorflow" in sys.modules:

@@ -117,7 +117,11 @@ class _Finder:
                 if marker in (-1, 0, b"") and role.padding is None:
                     role.padding = marker
             case ops.GreaterEqual() if value.is_integer and _scalar(user.inputs[1]) == 0:
-                (self.pruned if user in self.computing else self.never_negative).add(x)
+                is_asserted = any(
+                    isinstance(y, ops.ReduceLogicalAnd) for y in self.flow.users[user]
+                )
+                is_mask = user in self.computing and not is_asserted
+                (self.pruned if is_mask else self.never_negative).add(x)
             case ops.Bucketize() if user.inputs[0] is value:
                 role.boundaries = user.inputs[1].const
             case ops.SparseFillEmptyRows() | ops.SparseToDense() if user.indices is value:
