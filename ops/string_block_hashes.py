@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
 
@@ -30,7 +31,7 @@ def _block(spans: Spans, offset: Value) -> Words:
     places = expand_dims(spans.begins + offset, 1) + np.arange(8)
     data = where(places < expand_dims(spans.ends, 1), spans.bytes_at(places), 0)
     shifted = data * 256 ** (np.arange(8) % 4)
-    low, high = (reduce(Value.__or__, (shifted[:, at + k] for k in range(4))) for at in (0, 4))
+    low, high = (reduce(operator.or_, (shifted[:, at + k] for k in range(4))) for at in (0, 4))
     return Words(low, high)
 
 

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from mo_ext.ir import I32, I64, INT32_MAX, INT32_MIN, STRING, Fact, Op, Value
+from functools import reduce
+
+from mo_ext.ir import I32, I64, INT32_MAX, INT32_MIN, STRING, U8, Fact, Op, Value
 
 from .checks import check
+from .constants import const
 from .elementwise import Elementwise, cast, where
 from .indexing import gather
 from .logic import equal, not_equal
-from .shapes import flatten
+from .movement import arange, pad
+from .shapes import flatten, sizes, stack
 from .sorting import stable_order
-from .strings import unpack
+from .strings import Pack, unpack
 from .words import Words
 
 
@@ -75,6 +79,31 @@ class FingerprintWord(Elementwise):
 def fingerprint(strings: Value) -> Words:
     """TensorFlow's Fingerprint64 of each string."""
     return Words(FingerprintWord(strings, False), FingerprintWord(strings, True))
+
+
+def _octets(words: Words, count: int = 8) -> Value:
+    """The lowest bytes of each number, the lowest first, along a new last axis."""
+    halves = words.low, words.high
+    return cast(stack([(halves[k // 4] >> 8 * (k % 4)) & 0xFF for k in range(count)], -1), U8)
+
+
+def fingerprint_rows(data: Value) -> Value:
+    """TensorFlow's Fingerprint op: eight bytes for each slice along the first axis."""
+    rows, *others = sizes(data, I32)
+    width = reduce(Value.__mul__, others, const(1, I32))
+
+    def of_bytes(words: Words, count: int) -> Words:
+        begins = arange(rows, I32) * width * count
+        return fingerprint(Pack(begins, begins + width * count, flatten(_octets(words, count))))
+
+    if data.dtype != STRING:
+        return _octets(of_bytes(Words.of(flatten(data)), data.dtype.itemsize))
+    # A row of several strings has the fingerprint of their fingerprints.
+    singles = fingerprint(flatten(data))
+    if width.is_always(1):
+        return _octets(singles)
+    alone = singles.map(lambda x: pad(x, [0], [rows])[:rows])
+    return _octets(alone.select(equal(width, 1), of_bytes(singles, 8)))
 
 
 def string_keys(strings: Value) -> list[Value]:

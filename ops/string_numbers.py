@@ -101,7 +101,7 @@ class FixedPoint(_Numeral):
         high, low = (
             Words.of_unsigned(a * 2**16 + b) * 10**self.decimals for a, b in (bits[:2], bits[2:])
         )
-        scaled = high + low.shift_in_zeros(32)
+        scaled: Words = high + low.shift_in_zeros(32)
         rest = Words(low.low | (scaled.high & 1 if self.decimals else is_odd), scaled.low)
         return scaled.high + cast(Words.of(2**63).is_below(rest), I32)
 

@@ -67,7 +67,7 @@ class SplitAtSeparators(Split):
         keep = begins < ends if self.skips_empty else None
         if self.most_cuts > 0:
             counted = full_like(rows, 1) if keep is None else cast(keep, I32)
-            earlier = CumSum(counted, exclusive=True)
+            earlier: Value = CumSum(counted, exclusive=True)
             earlier -= gather(earlier, Bucketize(rows, rows, False))
             string_ends, is_rest = gather(spans.ends, rows), equal(earlier, self.most_cuts)
             wanted = (counted > 0) | (is_rest & (begins > string_ends))

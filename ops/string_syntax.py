@@ -58,6 +58,9 @@ def translate_pattern(pattern: bytes, captured: Collection[int] = ()) -> Pattern
     if parser.at < len(parser.text):
         raise parser.error()
     whole = _either(branches)
+    if whole.may_be_empty and f"(?!{_BOUNDARY})" in whole.pcre:
+        # RE2 finds such a match between the bytes of one character too.
+        raise OpError("a pattern with \\B that can be empty is not supported")
     if missing := set(captured) - whole.groups:
         raise OpError(f"the rewrite uses group {min(missing)}, which is not part of every match")
     is_anchored = all(branch.pcre.startswith(SUBJECT_START) for branch in branches)
@@ -75,10 +78,8 @@ def _one_of(
     ranges: _Ranges, flags: frozenset[str], extra: str = "", negated: bool = False
 ) -> _Piece:
     spelled = "".join(f"\\x{{{first:x}}}-\\x{{{last:x}}}" for first, last in ranges)
-    pcre = f"[{'^' * negated}{spelled}{extra}]"
-    if "i" in flags:
-        return _Piece(f"(?i:{pcre})")
-    if negated or extra or any(last > 0x7F for _, last in ranges):
+    pcre = f"(?{'' if 'i' in flags else '-'}i)[{'^' * negated}{spelled}{extra}]"
+    if "i" in flags or negated or extra or any(last > 0x7F for _, last in ranges):
         return _Piece(pcre)
     members = bytes(byte for first, last in ranges for byte in range(first, last + 1))
     return _Piece(pcre, ascii_set=members)
@@ -113,7 +114,11 @@ class _Parser:
                 is_optional = found[1] in ("*", "?") or found[2] == "0"
                 is_lazy = bool(found[3]) != ("U" in flags)
                 once = pieces.pop()
-                pcre = f"(?:{once.pcre}){found[1]}{'?' * is_lazy}"
+                if once.may_be_empty and found[1] != "?":
+                    raise OpError("a pattern that repeats what can be empty is not supported")
+                # PCRE2 repeats a bare class without using up its stack, unlike a group.
+                pcre = once.pcre if once.pcre.endswith(("]", ")")) else f"(?:{once.pcre})"
+                pcre += found[1] + "?" * is_lazy
                 pieces.append(_Piece(pcre, True) if is_optional else _Piece(pcre, *once[1:3]))
             else:
                 pieces.append(self.atom(flags))
@@ -139,7 +144,7 @@ class _Parser:
             words = {r"\b": _BOUNDARY, r"\B": f"(?!{_BOUNDARY})"}
             return _Piece((places | words)[found[0]], True)
         if self.take(r"\."):
-            return _Piece("(?s:.)" if "s" in flags else r"[^\n]")
+            return _Piece(r"[\s\S]" if "s" in flags else r"[^\n]")
         if found := self.take(r"\[(\^?)"):
             members = [self.member(flags)]
             while not self.take(r"\]"):

@@ -33,6 +33,14 @@ def test_fast_hash_and_whole_fingerprint(library):
     assert_right_on_every_batch(hashes)
 
 
+def test_fingerprints_of_rows(library):
+    def fingerprints(text, ids):
+        rows = (text, text[:, :1], ids, tf.cast(ids[0], tf.int16), ids > 0)
+        return [tf.fingerprint(x) for x in rows]
+
+    assert_converts(fingerprints, text=[["a", "bc"], ["", "d"]], ids=np.reshape(IDS, (3, 3)))
+
+
 def test_fast_hash_of_other_ranks_and_of_constants(library):
     def hashes(x):
         sources = (x, x[0, 1], tf.constant(["a", "constant"]))
@@ -60,7 +68,11 @@ def test_integers_that_are_hashed_as_strings_need_no_strings():
         text = tf.reshape(tf.as_string(x), [-1, 1])
         kept = tf.gather_nd(text, tf.where(tf.not_equal(text, "")))
         tests = [tf.equal(text, other) for other in ("0", "007", "-1", "9" * 20)]
-        return tf.strings.to_hash_bucket_fast(kept[::-1], 1000), tests
+        masked = tf.where(x[:, None] > 0, text, "")
+        keys = tf.lookup.KeyValueTensorInitializer(["7", "x", "", "07", str(10**16)], tf.range(5))
+        found = tf.lookup.StaticHashTable(keys, -1).lookup(masked)
+        buckets = [tf.strings.to_hash_bucket_fast(y, 1000) for y in (kept[::-1], masked)]
+        return buckets, tests, found, tf.equal(masked, "")
 
     model = convert_function(hashes, x=tf.TensorSpec([None], tf.int64))
     for batch in (IDS, []):

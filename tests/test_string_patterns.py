@@ -42,6 +42,14 @@ def test_full_match():
         model.assert_matches_tensorflow(x=batch)
 
 
+def test_long_strings():
+    def use(x):
+        cleaned = [tf.strings.regex_replace(x, p, " ") for p in ("<[^>]*>", r"(?i)\w+", "(?s).+")]
+        return cleaned, tf.strings.regex_full_match(x, "<.*>.*")
+
+    assert_converts(use, x=["<" + "long" * 50_000 + ">" + " and short" * 5000])
+
+
 def test_patterns_as_tensors_on_other_ranks():
     def use(x):
         pattern = tf.constant("a+")
@@ -73,6 +81,8 @@ def test_the_model_raises_where_the_library_would_be_silently_wrong(pattern, tex
         ("a*", "-", "can be empty"),
         ("(a)|b", r"\1", "group 1"),
         ("(?=a)", "", "character 3"),
+        ("(a*b?)+", "", "repeats what can be empty"),
+        (r"\B", "", "can be empty"),
         ("[a", "", "invalid"),
         (r"\C", "", "not supported"),
         ("a", "\\x", "backslash"),

@@ -17,6 +17,7 @@ from .float_edges import mend_floats
 from .guards import attach_checks
 from .recurrent import fuse_cells
 from .rewriter import Flow, Rule, rewrite
+from .strings import if_any_strings
 from .wide import narrow_integers
 
 
@@ -60,7 +61,7 @@ STAGES = [
     Stage("columns", merge_columns, ("simplify", "columns")),
     Stage("scales", fold_scales),
     Stage("lower", rules=("simplify", "lower")),
-    Stage("strings", rules=("strings", "simplify", "lower")),
+    Stage("strings", if_any_strings, ("strings", "simplify", "lower")),
     Stage("wide", narrow_integers, ("simplify", "lower")),
     Stage("floats", mend_floats),
     Stage("exact", make_exact),

@@ -7,7 +7,13 @@ from collections.abc import Sequence
 from mo_ext import ops
 from mo_ext.ir import I32, STRING, Const, Op, Result, Value, dims
 
-from .rewriter import rule
+from .rewriter import Flow, rule
+
+
+def if_any_strings(flow: Flow) -> Flow:
+    """A copy, on which the stage's rules then run. A graph without strings is returned as it is."""
+    has_strings = any(value.dtype == STRING for op in flow.ops for value in op.outputs)
+    return type(flow)(flow.parameters, flow.results, flow.checks) if has_strings else flow
 
 
 def _spans(strings: Value) -> ops.Spans:

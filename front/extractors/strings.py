@@ -6,15 +6,16 @@ from collections.abc import Callable, Sequence
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import BOOL, F32, F64, I32, I64, STRING, U8, DType, Value
+from mo_ext.ir import BOOL, F32, F64, I32, I64, STRING, DType, Value
 
 from ..extractor import extractor
 
 _WIDEST = 4096
 _FLOAT_FORMAT = f"of up to 32 bits, in fixed notation with up to {ops.MOST_DECIMALS} decimals"
 _PATTERN_LIMITS = (
-    "The pattern is a constant without `\\C` or `\\pC`. The model raises on invalid UTF-8, and if "
-    "matching one string backtracks too far."
+    "The pattern is a constant. It has no `\\C` or `\\pC`, repeats nothing that can be empty, and "
+    "has no `\\B` if it can be empty itself. The model raises on invalid UTF-8, and if matching "
+    "one string backtracks too far."
 )
 _REWRITE_LIMITS = (
     f"{_PATTERN_LIMITS} It also raises if a string grows over fourfold. A single class of ASCII "
@@ -84,17 +85,13 @@ def string_to_hash_bucket_strong(x: Value, *, num_buckets: int, key: Sequence[in
     return ops.SipBucket(x, num_buckets, (key[0], key[1]))
 
 
-@extractor("Fingerprint", limits="One string to a row.")
+@extractor("Fingerprint", limits="Strings, integers and booleans.")
 def fingerprint(data: Value, method: Value) -> Value:
     if _text(method, "the method") != b"farmhash64":
         raise OpError("the only method is farmhash64")
-    if data.dtype != STRING or not data.rank or any(dim != 1 for dim in data.shape[1:]):
-        raise OpError("it takes one string to a row")
-    words = ops.fingerprint(ops.flatten(data))
-    octets = [
-        (word >> shift) & 0xFF for word in (words.low, words.high) for shift in (0, 8, 16, 24)
-    ]
-    return ops.cast(ops.stack(octets, 1), U8)
+    if data.is_float or not data.rank:
+        raise OpError("it takes rows of strings, integers or booleans")
+    return ops.fingerprint_rows(data)
 
 
 def _sparse_tokens(strings: Value, split: Sequence[Value]) -> dict[str, Value]:
