@@ -70,8 +70,11 @@ class Broadcast(Movement, opset="opset3"):
         return np.broadcast_to(x, target.tolist())
 
     def layer(self) -> Layer:
-        # In "numpy" mode the runtime moves arithmetic before the op, and then makes empty axes one.
-        return Layer(self.inputs, {"mode": "bidirectional"})
+        if self.target.const is not None:
+            return Layer(self.inputs, {"mode": "numpy"})
+        # In other modes the runtime moves arithmetic before the op, and then makes empty axes one.
+        axes = np.arange(self.rank - self.x.rank, self.rank)
+        return Layer((*self.inputs, axes), {"mode": "explicit"})
 
 
 class Tile(Movement, opset="opset1"):

@@ -8,7 +8,7 @@ import numpy as np
 
 from mo_ext.ir import F32, Fact, Layer, Op, Value
 
-from .arithmetic import Abs
+from .activations import Elu
 from .shapes import Sizes, vector
 
 
@@ -37,5 +37,6 @@ class RandomUniform(Random, opset="opset8"):
 
 
 def random_uniform(shape: Sizes, seeds: tuple[int, int]) -> Value:
-    # Without an op in between, the runtime would fold arithmetic into the limits.
-    return Abs(RandomUniform(object(), vector(shape), seeds))
+    # Elu changes no such number. The runtime cannot evaluate it while compiling, so it neither
+    # makes a constant of the draw nor folds arithmetic into its limits.
+    return Elu(RandomUniform(object(), vector(shape), seeds))

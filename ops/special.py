@@ -13,7 +13,7 @@ from mo_ext.ir import F32, Value
 from .arithmetic import Abs, Exp, Floor, Log, Sqrt, Tanh
 from .constants import like
 from .elementwise import Binary, Unary, cast, where
-from .functions import Atan, IsInf, Round, Sin, Tan
+from .functions import Atan, IsFinite, IsInf, Round, Sin, Tan
 from .logic import equal
 
 # A least-squares fit of log(erfc(x) / t) + x * x, in t = 1 / (1 + x / 2), for x from 0 to 11.
@@ -52,15 +52,26 @@ class FloatRemainder(Binary):
     def lower(self) -> Value:
         x, y = cast(self.left, F32), cast(self.right, F32)
         rest, step = Abs(x), Abs(y)
-        step_high, step_low = _halves(step)
-        for _ in range(2):  # each round takes 23 bits off the quotient
-            times = Round(rest / step)
-            high, low = _halves(times)
-            product = times * step
-            error = high * step_high - product + high * step_low + low * step_high + low * step_low
-            rest = rest - product - error
+        for _ in range(2):  # each round takes 22 bits off the quotient
+            rest = _less_product(rest, Round(rest * (1 / step)), step)
         rest = where(rest < 0, rest + step, rest)
         return cast(where(Abs(x) < step, x, where(x < 0, -rest, rest)), self.dtype)
+
+
+def exact_quotient(x: Value, y: Value) -> Value:
+    """`x / y` to the last bit. The runtime multiplies by a reciprocal, which rounds twice."""
+    a, b = cast(x, F32), cast(y, F32)
+    inverse = 1 / b
+    rough = a * inverse
+    mended = rough + _less_product(a, rough, b) * inverse
+    return cast(where(IsFinite(mended), mended, rough), x.dtype)
+
+
+def _less_product(x: Value, a: Value, b: Value) -> Value:
+    """`x - a * b`, where the two nearly cancel, without rounding the product."""
+    (a_high, a_low), (b_high, b_low), product = _halves(a), _halves(b), a * b
+    error = a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
+    return x - product - error
 
 
 def _halves(x: Value) -> tuple[Value, Value]:

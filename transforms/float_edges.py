@@ -38,24 +38,18 @@ def _keeping_nan(op: Op) -> Value | None:
 
 def _is_rounded_twice(value: Value) -> bool:
     """Whether the runtime would multiply by an inexact reciprocal instead of dividing."""
-    if not (isinstance(value, ops.Divide) and value.is_float) or value.right.const is None:
+    if not (isinstance(value, ops.Divide) and value.is_float):
         return False
-    return bool((np.abs(np.frexp(value.right.const)[0]) != 0.5).any())
+    divisor = value.right.const
+    return divisor is None or bool((np.abs(np.frexp(divisor)[0]) != 0.5).any())
 
 
 def _with_true_quotients(op: Op) -> Value | None:
-    """Before a step function the last bit matters: 49 * (1 / 49) rounds down to zero."""
+    """Before a step function the last bit matters: 41 * (1 / 41) rounds down to zero."""
     is_step = isinstance(op, _STEP_FUNCTIONS) or (isinstance(op, ops.Convert) and op.is_integer)
     if not (is_step and any(map(_is_rounded_twice, op.inputs))):
         return None
-
-    def divided(value: Value) -> Value:
-        if not _is_rounded_twice(value):
-            return value
-        x, divisor = value.op.inputs
-        return x / ops.Select(ops.IsNaN(x), x, divisor)  # no constant, as far as the runtime sees
-
-    return op.map_inputs(divided)
+    return op.map_inputs(lambda x: ops.exact_quotient(*x.op.inputs) if _is_rounded_twice(x) else x)
 
 
 def mend_floats(flow: Flow) -> Flow:

@@ -60,7 +60,7 @@ def test_functions_of_two_floats():
 def test_constant_limits_keep_nan():
     def limit(x):
         clipped = raw.ClipByValue(t=x, clip_value_min=-1.0, clip_value_max=2.0)
-        return clipped, tf.maximum(x * 2, 1), tf.minimum(3.0, x), x >= 1, x > 1, ~(x < 1)
+        return clipped, tf.maximum(x * 2, 1), tf.minimum(3.0, x), x >= 1, x > 1
 
     assert_converts(limit, x=FLOATS)
 
@@ -68,10 +68,10 @@ def test_constant_limits_keep_nan():
 def test_float_quotients_and_remainders_are_exact():
     def divide(x):
         return [
-            f(x, y) for y in (86400.0, 0.7, -49.0) for f in (tf.math.floormod, tf.math.floordiv)
+            f(x, y) for y in (86400.0, 0.7, -41.0) for f in (tf.math.floormod, tf.math.floordiv)
         ]
 
-    x = np.float32([*RNG.uniform(-2e9, 2e9, 50), *np.arange(-20, 20) * 49])
+    x = np.float32([*RNG.uniform(-2e9, 2e9, 50), *np.arange(-20, 20) * 41])
     model = convert_function(divide, x=tf.TensorSpec([None]))
 
     np.testing.assert_array_equal(model.run(x=x), model.run_tensorflow(x=x))

@@ -62,6 +62,10 @@ def test_main_diagonals_and_bands():
     assert_converts(diagonals, x=normal(0, 3, 2), width=2)
 
 
+def without_shape(x):
+    return tf.compat.v1.placeholder_with_default(x, None)
+
+
 @pytest.mark.parametrize("k", [1, [-2, 1], [-2, -1]])
 def test_packed_diagonals(k):
     def diagonals(x):
@@ -78,10 +82,11 @@ def test_packed_diagonals(k):
             ]
         return results
 
-    # TensorFlow's own shape inference fails on these ops unless it knows the matrices' size.
-    for batch in (2, None):
-        model = convert_function(diagonals, x=tf.TensorSpec([batch, 4, 3]))
-        model.assert_matches_tensorflow(x=normal(2, 4, 3))
+    # TensorFlow's own shape inference fails on these ops where only some of a shape is known.
+    x = normal(2, 4, 3)
+    convert_function(diagonals, x=tf.TensorSpec(x.shape)).assert_matches_tensorflow(x=x)
+    hidden = convert_function(lambda x: diagonals(without_shape(x)), x=tf.TensorSpec([None] * 3))
+    hidden.assert_matches_tensorflow(x=x)
 
 
 @pytest.mark.parametrize("batch", [2, None])
