@@ -11,10 +11,12 @@ from mo_ext.ir import Dataflow, Op, bodies_of
 
 from .columns import merge_columns
 from .control import export_checks, prune_bodies
+from .convolution import fold_into_filters
 from .dense_layers import fold_scales
 from .exact import make_exact
 from .float_edges import mend_floats
 from .guards import attach_checks
+from .layout import sink_transposes
 from .recurrent import fuse_cells
 from .rewriter import Flow, Rule, rewrite
 from .strings import if_any_strings
@@ -54,11 +56,14 @@ class Stage(NamedTuple):
 
 
 STAGES = [
+    Stage("batches", prune_bodies, ("batches",)),
     Stage("loops", prune_bodies, ("simplify", "loops")),
     Stage("cells", fuse_cells),
     Stage("fuse", rules=("simplify", "fuse")),
     Stage("bags", rules=("simplify", "bags")),
     Stage("columns", merge_columns, ("simplify", "columns")),
+    Stage("layout", sink_transposes, ("simplify", "layout")),
+    Stage("filters", fold_into_filters),
     Stage("scales", fold_scales),
     Stage("lower", rules=("simplify", "lower")),
     Stage("strings", if_any_strings, ("strings", "simplify", "lower")),

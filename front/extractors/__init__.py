@@ -7,6 +7,7 @@ MODULES = [
         "arithmetic",
         "bits",
         "blocks",
+        "colors",
         "complex_numbers",
         "control",
         "convolution",
@@ -29,6 +30,7 @@ MODULES = [
         "rearranging",
         "recurrent",
         "reductions",
+        "resizing",
         "sampling",
         "scatter",
         "sets",
@@ -40,6 +42,7 @@ MODULES = [
         "sparse",
         "sparse_math",
         "sparse_union",
+        "suppression",
         "tables",
         "variables",
     )

@@ -1,0 +1,175 @@
+"""Folds into a convolution or pool what TensorFlow spells around it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mo_ext import ops
+from mo_ext.ir import Array, Op, Value, dims
+
+from .layout import inverse
+from .rewriter import Flow, rule
+
+_OPERATIONS = (ops.Add, ops.Subtract, ops.Multiply, ops.Divide)
+_BAND_ROWS, _BAND_SIZE = 64, 2**16
+
+
+@rule(ops.BatchToSpace, stage="fuse")
+def dilated_convolution(op: ops.BatchToSpace) -> Value | None:
+    """A convolution of each place within the blocks on its own is a dilated convolution."""
+    match op.x:
+        case ops.Transpose(ops.Convolution(ops.Transpose(ops.SpaceToBatch() as spread)) as conv):
+            entry, leaving = conv.inputs[0].op, op.x
+        case _:
+            return None
+    rank, rates = op.rank, op.widths
+    is_channels_last = (entry.args[1], leaving.order) == (
+        (0, rank - 1, *range(1, rank - 1)),
+        (0, *range(2, rank), 1),
+    )
+    if not is_channels_last or spread.widths != rates or conv.slides != (ops.Slide(),) * len(rates):
+        return None
+    slides = tuple(ops.Slide(dilation=rate) for rate in rates if isinstance(rate, int))
+    if len(slides) < len(rates):
+        return None
+    return leaving.replace(x=conv.replace(x=entry.replace(x=spread.x), slides=slides))
+
+
+@rule(ops.Sliding, stage="fuse")
+def one_axis_fewer(op: ops.Filtering | ops.Pooling) -> Value | None:
+    """A window of width one needs no axis of length one, as TensorFlow adds for sequences."""
+    lifted, order = _untransposed(op.x)
+    if not isinstance(lifted, ops.Unsqueeze) or len(lifted.axes) > 1 or op.rank < 4:
+        return None
+    (added,), slides, widths = lifted.axes, list(op.slides), list(op.widths)
+    axis = order.index(added)
+    if axis < 2 or widths.pop(axis - 2) != 1 or slides.pop(axis - 2).padding not in (None, (0, 0)):
+        return None
+    shorter = [old - (old > added) for old in order if old != added]
+    x = ops.transpose(lifted.x, shorter)
+    if isinstance(op, ops.Pooling):
+        result: Value = type(op)(x, tuple(slides), tuple(widths))
+    else:
+        result = type(op)(x, tuple(slides), ops.squeeze(op.filters, axis - op.rank))
+    return ops.transpose(ops.expand_dims(ops.transpose(result, inverse(shorter)), added), order)
+
+
+def _untransposed(x: Value) -> tuple[Value, Sequence[int]]:
+    return (x.x, x.order) if isinstance(x, ops.Transpose) else (x, range(x.rank))
+
+
+@rule(ops.Convolution, ops.MaxPool, stage="layout")
+def joined_padding(op: ops.Convolution | ops.MaxPool) -> Value | None:
+    """Zeros around the input are a convolution's padding, and a pool's if nothing is below zero."""
+    pad, order = _untransposed(op.x)
+    if not (isinstance(pad, ops.Pad) and pad.mode == "constant" and pad.filler.is_always(0)):
+        return None
+    if pad.before.const is None or pad.after.const is None:
+        return None
+    batch, channels, *ends = [(int(pad.before.const[k]), int(pad.after.const[k])) for k in order]
+    if any(batch + channels) or any(slide.padding is None for slide in op.slides):
+        return None
+    slides = []
+    for slide, (before, after), width in zip(op.slides, ends, op.widths):
+        own = slide.padding or (0, 0)
+        padding = (own[0] + before, own[1] + after)
+        if max(padding) >= slide.reach(width):
+            return None  # a window would hold nothing but padding
+        slides.append(slide._replace(padding=padding))
+    if isinstance(op, ops.MaxPool) and not isinstance(pad.x, ops.Relu):
+        return None
+    return op.replace(x=ops.transpose(pad.x, order), slides=tuple(slides))
+
+
+@rule(ops.Slice, stage="layout")
+def less_padding(op: ops.Slice) -> Value | None:
+    """Results that are cut off the end of a convolution need no padding to be made from."""
+    conv, axis = op.x, op.axis - 2
+    if not isinstance(conv, ops.Convolution) or axis < 0 or op.step != 1:
+        return None
+    slide, surplus = conv.slides[axis], conv.shape[op.axis] - op.shape[op.axis]
+    if not (op.start.is_always(0) and isinstance(surplus, int) and slide.padding):
+        return None
+    before, after = slide.padding[0], slide.padding[1] - surplus * slide.stride
+    if after < 0 or op.shape[op.axis] == 0:
+        return None
+    slides = list(conv.slides)
+    slides[axis] = slide._replace(padding=(before, after))
+    return conv.replace(slides=tuple(slides))
+
+
+def fold_into_filters(flow: Flow) -> Flow:
+    """Scales and shifts after a convolution, as of batch norm, go into its filters and one bias.
+
+    No rule can do it: where something else reads the convolution too, it would run twice.
+    """
+    ends: dict[Op, tuple[ops.Filtering, Array, Array]] = {}
+    for op in flow.ops:
+        if isinstance(op, ops.Filtering) and op.filters.const is not None:
+            last, scale, shift = _affine_after(flow, op)
+            ends[last] = op, scale, shift
+    if not ends:
+        return flow
+    inputs: dict[Op, Value] = {}
+
+    def folded(old: Op, new: Op) -> Value | None:
+        if isinstance(new, ops.Filtering):
+            inputs[old] = new.x
+        if old not in ends:
+            return None
+        conv, scale, shift = ends[old]
+        result = conv.replace(x=inputs[conv])
+        if len(flow.users[conv.filters]) == 1:
+            result = result.replace(filters=_scaled_filters(conv, scale))
+        return result + shift if shift.any() else result
+
+    return flow.rebuild(folded)
+
+
+def _affine_after(flow: Flow, conv: ops.Filtering) -> tuple[Op, Array, Array]:
+    """The end of the arithmetic that alone reads `conv`, with the scale and shift that it makes."""
+    shape = [1] * conv.rank
+    shape[1] = int(dims.upper_bound(conv.shape[1]))
+    last: Op = conv
+    scale, shift = np.ones(shape), np.zeros(shape)
+    # Filters that other layers share would have to be stored twice.
+    may_scale = len(flow.users[conv.filters]) == 1 and conv.dtype.itemsize >= 4
+    while len(users := flow.users[last]) == 1 and isinstance(op := users[0], _OPERATIONS):
+        operand = (op.right if op.left is last else op.left).const
+        if operand is None or op.rank != conv.rank:
+            break
+        if operand.size != 1 and list(operand.shape) != shape:
+            break
+        scales = isinstance(op, ops.Multiply | ops.Divide)
+        is_affine = op.left is last or isinstance(op, ops.Add | ops.Multiply)
+        if not is_affine or (scales and not may_scale) or not np.isfinite(operand).all():
+            break
+        if isinstance(op, ops.Divide) and not operand.all():
+            break
+        last, shift = op, op.evaluate(shift, operand)
+        scale = op.evaluate(scale, operand) if scales else scale
+    return last, scale, shift
+
+
+def _scaled_filters(conv: ops.Filtering, scale: Array) -> Value:
+    """The filters times the scale of their outputs, computed while the IR is written."""
+    shape = ops.static_shape(conv.filters)
+    sizes = [1] * len(shape)
+    sizes[0] = shape[0] if conv.is_grouped else 1
+    outputs = conv.is_grouped + isinstance(conv, ops.TransposedConvolution)
+    sizes[outputs] = shape[outputs]
+    factors = np.broadcast_to(scale.astype(conv.dtype).reshape(sizes), shape)
+    filters = conv.filters.constant("the filters")
+    # The filters are a transposed view, which is copied three times as fast in narrow bands.
+    band = max(_BAND_ROWS, _BAND_SIZE * len(filters) // filters.size)
+
+    def read(start: int, stop: int) -> Array:
+        rows = np.empty((stop - start, *shape[1:]), filters.dtype)
+        for first in range(start, stop, band):
+            last = min(first + band, stop)
+            rows[first - start : last - start] = filters[first:last] * factors[first:last]
+        return rows
+
+    return ops.Streamed(conv.dtype, shape, read)
