@@ -51,7 +51,8 @@ class FloatRemainder(Binary):
 
     def lower(self) -> Value:
         x, y = cast(self.left, F32), cast(self.right, F32)
-        rest, step = Abs(x), Abs(y)
+        rest: Value = Abs(x)
+        step = Abs(y)
         for _ in range(2):  # each round takes 22 bits off the quotient
             rest = _less_product(rest, Round(rest * (1 / step)), step)
         rest = where(rest < 0, rest + step, rest)

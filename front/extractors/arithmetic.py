@@ -24,17 +24,21 @@ def _square(x: Value) -> Value:
     return x * x
 
 
+def _reciprocal(x: Value) -> Value:
+    return quotient(ops.like(1, x), x)
+
+
 _UNARY: dict[str, Callable[[Value], Value]] = {
     "Abs": ops.Abs,
     "Ceil": ops.Ceiling,
     "Floor": ops.Floor,
-    "Inv": lambda x: divide(ops.like(1, x), x),
+    "Inv": _reciprocal,
     "IsFinite": ops.IsFinite,
     "IsInf": ops.IsInf,
     "IsNan": ops.IsNaN,
     "LogicalNot": ops.LogicalNot,
     "Neg": ops.Negative,
-    "Reciprocal": lambda x: divide(ops.like(1, x), x),
+    "Reciprocal": _reciprocal,
     "Rint": ops.Round,
     "Round": _rounding(ops.Round),
     "Rsqrt": lambda x: 1 / ops.Sqrt(x),
@@ -94,8 +98,7 @@ def _divisor(y: Value) -> Value:
     return ops.where(is_zero, 1, y)
 
 
-@extractor("Div", "RealDiv")
-def divide(x: Value, y: Value) -> Value:
+def quotient(x: Value, y: Value) -> Value:
     """Integers round towards zero."""
     if x.is_float:
         return x / y
@@ -104,12 +107,13 @@ def divide(x: Value, y: Value) -> Value:
     return floor + ops.cast((floor < 0) & ops.not_equal(floor * y, x), x.dtype)
 
 
+divide = extractor("Div", "RealDiv")(quotient)
+
+
 @extractor("TruncateDiv")
 def truncate_div(x: Value, y: Value) -> Value:
-    quotient: Value = divide(x, y)
-    if not x.is_float:
-        return quotient
-    return ops.where(quotient < 0, ops.Ceiling(quotient), ops.Floor(quotient))
+    ratio = quotient(x, y)
+    return ops.where(ratio < 0, ops.Ceiling(ratio), ops.Floor(ratio)) if x.is_float else ratio
 
 
 @extractor("FloorDiv")
@@ -119,7 +123,7 @@ def floor_div(x: Value, y: Value) -> Value:
 
 @extractor("Mod", "TruncateMod", limits=_FLOAT_REMAINDERS)
 def truncate_mod(x: Value, y: Value) -> Value:
-    return ops.FloatRemainder(x, y) if x.is_float else x - y * divide(x, y)
+    return ops.FloatRemainder(x, y) if x.is_float else x - y * quotient(x, y)
 
 
 @extractor("FloorMod", limits=_FLOAT_REMAINDERS)
@@ -151,9 +155,7 @@ def add_n(first: Value, *rest: Value) -> Value:
     return ops.AddN((first, *rest)) if rest else first
 
 
-@extractor("AccumulateNV2", irrelevant=["shape"])
-def accumulate_n(first: Value, *rest: Value) -> Value:
-    return ops.AddN((first, *rest)) if rest else first
+accumulate_n = extractor("AccumulateNV2", irrelevant=["shape"])(add_n.function)
 
 
 @extractor("ClipByValue")

@@ -76,7 +76,7 @@ def _regrouped(x: Value, to: DType) -> Value:
         raise OpError(f"the last axis must have length {new // old}")
     ops.check(ops.not_equal(ops.size(x, -1), new // old), "the last axis has the wrong length")
     digits = [ops.cast(x[..., k], to) & (1 << 8 * old) - 1 for k in range(new // old)]
-    return reduce(Value.__or__, [digit << 8 * old * k for k, digit in enumerate(digits)])
+    return reduce(ops.BitwiseOr, [digit << 8 * old * k for k, digit in enumerate(digits)])
 
 
 def _powers() -> Value:
@@ -86,8 +86,8 @@ def _powers() -> Value:
 
 def _bits_of(x: Value) -> Value:
     size = ops.Abs(x)
-    exponent = ops.Bucketize(ops.flatten(size), _powers()[1:], True)
-    exponent = ops.where(ops.IsFinite(x), ops.reshape(exponent, ops.shape_of(x)), 255)
+    binade = ops.Bucketize(ops.flatten(size), _powers()[1:], True)
+    exponent = ops.where(ops.IsFinite(x), ops.reshape(binade, ops.shape_of(x)), 255)
     fraction = ops.cast(size / ops.gather(_powers(), exponent) * _FRACTION, I32) - _FRACTION
     is_normal = (exponent > 0) & (exponent < 255)
     fraction = ops.where(is_normal, fraction, ops.cast(ops.IsNaN(x), I32) << 22)

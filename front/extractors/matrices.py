@@ -168,7 +168,7 @@ def _set_band(x: Value, packed: Value, band: _Band) -> Value:
     rows, columns = matrix_sizes(x)
     band.check_fits(rows, columns)
     count = [band.high - band.low + 1] * (band.packed_rank - 1)
-    expected = [*ops.sizes(x)[:-2], *count, band.longest(rows, columns)]
+    expected: list[int | Value] = [*ops.sizes(x)[:-2], *count, band.longest(rows, columns)]
     if packed.rank != len(expected):
         raise OpError("the diagonals do not fit the matrices")
     misfit = ops.not_equal(ops.shape_of(packed), ops.vector(expected))

@@ -13,7 +13,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import F32, I32, I64, INT32_MAX, DType, Value, dims
 
 from ..extractor import extractor
-from .arithmetic import divide
+from .arithmetic import quotient
 from .axes import Along, axis_mask, listed_axes
 
 _Reduce = Callable[[Value, Sequence[int], bool], Value]
@@ -23,7 +23,7 @@ def _mean(x: Value, axes: Sequence[int], keep_dims: bool) -> Value:
     count = ops.product_of([ops.size(x, axis) for axis in axes])
     if not x.is_float:
         total = ops.reduce_sum(ops.cast(x, I64), axes, keep_dims)
-        return ops.cast(divide(total, ops.maximum(count, 1)), x.dtype)
+        return ops.cast(quotient(total, ops.maximum(count, 1)), x.dtype)
     mean = ops.reduce_over(ops.ReduceMean, x, axes, keep_dims)
     return mean if count.bounds[0] > 0 else ops.where(count > 0, mean, math.nan)
 

@@ -43,7 +43,7 @@ def truncated_normal(shape: Value, *, dtype: DType, seed: int = 0, seed2: int = 
 def _random_integers(shape: Value, dtype: DType, seeds: tuple[int, int]) -> Value:
     """Integers whose bits are all random, apart from the sign, which is clear."""
     count = dtype.itemsize // 2
-    drawn = ops.random_uniform(ops.concat([ops.like([count], shape), shape]), seeds)
+    drawn = ops.random_uniform(ops.concat([ops.const([count], shape.dtype), shape]), seeds)
     digits = ops.cast(drawn * 65536, I32) & 65535
     number = ops.cast(digits[0] >> 1, dtype)
     for place in range(1, count):

@@ -78,7 +78,7 @@ def concat(axis: Value, first: Value, *rest: Value) -> Value:
 
 @extractor("ConcatV2")
 def concat_v2(first: Value, second: Value, *rest: Value) -> Value:
-    *parts, axis = first, second, *rest
+    *parts, axis = [first, second, *rest]
     return _joined(parts, axis)
 
 
@@ -217,10 +217,10 @@ def range_(start: Value, limit: Value, delta: Value) -> Value:
             limit = ops.where(backwards | ops.equal(delta, 0), start, limit)
         return ops.Range(start, limit, step)
     # The runtime would count in another precision, and add up the rounding of each step.
-    count = ops.Ceiling((limit - start) / step)
-    is_endless = ~(count < 2.0**31)
+    steps = ops.Ceiling((limit - start) / step)
+    is_endless = ~(steps < 2.0**31)
     ops.check(is_endless, "the range is too long")
-    count = ops.maximum(ops.cast(ops.where(is_endless, 0, count), I32), 0)
+    count = ops.maximum(ops.cast(ops.where(is_endless, 0, steps), I32), 0)
     return start + ops.cast(ops.arange(count, I32), start.dtype) * step
 
 
