@@ -13,7 +13,7 @@ from .elementwise import Elementwise, assume, cast, where
 from .hashing_digits import Spelling, spell
 from .indexing import gather
 from .shapes import stack
-from .words import Words, is_wide
+from .words import U64, Words, is_wide, on_vectors
 
 # The published constants of FarmHash, and the multiplier of FingerprintCat64.
 _K0, _K1, _K2 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F
@@ -84,28 +84,37 @@ def _fingerprint_of_digits(x: Value) -> Words:
     )
 
 
-def _bucket(digest: Words, buckets: int | None) -> Value:
-    return (digest if buckets is None else digest.unsigned_mod(buckets)).to_value()
+def _bucket(digest: Value, buckets: Value | None) -> Value:
+    return digest if buckets is None else cast(cast(digest, U64) % cast(buckets, U64), I64)
 
 
 class DecimalBucket(Elementwise):
-    """Fingerprint64 of each integer's decimal spelling, modulo `buckets` if there are any."""
+    """Fingerprint64 of each integer's decimal spelling, modulo the int64 `buckets`, if given.
+
+    The number of buckets is a port, so that columns which differ in it can share one hash.
+    """
 
     x: Value
-    buckets: int | None
+    buckets: Value | None
 
     def infer(self) -> Fact:
         self.require(self.x.is_integer, "it takes integers")
-        return Fact(I64, self.x.shape, (0, self.buckets - 1) if self.buckets else None)
+        bounds = (0, self.buckets.bounds[1] - 1) if self.buckets else None
+        return Fact(I64, self.broadcast_shape(), bounds)
 
     def lower(self) -> Value:
-        least, most = self.x.bounds
-        if self.x.const is not None or is_wide(self.x) or most - least >= _MOST_TABULATED:
-            return _bucket(_fingerprint_of_digits(self.x), self.buckets)
+        x, (least, most) = self.x, self.x.bounds
+        has_few_values = x.const is None and not is_wide(x) and most - least < _MOST_TABULATED
+        if not has_few_values:
+            digest = on_vectors(lambda x: _fingerprint_of_digits(x).to_value(), x)
+            return _bucket(digest, self.buckets)
+        is_uniform = bool(self.buckets and self.buckets.const is not None and not self.buckets.rank)
         with Scope() as scope:
             scope.fold_limit = 8 * _MOST_TABULATED
-            table = self.replace(x=const(np.arange(least, most + 1))).constant("a table of hashes")
-        return gather(const(table), cast(self.x, I32) - least)
+            numbers = const(np.arange(least, most + 1))
+            table = DecimalBucket(numbers, self.buckets if is_uniform else None)
+        found = gather(const(table.constant("a table of hashes")), cast(x, I32) - least)
+        return found if is_uniform else _bucket(found, self.buckets)
 
 
 def fingerprint_decimal(x: Value) -> Words:
@@ -131,23 +140,28 @@ class CrossBucket(Elementwise):
 
     seed: Value
     features: tuple[Value, ...]
-    buckets: int
+    buckets: Value
 
     def infer(self) -> Fact:
-        return Fact(I64, self.broadcast_shape(), (0, self.buckets - 1))
+        return Fact(I64, self.broadcast_shape(), (0, self.buckets.bounds[1] - 1))
 
     def lower(self) -> Value:
-        digest = Words.of(self.seed)
-        for scrambled in self._scrambled():
-            digest = _mix(_mix((digest ^ _CAT_FACTOR ^ scrambled) * _CAT_FACTOR) * _CAT_FACTOR)
-        return _bucket(digest, self.buckets)
+        return _bucket(on_vectors(_concatenated, self.seed, *self.features), self.buckets)
 
-    def _scrambled(self) -> list[Words]:
-        def scramble(x: Words) -> Words:
-            return _mix(x * _CAT_FACTOR) * _CAT_FACTOR
 
-        features = [Words.of(x) for x in self.features]
-        if len(features) < 2 or any(x.shape != self.shape for x in self.features):
-            return list(map(scramble, features))
-        together = scramble(_stacked(features))
-        return [_lane(together, number) for number in range(len(features))]
+def _concatenated(seed: Value, *features: Value) -> Value:
+    digest = Words.of(seed)
+    for scrambled in _scrambled(features):
+        digest = _mix(_mix((digest ^ _CAT_FACTOR ^ scrambled) * _CAT_FACTOR) * _CAT_FACTOR)
+    return digest.to_value()
+
+
+def _scrambled(features: Sequence[Value]) -> list[Words]:
+    def scramble(x: Words) -> Words:
+        return _mix(x * _CAT_FACTOR) * _CAT_FACTOR
+
+    lanes = [Words.of(x) for x in features]
+    if len(lanes) < 2 or any(x.shape != features[0].shape for x in features):
+        return list(map(scramble, lanes))
+    together = scramble(_stacked(lanes))
+    return [_lane(together, number) for number in range(len(lanes))]

@@ -68,9 +68,11 @@ def spell(x: Value) -> Spelling:
     words = gather(const(characters.view("<i4").ravel()), groups)
     words -= gather(const(signs, I32), length * negative, 1)
 
-    sources = const(np.minimum(start_word + np.arange(count + 1)[:, None], count - 1), I32)
-    moved = GatherElements(words, gather(sources, length, 1), 0)
-    down = gather(const(8 * start_byte, I32), length)
-    up = gather(const((2 ** (32 - 8 * start_byte)).astype(I32)), length)
+    # Each aligned word skips one to four bytes of a padded word, and fills up from the next.
+    skipped = (start_byte - 1) % 4 + 1
+    sources = start_word - skipped // 4 + np.arange(count + 1)[:, None]
+    moved = GatherElements(words, gather(const(sources.clip(0, count - 1), I32), length, 1), 0)
+    down = gather(const(np.minimum(8 * skipped, 30), I32), length)  # digits leave two bits clear
+    up = gather(const(2 ** (32 - 8 * skipped), I32), length)
     aligned = (moved[:-1] >> down) + moved[1:] * up
     return Spelling(length, *([gather(w, k) for k in range(count)] for w in (aligned, words)))

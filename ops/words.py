@@ -13,6 +13,7 @@ from .constants import const
 from .elementwise import Elementwise, assume, cast, where
 from .logic import BitwiseRightShift, equal
 from .movement import zeros_like
+from .shapes import flatten, reshape, shape_of
 
 U32: DType = np.dtype(np.uint32)
 U64: DType = np.dtype(np.uint64)
@@ -85,6 +86,18 @@ def shift_in_zeros(x: Value, count: int) -> Value:
     if not count:
         return x
     return x >> count if x.bounds[0] >= 0 else (x >> count) & (2 ** (32 - count) - 1)
+
+
+def on_vectors(function: Callable[..., Value], *inputs: Value) -> Value:
+    """A long element-wise `function`, on flattened inputs if their shapes allow it.
+
+    With dynamic shapes, each layer costs as much for a row as for ten elements.
+    """
+    tensors = [x for x in inputs if x.rank]
+    if not tensors or tensors[0].is_static or any(x.shape != tensors[0].shape for x in tensors):
+        return function(*inputs)
+    flat = function(*(flatten(x) if x.rank else x for x in inputs))
+    return reshape(flat, shape_of(tensors[0]))
 
 
 def _shift_left(x: Value, count: int) -> Value:

@@ -37,6 +37,27 @@ def test_hash_of_a_scalar_and_of_constants():
     assert_converts(lambda x: (bucket(x, 97), bucket(IDS[:80], 97)), x=np.int64(-1234567890123))
 
 
+def test_columns_with_different_bucket_counts_share_one_hash():
+    counts = {"a": 11, "b": 1000, "c": 64}
+
+    def embed(**columns):
+        tables = {name: RANDOM.random((count, 4), np.float32) for name, count in counts.items()}
+        rows = [tf.gather(tables[name], bucket(x, counts[name])) for name, x in columns.items()]
+        return tf.concat([tf.reduce_sum(row, 1) for row in rows], 1)
+
+    model = convert_function(embed, **dict.fromkeys(counts, tf.TensorSpec([None, 1], tf.int64)))
+
+    model.assert_matches_tensorflow(a=IDS[:99, None], b=IDS[99:198, None], c=IDS[-99:, None])
+    assert model.converted.stages["columns"].op_counts["DecimalBucket"] == 1
+
+
+def test_integers_become_digits_for_a_cross_without_strings():
+    def cross(a, b):
+        return tf.sparse.cross_hashed([tf.strings.as_string(a), tf.strings.as_string(b % 50)], 999)
+
+    assert_converts(cross, a=IDS[:90, None], b=IDS[90:270].reshape(-1, 2))
+
+
 def sparse(x, mask):
     indices = tf.where(mask)
     return tf.SparseTensor(indices, tf.gather_nd(x, indices), tf.shape(x, tf.int64))

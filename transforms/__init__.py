@@ -20,6 +20,7 @@ RULE_MODULES = [
         "lookups",
         "bags",
         "crosses",
+        "exact",
         "indicators",
         "pairing",
         "siblings",

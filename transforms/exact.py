@@ -10,6 +10,7 @@ import numpy as np
 
 from mo_ext import ops
 from mo_ext.ir import (
+    F64,
     I32,
     INT32_MAX,
     INT32_MIN,
@@ -22,7 +23,7 @@ from mo_ext.ir import (
     dims,
 )
 
-from .rewriter import Flow
+from .rewriter import Flow, rule
 
 _FLOAT_LIMIT = 2**24 - 1  # up to here, no other integer rounds to the same float32
 _DIVISION_LIMIT = 2**23 - 1
@@ -45,6 +46,14 @@ class SlowDivide(ops.Divide):
 class SlowFloorMod(ops.FloorMod):
     def layer(self) -> Layer:
         return Layer(self.inputs, ops.PDPD_BROADCAST, "FloorMod")
+
+
+@rule(ops.Convert, stage="fuse")
+def whole_part_of_double(op: ops.Convert) -> None:
+    """The runtime holds a float64 in 32 bits, so from 2^24 on its whole part is lost."""
+    if op.x.dtype == F64 and op.is_integer:
+        problem = "a float64 beyond 2^24 is cast to an integer, but OpenVINO has rounded it"
+        ops.check(ops.Abs(op.x) > _FLOAT_LIMIT, problem)
 
 
 def make_exact(flow: Flow) -> Flow:
@@ -75,6 +84,10 @@ def _recipe(op: Op) -> Value | None:
             return _divide(_int32(a), _int32(b), wants_quotient=True)
         case ops.FloorMod(a, b) if not (_is_small_dividend(a) and _is_small_divisor(b)):
             return _divide(_int32(a), _int32(b), wants_quotient=False)
+        case ops.BitwiseRightShift(x, count) if not _is_short(op):
+            return _shift_right(op, _int32(x), _int32(count))
+        case ops.BitwiseLeftShift(x, count) if count.const is not None and count.within(0, 31):
+            return _int32(x) * (1 << count.const.astype(I32))
         case ops.ReduceSum(x, axes, keep_dims) if not fits_float(op):
             return _sum(_int32(x), axes, keep_dims)
         case ops.ReduceMax(x) | ops.ReduceMin(x) if not fits_float(x):
@@ -161,7 +174,7 @@ def _divide(a: Value, b: Value, wants_quotient: bool) -> Value:
     is_power_of_two = b.const is not None and b.bounds[0] > 0 and not (b.const & b.const - 1).any()
     if is_power_of_two and not wants_quotient:
         return a & (b - 1)
-    if b.within(2, _ROUGH_LIMIT) and dims.upper_bound(a.size) > MOST_ITEMS:
+    if b.within(2, _ROUGH_LIMIT) and not _is_short(a):
         # The plain ops are fast, and a first, rounded quotient leaves them a rest that is small.
         rough = ops.Divide(a, b)
         rest = a - rough * b
@@ -178,6 +191,21 @@ def _divide(a: Value, b: Value, wants_quotient: bool) -> Value:
     if wants_quotient and b.bounds[0] <= -1 <= b.bounds[1]:
         return result * (1 - 2 * _flag(b + 1))
     return result
+
+
+def _is_short(x: Value) -> bool:
+    """Whether a scalar kernel costs less on `x` than a further layer does."""
+    return dims.upper_bound(x.size) <= MOST_ITEMS
+
+
+def _shift_right(op: Op, x: Value, count: Value) -> Value | None:
+    """Shifts have no vector code. Dividing is 40 times as fast, and exact if 24 bits remain."""
+    if count.is_always(31) and not count.rank:
+        return ops.Divide(x & INT32_MIN, ops.like(INT32_MIN, x)) * -1
+    if not (count.within(0, 30) and op.within(-(2**24), 2**24)):
+        return None
+    power = ops.gather(ops.const(1 << np.arange(31), I32), count)
+    return ops.Divide(x & -power, power)
 
 
 def _sum(x: Value, axes: tuple[int, ...], keep_dims: bool) -> Value:

@@ -59,7 +59,7 @@ def _spelled_by(text: bytes, x: Value) -> int | None:
 def hash_of_digits(op: ops.FingerprintBucket) -> Value | None:
     """The hash of an integer's digits follows from the integer."""
     of_empty = ops.const(_EMPTY_FINGERPRINT % op.buckets, op.dtype)
-    return _on_integers(op.x, lambda x: ops.DecimalBucket(x, op.buckets), of_empty)
+    return _on_integers(op.x, lambda x: ops.DecimalBucket(x, ops.const(op.buckets)), of_empty)
 
 
 @rule(ops.FingerprintWord)

@@ -104,8 +104,14 @@ def _divide(a: Words, divisor: Value, b: Words, signed: bool) -> Words:
 
 
 def _modulo(a: Words, divisor: Value, b: Words, signed: bool) -> Words:
-    if divisor.const is not None and divisor.within(1, INT32_MAX):
-        return Words.of(a.remainder(divisor.const, signed=signed))
+    if (moduli := divisor.const) is not None and divisor.within(1, INT32_MAX):
+
+        def remainder(low: Value, high: Value) -> Value:
+            return Words(low, high).remainder(moduli, signed=signed)
+
+        if divisor.rank or int(moduli).bit_count() == 1:
+            return Words.of(remainder(a.low, a.high))
+        return Words.of(ops.on_vectors(remainder, a.low, a.high))
     if (known := _scalar(divisor)) and known > 0 and known.bit_count() == 1:
         return a & (known - 1)
     return a - _divide(a, divisor, b, signed) * b

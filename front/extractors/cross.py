@@ -97,7 +97,7 @@ def _fingerprint(column: _Column) -> Value:
 
 
 def _hashed(buckets: int, seed: Value, *features: Value) -> Value:
-    return ops.CrossBucket(seed, features, buckets if buckets > 0 else _ALL_BUCKETS)
+    return ops.CrossBucket(seed, features, ops.const(buckets if buckets > 0 else _ALL_BUCKETS))
 
 
 def _keyed_cross(
