@@ -71,7 +71,7 @@ class JoinWords(WordMarker):
     def words(self) -> Words:
         """Both words in the result's shape, which rules may have left to broadcasting."""
         low, high = self.low, self.high
-        if low.shape == high.shape:
+        if low.shape == high.shape or low.op is high.op:
             return Words(low, high)
         return Words(low | zeros_like(high), high | zeros_like(low))
 
