@@ -10,6 +10,7 @@ from mo_ext.ir import I32, Op, Value
 from .rewriter import Flow, rule
 
 _STEP_FUNCTIONS = (ops.Floor, ops.Ceiling, ops.Round, ops.Bucketize, ops.Comparison)
+_MENDED = (ops.Maximum, ops.Minimum, ops.Exp, ops.Divide, ops.Relu, ops.Clamp)
 _DEPTH = 4  # how far back to look for the proof that a tensor holds no NaN
 
 
@@ -26,9 +27,20 @@ def _may_be_nan(value: Value, depth: int = _DEPTH) -> bool:
     return True
 
 
+def _is_rectifier(op: Op) -> bool:
+    is_relu6 = isinstance(op, ops.Clamp) and (op.low, op.high) == (0, 6)
+    return is_relu6 or isinstance(op, ops.Relu)
+
+
+def _is_dense_layer(value: Value, depth: int = _DEPTH) -> bool:
+    if depth and isinstance(value, ops.Add | ops.View):
+        return any(_is_dense_layer(source, depth - 1) for source in value.inputs)
+    return isinstance(value, ops.MatMul)
+
+
 def _keeping_nan(op: Op) -> Value | None:
-    """These give NaN for NaN. The runtime's kernels give the other operand, or infinity."""
-    if not isinstance(op, ops.Maximum | ops.Minimum | ops.Exp):
+    """These give NaN for NaN. The runtime's kernels give a limit, the other operand or infinity."""
+    if not (isinstance(op, ops.Maximum | ops.Minimum | ops.Exp) or _is_rectifier(op)):
         return None
     result: Value = op
     for value in filter(_may_be_nan, op.inputs):
@@ -54,12 +66,18 @@ def _with_true_quotients(op: Op) -> Value | None:
 
 def mend_floats(flow: Flow) -> Flow:
     """No rule can do it, since what replaces an op here holds that op again."""
-    if not any(
-        isinstance(op, ops.Maximum | ops.Minimum | ops.Exp | ops.Divide) and op.is_float
-        for op in flow.ops
-    ):
+    if not any(isinstance(op, _MENDED) and op.is_float for op in flow.ops):
         return flow
-    return flow.rebuild(lambda _, op: _keeping_nan(op) or _with_true_quotients(op))
+    has_feature_maps = any(isinstance(op, ops.Filtering) for op in flow.ops)
+
+    def mended(_: Op, op: Op) -> Value | None:
+        if _is_rectifier(op) and (
+            _is_dense_layer(op.inputs[0]) or (has_feature_maps and op.rank > 2)
+        ):
+            return None  # it stays in its layer's kernel, where TensorFlow's drops NaN as well
+        return _keeping_nan(op) or _with_true_quotients(op)
+
+    return flow.rebuild(mended)
 
 
 @rule(ops.Pad, stage="lower")

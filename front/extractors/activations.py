@@ -10,7 +10,7 @@ from ..extractor import extractor
 from .arithmetic import unary_table
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
-_DROPS_NAN = "NaN gives 0, as in the runtime's fused kernels."
+_DROPS_NAN = "After a dense layer or among convolutions, NaN gives 0."
 
 ONE_TO_ONE = unary_table(
     {

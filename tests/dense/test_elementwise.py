@@ -44,7 +44,7 @@ def test_functions_that_are_precise_near_zero():
 
 
 def test_rectifiers():
-    assert_each_element_matches(["Relu", "Relu6"], FLOATS[1:])
+    assert_each_element_matches(["Relu", "Relu6"], FLOATS)
     assert_converts(lambda x: tf.nn.leaky_relu(x, 2.0), x=FLOATS)
 
 

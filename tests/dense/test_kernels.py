@@ -78,9 +78,9 @@ def test_layer_norm(spelling):
 def test_batch_norm_folds_into_the_dense_layer_before_it():
     def normalized(x):
         dense = tf.nn.bias_add(tf.tensordot(x, WEIGHTS, 1), GAIN)
-        return tf.nn.batch_normalization(dense, GAIN, SHIFT, SHIFT, GAIN, 1e-3)
+        return tf.nn.relu(tf.nn.batch_normalization(dense, GAIN, SHIFT, SHIFT, GAIN, 1e-3))
 
-    assert layers_of(normalized) == {"MatMul": 1, "Add": 1}
+    assert layers_of(normalized) == {"MatMul": 1, "Add": 1, "Relu": 1}
 
 
 def test_a_layer_with_other_readers_is_computed_once():
