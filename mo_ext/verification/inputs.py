@@ -21,7 +21,7 @@ class Caution(IntEnum):
     NONE = 0
     POSITIVE = 1  # no negative floats
     UNIFORM = 2  # one number for every open size, and the same rows in every input
-    FULL = 3  # no padding, empty rows or unknown words, and the smallest ids
+    FULL = 3  # no padding, empty rows or unknown words, and only 0 or 1 where no limit is known
 
 
 class Generator:
@@ -180,7 +180,11 @@ class _Draw:
             return np.where(tame | (random.random(shape) < 0.8), known, known + 1)
         if x.is_integer or role.limits:
             limit = self._limit(role, _ID_RANGE if x.rank else 4)
-            high = min(limit, 2 if tame else limit, x.bounds[1] + 1 if x.is_integer else 2**24)
+            high = min(
+                limit,
+                2 if tame and not role.limits else limit,
+                x.bounds[1] + 1 if x.is_integer else 2**24,
+            )
             low = int(high > 1 and (role.padding == 0 or not (x.rank or role.limits)))
             return random.integers(low, high, shape)
         if role.boundaries is not None and role.boundaries.size:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from operator import or_
 from pathlib import Path
@@ -16,7 +17,7 @@ from ..runner import load
 from .comparison import mismatch
 from .reference import Feeds, Reference, load_graph_def, with_calls_inlined
 
-_MOST_PROBES = 60
+_MOST_ROUNDS = 40
 
 
 def first_difference(model: ConvertedModel, output: str, feeds: Feeds) -> str:
@@ -29,26 +30,37 @@ def first_difference(model: ConvertedModel, output: str, feeds: Feeds) -> str:
     lineages = search.lineages(output)
     bits = {tensor: 1 << number for number, tensor in enumerate(lineages)}
     suspects = lineages[output] & ~bits[output]
-    for _ in range(_MOST_PROBES):
+    for _ in range(_MOST_ROUNDS):
         if not suspects:
             break
-        # The best probe clears half of the suspects if it agrees, and the other half if not.
-        half = suspects.bit_count() / 2
-        probe = min(
-            (tensor for tensor, bit in bits.items() if bit & suspects),
-            key=lambda tensor: abs((lineages[tensor] & suspects).bit_count() - half),
-        )
-        suspects &= ~bits[probe]
-        try:
-            difference = search.compare(probe)
-        except (ConversionError, InferenceError):
-            continue  # Handles, and tensors inside loops, cannot be outputs.
-        suspects &= lineages[probe] if difference else ~lineages[probe]
-        if difference:
-            culprit, problem = probe, difference
+        remaining = {x: lineages[x] & suspects for x, bit in bits.items() if bit & suspects}
+        probes = _covering_half(remaining)
+        for probe in probes:
+            suspects &= ~bits[probe]
+        verdicts = search.verdicts(probes)
+        for probe, difference in verdicts.items():
+            if not difference:
+                suspects &= ~lineages[probe]
+        if wrong := [probe for probe, difference in verdicts.items() if difference]:
+            culprit = min(wrong, key=bits.__getitem__)
+            problem = verdicts[culprit] or problem
+            suspects &= lineages[culprit]
     op = search.nodes[culprit.partition(":")[0]].op
     which = "The earliest known" if suspects else "The first"
     return f"\n{which} tensor that goes wrong is '{culprit}' ({op}), which {problem}."
+
+
+def _covering_half(lineages: Mapping[str, int]) -> list[str]:
+    """A few tensors that are made from half of these: one in a chain, more among many columns."""
+    half = (len(lineages) + 1) // 2
+    chosen, covered = [], 0
+    for tensor in sorted(lineages, key=lambda tensor: -lineages[tensor].bit_count()):
+        if lineages[tensor].bit_count() <= half and lineages[tensor] & ~covered:
+            chosen.append(tensor)
+            covered |= lineages[tensor]
+            if 3 * covered.bit_count() >= 2 * half:
+                break
+    return chosen
 
 
 class _Search:
@@ -80,9 +92,18 @@ class _Search:
                 stack += [(tensor, True), *((x, False) for x in inputs)]
         return lineages
 
-    def compare(self, tensor: str) -> str | None:
-        """Convert the model up to `tensor`, as the whole of it was converted, and run both."""
-        (want,) = self.reference.run([tensor], self.feeds)
+    def verdicts(self, tensors: Sequence[str]) -> dict[str, str | None]:
+        """How each differs, leaving out those that cannot be outputs, such as handles."""
+        try:
+            return self._compare(tensors)
+        except (ConversionError, InferenceError):
+            if (middle := len(tensors) // 2) == 0:
+                return {}
+            return self.verdicts(tensors[:middle]) | self.verdicts(tensors[middle:])
+
+    def _compare(self, tensors: Sequence[str]) -> dict[str, str | None]:
+        """Convert the model up to `tensors`, as the whole of it was converted, and run both."""
+        wanted = self.reference.run(tensors, self.feeds)
         imported = self.model.imported
         inputs = [
             front.InputSpec(place, tuple(map(front.inferred_size, x.shape)), x.dtype)
@@ -90,8 +111,8 @@ class _Search:
         ]
         inputs += [front.InputSpec(p, a.shape, a.dtype, a) for p, a in imported.frozen.items()]
         source = self.model.source._replace(file=self.file)
-        part = convert_imported(source, import_part(source, front.Selection(inputs, [tensor])))
+        part = convert_imported(source, import_part(source, front.Selection(inputs, tensors)))
         with TemporaryDirectory() as folder:
             runner = load(part.save(Path(folder)))
-            (got,) = runner({x.name: self.feeds.arrays[x.name] for x in runner.inputs}).values()
-        return mismatch(got, want)
+            got = runner({x.name: self.feeds.arrays[x.name] for x in runner.inputs})
+        return {tensor: mismatch(got[tensor], want) for tensor, want in zip(tensors, wanted)}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import permutations
 from typing import Any, Literal
@@ -64,7 +64,7 @@ class _Finder:
             groups = {self.sources[value.op] for value in op.inputs}
             own = [op] if isinstance(op, Parameter) else []
             self.sources[op] = groups.pop() if len(groups) == 1 else frozenset(own).union(*groups)
-        groups_met = dict.fromkeys(self.sources.values())
+        groups_met = dict.fromkeys((*self.sources.values(), *_declared_triples(flow.parameters)))
         self.meetings = sorted((group for group in groups_met if len(group) <= _CLOSE), key=len)
         """The small sets of inputs that ops depend on. Inputs that belong together meet early."""
 
@@ -101,9 +101,12 @@ class _Finder:
                 return params.shape[0] if user.depth == 1 else 2
             case ops.SegmentReduce(_, ids, Value()) if ids is value:
                 return user.shape[0]
-            case ops.Less() | ops.GreaterEqual() if value.is_integer:
-                bound = _scalar(user.inputs[1])
-                return bound if bound and bound > 1 and user not in self.computing else None
+            case ops.DynamicPartition(_, partitions, count) if partitions is value:
+                return count
+            case ops.Less() | ops.GreaterEqual() if user not in self.computing:
+                bound = user.inputs[1]
+                if user.inputs[0] is value and not bound.rank and bound.items:
+                    return None if bound.bounds[1] <= 1 else bound.items[0]
         return None
 
     def _note_use(self, x: Parameter, value: Value, user: Op) -> None:
@@ -189,6 +192,14 @@ class _Finder:
                 yield from (y for y in self._in_order(group) if y is not x)
 
 
+def _declared_triples(inputs: Sequence[Parameter]) -> Iterator[frozenset[Parameter]]:
+    """Inputs in a row that have the shapes of a sparse tensor, whose parts may never meet alone."""
+    for indices, values, shape in zip(inputs, inputs[1:], inputs[2:]):
+        is_triple = indices.dtype == shape.dtype == I64 and (indices.rank, values.rank) == (2, 1)
+        if is_triple and shape.shape == indices.shape[1:] and shape.is_static:
+            yield frozenset((indices, values, shape))
+
+
 def _passed_on(
     user: Op, value: Value, divisor: int, offset: int
 ) -> Iterator[tuple[Value, int, int]]:
@@ -201,7 +212,7 @@ def _passed_on(
                 yield from ((port, divisor, offset) for port in ports)
     elif user.outputs:
         number = _scalar(user.inputs[-1]) if value.is_integer else None
-        keeps = isinstance(user, ops.Convert | ops.Assume | ops.Maximum)
+        keeps = isinstance(user, ops.Convert | ops.Assume | ops.Clamp | ops.Maximum)
         fills = isinstance(user, ops.SparseToDense) and user.values is value
         if keeps or fills or value in user.moved_inputs:
             yield from ((output, divisor, offset) for output in user.outputs)
