@@ -2,69 +2,90 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import reduce
 
-from mo_ext.ir import Fact, Layer, Op, Value, dims
+from mo_ext.ir import Dim, Fact, Layer, Op, Value, dims
 
-from .movement import transpose
+from .arithmetic import maximum
+from .movement import pad, slice_axis, transpose
 from .shapes import reshape, size, sizes
 
 
-class _BlockMove(Op):
-    """The spatial axes follow the batch. What a block's size divides is a multiple of it."""
+class _BatchMove(Op):
+    """The spatial axes follow the batch. Each has a positive scalar in `block`, and two margins.
+
+    What does not fill a block is dropped.
+    """
 
     x: Value
     block: tuple[Value, ...]
-    """A positive scalar for each spatial axis."""
-
-    moves = ("x",)
+    before: tuple[Value, ...]
+    after: tuple[Value, ...]
 
     @property
-    def widths(self) -> list[dims.Dim]:
-        return [width.as_dims()[0] for width in self.block]
+    def widths(self) -> list[Dim]:
+        return _dims_of(self.block)
+
+    @property
+    def margins(self) -> list[tuple[Dim, Dim]]:
+        return list(zip(_dims_of(self.before), _dims_of(self.after)))
 
     @property
     def volume(self) -> Value:
         return reduce(Value.__mul__, self.block)
 
+    def resized(self, batch: Dim, lengths: Sequence[Dim]) -> Fact:
+        return Fact(self.x.dtype, (batch, *lengths, *self.x.shape[1 + len(lengths) :]))
 
-class SpaceToBatch(_BlockMove):
-    """Each place within a block gets a batch of its own."""
+
+def _dims_of(scalars: Sequence[Value]) -> list[Dim]:
+    return [scalar.as_dims()[0] for scalar in scalars]
+
+
+class SpaceToBatch(_BatchMove):
+    """Adds the margins, and gives each place within a block a batch of its own."""
 
     def infer(self) -> Fact:
-        batch, *rest = self.x.shape
-        lengths = map(dims.floordiv, rest, self.widths)
-        shape = (batch * dims.product(self.widths), *lengths, *rest[len(self.block) :])
-        return Fact(self.x.dtype, shape, self.x.bounds)
+        triples = zip(self.x.shape[1:], self.margins, self.widths)
+        lengths = [(length + before + after) // width for length, (before, after), width in triples]
+        return self.resized(self.x.shape[0] * dims.product(self.widths), lengths)
 
     def lower(self) -> Value:
         count = len(self.block)
-        batch, *rest = sizes(self.x)
+        unpadded = [0] * (self.rank - 1 - count)
+        x = pad(self.x, [0, *self.before, *unpadded], [0, *self.after, *unpadded])
+        batch, *rest = sizes(x)
         lengths = [length // width for length, width in zip(rest, self.block)]
-        pairs = [length for pair in zip(lengths, self.block) for length in pair]
-        split = reshape(self.x, [batch, *pairs, *rest[count:]])
+        pairs: list[Value] = []
+        for axis, (length, width) in enumerate(zip(lengths, self.block), 1):
+            x = slice_axis(x, axis, 0, length * width)
+            pairs += length, width
+        split = reshape(x, [batch, *pairs, *rest[count:]])
         end = 1 + 2 * count
         order = [*range(2, end, 2), 0, *range(1, end, 2), *range(end, split.rank)]
         return reshape(transpose(split, order), [batch * self.volume, *lengths, *rest[count:]])
 
 
-class BatchToSpace(_BlockMove):
+class BatchToSpace(_BatchMove):
     """The inverse of `SpaceToBatch`."""
 
     def infer(self) -> Fact:
-        batch, *rest = self.x.shape
-        lengths = [length * width for length, width in zip(rest, self.widths)]
-        shape = (batch // dims.product(self.widths), *lengths, *rest[len(self.block) :])
-        return Fact(self.x.dtype, shape, self.x.bounds)
+        triples = zip(self.x.shape[1:], self.margins, self.widths)
+        lengths = [length * width - before - after for length, (before, after), width in triples]
+        return self.resized(self.x.shape[0] // dims.product(self.widths), lengths)
 
     def lower(self) -> Value:
         count = len(self.block)
         batch, rest = size(self.x, 0) // self.volume, sizes(self.x)[1:]
-        split = reshape(self.x, [*self.block, batch, *rest])
+        split = reshape(self.x[: batch * self.volume], [*self.block, batch, *rest])
         pairs = [axis for k in range(count) for axis in (count + 1 + k, k)]
         order = [count, *pairs, *range(1 + 2 * count, split.rank)]
         lengths = [length * width for length, width in zip(rest, self.block)]
-        return reshape(transpose(split, order), [batch, *lengths, *rest[count:]])
+        x = reshape(transpose(split, order), [batch, *lengths, *rest[count:]])
+        for axis, (length, before, after) in enumerate(zip(lengths, self.before, self.after), 1):
+            x = slice_axis(x, axis, before, maximum(length - after, 0))
+        return x
 
 
 class DepthMove(Op):

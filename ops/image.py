@@ -9,6 +9,9 @@ import numpy as np
 
 from mo_ext.ir import F32, I32, Fact, Layer, Op, Value, unknown
 
+EXACT_REPEATS = range(1, 33)
+"""Under these factors, rounding cannot keep the nearest pixel from being plainly repeated."""
+
 
 class Interpolate(Op, opset="opset11"):
     """Images whose channels are on axis 1, at another height and width."""

@@ -1,4 +1,4 @@
-"""Folds into a convolution or pool what TensorFlow spells around it."""
+"""Folds into a convolution, pool or resize what TensorFlow spells around it."""
 
 from __future__ import annotations
 
@@ -31,10 +31,15 @@ def dilated_convolution(op: ops.BatchToSpace) -> Value | None:
     )
     if not is_channels_last or spread.widths != rates or conv.slides != (ops.Slide(),) * len(rates):
         return None
-    slides = tuple(ops.Slide(dilation=rate) for rate in rates if isinstance(rate, int))
-    if len(slides) < len(rates):
-        return None
-    return leaving.replace(x=conv.replace(x=entry.replace(x=spread.x), slides=slides))
+    slides = []
+    for rate, padding, crop in zip(rates, spread.margins, op.margins):
+        # What was added only to fill the last block is cropped again.
+        match rate, padding[0] - crop[0], padding[1] - crop[1]:
+            case int(dilation), int(before), int(after) if min(before, after) >= 0:
+                slides.append(ops.Slide(1, dilation, (before, after)))
+            case _:
+                return None
+    return leaving.replace(x=conv.replace(x=entry.replace(x=spread.x), slides=tuple(slides)))
 
 
 @rule(ops.Sliding, stage="fuse")
@@ -54,6 +59,16 @@ def one_axis_fewer(op: ops.Filtering | ops.Pooling) -> Value | None:
     else:
         result = type(op)(x, tuple(slides), ops.squeeze(op.filters, axis - op.rank))
     return ops.transpose(ops.expand_dims(ops.transpose(result, inverse(shorter)), added), order)
+
+
+@rule(ops.Interpolate, stage="layout")
+def single_repetition(op: ops.Interpolate) -> Value | None:
+    """Pixels that are repeated along one axis and then along the other are repeated at once."""
+    inner = op.x
+    if not (isinstance(inner, ops.Interpolate) and inner.mode == op.mode == "nearest"):
+        return None
+    steps = zip(inner.x.shape, inner.shape, op.shape)
+    return op.replace(x=inner.x) if all(mid in (old, new) for old, mid, new in steps) else None
 
 
 def _untransposed(x: Value) -> tuple[Value, Sequence[int]]:
@@ -83,23 +98,6 @@ def joined_padding(op: ops.Convolution | ops.MaxPool) -> Value | None:
     return op.replace(x=ops.transpose(pad.x, order), slides=tuple(slides))
 
 
-@rule(ops.Slice, stage="layout")
-def less_padding(op: ops.Slice) -> Value | None:
-    """Results that are cut off the end of a convolution need no padding to be made from."""
-    conv, axis = op.x, op.axis - 2
-    if not isinstance(conv, ops.Convolution) or axis < 0 or op.step != 1:
-        return None
-    slide, surplus = conv.slides[axis], conv.shape[op.axis] - op.shape[op.axis]
-    if not (op.start.is_always(0) and isinstance(surplus, int) and slide.padding):
-        return None
-    before, after = slide.padding[0], slide.padding[1] - surplus * slide.stride
-    if after < 0 or op.shape[op.axis] == 0:
-        return None
-    slides = list(conv.slides)
-    slides[axis] = slide._replace(padding=(before, after))
-    return conv.replace(slides=tuple(slides))
-
-
 def fold_into_filters(flow: Flow) -> Flow:
     """Scales and shifts after a convolution, as of batch norm, go into its filters and one bias.
 
@@ -121,7 +119,8 @@ def fold_into_filters(flow: Flow) -> Flow:
             return None
         conv, scale, shift = ends[old]
         result = conv.replace(x=inputs[conv])
-        if len(flow.users[conv.filters]) == 1:
+        # The runtime gets wrong results where both kinds of convolution read one constant.
+        if len(flow.users[conv.filters]) == 1 or isinstance(conv, ops.TransposedConvolution):
             result = result.replace(filters=_scaled_filters(conv, scale))
         return result + shift if shift.any() else result
 

@@ -28,6 +28,9 @@ def sink_transposes(flow: Flow) -> Flow:
         if isinstance(op, ops.Transpose) and isinstance(old.inputs[0], _CHANNELS_FIRST):
             sinking.add(op)
             return None
+        if isinstance(op, ops.Reshape) and (enlarged := _repeated_pixels(op, sinking)):
+            sinking.add(enlarged)
+            return enlarged
         turned = [x for x in op.inputs if x in sinking and isinstance(x, ops.Transpose)]
         if not turned:
             return None
@@ -40,6 +43,24 @@ def sink_transposes(flow: Flow) -> Flow:
         return made
 
     return flow.rebuild(sunk)
+
+
+def _repeated_pixels(op: ops.Reshape, feature_maps: set[Value]) -> Value | None:
+    """`tf.repeat` along a spatial axis, with which Keras upsamples, is a resize."""
+    match op.x:
+        case ops.Broadcast(ops.Unsqueeze(ops.Transpose(x, (0, 2, 3, 1)) as image, (added,))):
+            spread = op.x.shape
+        case _:
+            return None
+    if image not in feature_maps or not x.is_float or added not in (2, 3) or len(spread) != 5:
+        return None
+    times, lengths = spread[added], ops.sizes(image)
+    if not isinstance(times, int) or times not in ops.EXACT_REPEATS:
+        return None
+    lengths[added - 1] *= times
+    if spread[:added] + spread[added + 1 :] != image.shape or ops.vector(lengths).items != op.shape:
+        return None
+    return image.replace(x=ops.Interpolate(x, ops.vector(lengths[1:3]), "nearest", "half_pixel"))
 
 
 def _wanted_channels_first(flow: Flow) -> set[Op]:

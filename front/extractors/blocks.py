@@ -8,26 +8,30 @@ from math import prod
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import I64, Value
+from mo_ext.ir import I64, Value, dims
 
 from ..extractor import extractor
 from .rearranging import padding_widths
 from .windows import Format, patches
 
 _PLAIN_FORMATS = "NHWC and NCHW"
+_LONG_CROPS = "the crops are longer than their axis"
+
+
+def _check_blocks(length: Value, width: Value) -> None:
+    problem = "an axis does not divide by the block's size"
+    rest = length % width
+    if rest.bounds[0] > 0:
+        raise OpError(problem)
+    ops.check(rest > 0, problem)
 
 
 def _whole_blocks(x: Value, axis: int, width: Value) -> Value:
     """`x`, whose length on `axis` must be a multiple of `width`."""
     length = ops.size(x, axis)
+    _check_blocks(length, width)
     whole = length // width * width
-    if whole.items == length.items:
-        return x
-    problem = f"the length of axis {axis} does not divide by the block's size"
-    if whole.const is not None and length.const is not None:
-        raise OpError(problem)
-    ops.check(whole < length, problem)
-    return ops.slice_axis(x, axis, 0, whole)
+    return x if whole.items == length.items else ops.slice_axis(x, axis, 0, whole)
 
 
 def _checked(block_size: int) -> Value:
@@ -60,23 +64,23 @@ def _block(x: Value, block_shape: Value) -> tuple[Value, ...]:
 @extractor("SpaceToBatchND", irrelevant=["Tblock_shape"])
 def space_to_batch_nd(x: Value, block_shape: Value, paddings: Value) -> Value:
     block = _block(x, block_shape)
-    rest = [0] * (x.rank - 1 - len(block))
     before, after = padding_widths(paddings, len(block))
-    x = ops.pad(x, [0, *before, *rest], [0, *after, *rest])
-    for axis, width in enumerate(block, 1):
-        x = _whole_blocks(x, axis, width)
-    return ops.SpaceToBatch(x, block)
+    for length, first, last, width in zip(ops.sizes(x)[1:], before, after, block):
+        _check_blocks(length + first + last, width)
+    return ops.SpaceToBatch(x, block, tuple(before), tuple(after))
 
 
 @extractor("BatchToSpaceND", irrelevant=["Tblock_shape", "Tcrops"])
 def batch_to_space_nd(x: Value, block_shape: Value, crops: Value) -> Value:
     block = _block(x, block_shape)
-    x = ops.BatchToSpace(_whole_blocks(x, 0, reduce(Value.__mul__, block)), block)
-    for axis, (before, after) in enumerate(zip(*padding_widths(crops, len(block))), 1):
-        stop = ops.size(x, axis) - after
-        ops.check(stop < before, "the crops are longer than their axis")
-        x = ops.slice_axis(x, axis, before, ops.maximum(stop, 0))
-    return x
+    before, after = padding_widths(crops, len(block))
+    _check_blocks(ops.size(x, 0), reduce(Value.__mul__, block))
+    moved = ops.BatchToSpace(x, block, tuple(before), tuple(after))
+    if any(dims.upper_bound(length) < 0 for length in moved.shape):
+        raise OpError(_LONG_CROPS)
+    for length, first, last, width in zip(ops.sizes(x)[1:], before, after, block):
+        ops.check(length * width < first + last, _LONG_CROPS)
+    return moved
 
 
 @extractor("SpaceToBatch")

@@ -7,7 +7,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import Value
 
 from ..extractor import extractor
-from .windows import Format
+from .windows import Format, window_positions
 
 _CHANNELS = "each channel needs one scale, offset, mean and variance"
 
@@ -91,7 +91,13 @@ def batch_norm_with_global_normalization(
 def local_response_normalization(
     x: Value, *, depth_radius: int = 5, bias: float = 1.0, alpha: float = 1.0, beta: float = 0.5
 ) -> Value:
-    if depth_radius < 0:
-        raise OpError("the radius is negative")
+    if depth_radius < 0 or x.rank != 4:
+        raise OpError("it takes images of rank 4, and a radius that is not negative")
     form = Format(4)
-    return form.leave(ops.LocalResponseNorm(form.enter(x), depth_radius, bias, alpha, beta))
+    if isinstance(x.shape[-1], int):
+        return form.leave(ops.LocalResponseNorm(form.enter(x), depth_radius, bias, alpha, beta))
+    # The runtime's kernel needs to know the number of channels.
+    ends = [0, 0, 0, depth_radius]
+    around = window_positions(ops.size(x, -1) + 2 * depth_radius, 2 * depth_radius + 1, 1, (0, 0))
+    sums = ops.reduce_sum(ops.gather(ops.pad(x * x, ends, ends), around, 3), 4)
+    return x * ops.power(sums * alpha + bias, -beta)

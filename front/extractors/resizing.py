@@ -1,6 +1,6 @@
 """Resizing and cropping images.
 
-Positions are computed in float32 and in TensorFlow's order, since their last bit may choose a pixel.
+Positions are computed in float32 and in TensorFlow's order: their last bit may choose a pixel.
 """
 
 from __future__ import annotations
@@ -24,13 +24,12 @@ _LEAST_WEIGHT = 1000 * float(np.finfo(F32).tiny)
 
 
 def _rounded(x: Value) -> Value:
-    """`x` where the runtime can neither merge it with the next operation nor invert it."""
+    """`x` as a result that the runtime cannot merge with the next operation."""
     return ops.where(ops.IsNaN(x), 0, x)
 
 
-def _quotient(a: Value, b: Value) -> Value:
-    """The runtime would multiply by the inexact reciprocal of a constant."""
-    return a / ops.where(ops.IsNaN(a), a, b)
+def _reciprocal(x: Value) -> Value:
+    return ops.exact_quotient(ops.like(1, x), x)
 
 
 def _lengths(x: Value, size: Value) -> list[Value]:
@@ -57,7 +56,7 @@ class _Grid(NamedTuple):
         if self.aligns_corners and self.is_centred:
             raise OpError("align_corners and half_pixel_centers exclude each other")
         ends = ops.cast(self.new > 1, I64) * int(self.aligns_corners)
-        return _quotient(ops.cast(self.old - ends, F32), ops.cast(self.new - ends, F32))
+        return ops.exact_quotient(ops.cast(self.old - ends, F32), ops.cast(self.new - ends, F32))
 
     def places(self, shift: float = 0) -> Value:
         """A column with the place of each new pixel, moved on by `shift` new pixels."""
@@ -107,7 +106,7 @@ def resize_nearest_neighbor(
     lengths = _lengths(x, size)
     factors = [dims.exact_quotient(n.as_dims()[0], old) for n, old in zip(lengths, x.shape[1:3])]
     # The runtime rounds otherwise. That is harmless where each pixel is plainly repeated.
-    plain = range(1, 33) if half_pixel_centers else (1, 2, 4, 8, 16, 32)
+    plain = ops.EXACT_REPEATS if half_pixel_centers else (1, 2, 4, 8, 16, 32)
     if x.is_float and not align_corners and all(factor in plain for factor in factors):
         images = ops.Interpolate(_IMAGES.enter(x), ops.vector(lengths), "nearest", "half_pixel")
         return _IMAGES.leave(images)
@@ -151,7 +150,7 @@ def resize_area(x: Value, size: Value, *, align_corners: bool = False) -> Value:
         start, stop = grid.places(), grid.places(1)
         positions = ops.Floor(start) + _offsets(grid.scale, old + 1)
         overlap = ops.minimum(positions + 1, stop) - ops.maximum(positions, start)
-        return positions, ops.Relu(overlap) / grid.scale
+        return positions, ops.where(grid.scale > 0, ops.Relu(overlap) / grid.scale, 1)
 
     return _resample(x, size, taps)
 
@@ -172,13 +171,13 @@ def scale_and_translate(
     ops.check(~(scale > 0), "a scale is not positive")
 
     def taps(axis: int, old: Value, new: Value) -> tuple[Value, Value]:
-        step, length = 1 / ops.take(scale, axis), ops.cast(old, F32)
+        step, length = _reciprocal(ops.take(scale, axis)), ops.cast(old, F32)
         stretch = ops.maximum(step, 1) if antialias else ops.const(1, F32)
         centres = ops.cast(ops.expand_dims(ops.arange(new, I32), 1), F32) + 0.5
         places = _rounded(centres * step) - _rounded(step * ops.take(translation, axis))
         first = ops.Relu(ops.Ceiling(places - _rounded(radius * stretch) - 0.5))
         positions = first + _offsets(2 * radius * stretch, old)
-        weights = kernel(ops.Abs(_rounded(positions + 0.5 - places) * (1 / stretch)))
+        weights = kernel(ops.Abs(_rounded(positions + 0.5 - places) * _reciprocal(stretch)))
         is_unused = (positions >= length) | (places < 0) | (places > length)
         return positions, _normalized(ops.where(is_unused, 0, weights))
 
@@ -225,7 +224,7 @@ def crop_and_resize(
 def _box_places(start: Value, stop: Value, old: Value, new: Value) -> Value:
     """`[boxes, new]`: where the pixels of each crop lie on one axis of its image."""
     last = ops.cast(old - 1, F32)
-    step = _quotient((stop - start) * last, ops.cast(ops.maximum(new - 1, 1), F32))
+    step = ops.exact_quotient((stop - start) * last, ops.cast(ops.maximum(new - 1, 1), F32))
     places = _rounded(start * last) + _rounded(ops.cast(ops.arange(new, I32), F32) * step)
     return ops.where(new > 1, places, 0.5 * (start + stop) * last)
 

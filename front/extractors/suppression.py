@@ -195,7 +195,7 @@ def combined_non_max_suppression(
 def _best_of_each_image(
     images: Value, scores: Value, batch: Value, most: Value
 ) -> tuple[Value, Value]:
-    """`[batch, most]`: the best candidates, or their count where too few are left, and which are."""
+    """`[batch, most]`: the best candidates, filled up with their count, and which are real."""
     is_own = ops.equal(ops.expand_dims(ops.arange(batch, I32), 1), images)
     ranked = ops.pad(ops.where(is_own, scores, -np.inf), [0, 0], [0, most], -np.inf)
     best = ops.ranked_positions(ranked, most, "max")

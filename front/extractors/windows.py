@@ -81,7 +81,7 @@ def with_length(x: Value, axis: int, length: int, problem: str) -> Value:
 def window_fits(x: Value, slides: Sequence[ops.Slide], widths: Sequence[int]) -> bool:
     """Whether the result may have elements. The runtime's kernels refuse to make none."""
     stops = map(ops.Slide.stops, slides, x.shape[2:], widths)
-    return all(dims.upper_bound(count) > 0 for count in (*stops, *widths, x.shape[1]))
+    return all(dims.upper_bound(count) > 0 for count in (*stops, *widths, *x.shape[:2]))
 
 
 def window_positions(
