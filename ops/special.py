@@ -61,6 +61,9 @@ class FloatRemainder(Binary):
 
 def exact_quotient(x: Value, y: Value) -> Value:
     """`x / y` to the last bit. The runtime multiplies by a reciprocal, which rounds twice."""
+    is_power_of_two = y.const is not None and (np.abs(np.frexp(y.const)[0]) == 0.5).all()
+    if is_power_of_two or (x.const is not None and y.const is not None):
+        return x / y
     a, b = cast(x, F32), cast(y, F32)
     inverse = 1 / b
     rough = a * inverse

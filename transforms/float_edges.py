@@ -49,11 +49,8 @@ def _keeping_nan(op: Op) -> Value | None:
 
 
 def _is_rounded_twice(value: Value) -> bool:
-    """Whether the runtime would multiply by an inexact reciprocal instead of dividing."""
-    if not (isinstance(value, ops.Divide) and value.is_float):
-        return False
-    divisor = value.right.const
-    return divisor is None or bool((np.abs(np.frexp(divisor)[0]) != 0.5).any())
+    """The runtime always multiplies by the reciprocal; TensorFlow only by that of a constant."""
+    return isinstance(value, ops.Divide) and value.is_float and value.right.const is None
 
 
 def _with_true_quotients(op: Op) -> Value | None:
@@ -93,6 +90,14 @@ def run_time_filler(op: ops.Pad) -> Value | None:
 def empty_product(op: ops.MatMul) -> Value | None:
     """A product over no terms is zero. The runtime fails to compile one."""
     if op.a.shape[-2 if op.transpose_a else -1] != 0 or not all(map(ops.has_value, op.shape)):
+        return None
+    return ops.full([ops.dim_value(dim) for dim in op.shape], 0, op.dtype)
+
+
+@rule(ops.DFT, ops.RDFT, ops.IRDFT)
+def empty_transform(op: Op) -> Value | None:
+    """The transform of no signals is empty. The runtime crashes on one."""
+    if op.size != 0 or not all(map(ops.has_value, op.shape)):
         return None
     return ops.full([ops.dim_value(dim) for dim in op.shape], 0, op.dtype)
 

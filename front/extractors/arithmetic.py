@@ -112,13 +112,15 @@ divide = extractor("Div", "RealDiv")(quotient)
 
 @extractor("TruncateDiv")
 def truncate_div(x: Value, y: Value) -> Value:
-    ratio = quotient(x, y)
-    return ops.where(ratio < 0, ops.Ceiling(ratio), ops.Floor(ratio)) if x.is_float else ratio
+    if not x.is_float:
+        return quotient(x, y)
+    ratio = ops.exact_quotient(x, y)
+    return ops.where(ratio < 0, ops.Ceiling(ratio), ops.Floor(ratio))
 
 
 @extractor("FloorDiv")
 def floor_div(x: Value, y: Value) -> Value:
-    return x // _divisor(y)
+    return ops.Floor(ops.exact_quotient(x, y)) if x.is_float else x // _divisor(y)
 
 
 @extractor("Mod", "TruncateMod", limits=_FLOAT_REMAINDERS)

@@ -13,7 +13,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import F32, I32, I64, INT32_MAX, DType, Value, dims
 
 from ..extractor import extractor
-from .arithmetic import quotient
+from .arithmetic import floor_div, quotient
 from .axes import Along, axis_mask, listed_axes
 
 _Reduce = Callable[[Value, Sequence[int], bool], Value]
@@ -179,6 +179,6 @@ def histogram(values: Value, value_range: Value, bins: Value, *, dtype: DType = 
         x, low, high = (ops.cast(number, I64) for number in (x, low, high))
     scaled = (ops.minimum(ops.maximum(x, low), high) - low) * ops.cast(count, x.dtype)
     width = ops.where(low < high, high - low, 1)
-    slots = ops.minimum(ops.maximum(ops.cast(scaled // width, I32), 0), count - 1)
+    slots = ops.minimum(ops.maximum(ops.cast(floor_div(scaled, width), I32), 0), count - 1)
     ones = ops.full_like(slots, 1)
     return ops.cast(ops.ScatterElements(ops.full([count], 0, I32), slots, ones, 0, "sum"), dtype)

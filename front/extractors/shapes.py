@@ -78,8 +78,8 @@ def concat(axis: Value, first: Value, *rest: Value) -> Value:
 
 @extractor("ConcatV2")
 def concat_v2(first: Value, second: Value, *rest: Value) -> Value:
-    *parts, axis = [first, second, *rest]
-    return _joined(parts, axis)
+    inputs = [first, second, *rest]
+    return _joined(inputs[:-1], inputs[-1])
 
 
 def _joined(parts: Sequence[Value], axis: Value) -> Value:
@@ -217,7 +217,7 @@ def range_(start: Value, limit: Value, delta: Value) -> Value:
             limit = ops.where(backwards | ops.equal(delta, 0), start, limit)
         return ops.Range(start, limit, step)
     # The runtime would count in another precision, and add up the rounding of each step.
-    steps = ops.Ceiling((limit - start) / step)
+    steps = ops.Ceiling(ops.exact_quotient(limit - start, step))
     is_endless = ~(steps < 2.0**31)
     ops.check(is_endless, "the range is too long")
     count = ops.maximum(ops.cast(ops.where(is_endless, 0, steps), I32), 0)

@@ -175,3 +175,26 @@ def test_rearranging_nothing():
         return padded, mirrored, tf.roll(x, 1, 0), tf.reverse(x, [0]), tf.split(x, 2, 1)
 
     assert_converts(moved, x=CUBE[:0])
+
+
+def test_plain_shape_ops():
+    def mixed(x):
+        checked = [tf.Assert(tf.reduce_all(~tf.math.is_nan(x)), ["no NaN"]), tf.no_op()]
+        with tf.control_dependencies(checked):
+            alike = raw.ZerosLike(x=x), raw.OnesLike(x=x), raw.Rank(input=x)
+        return alike, tf.squeeze(x[:1], 0), raw.Gather(params=x, indices=[2, 0])
+
+    assert_converts(mixed, x=CUBE)
+
+
+def test_run_time_axes_of_nothing():
+    def along(x, axis):
+        totals = tf.reduce_max(x, axis), tf.math.cumprod(x, axis), tf.cumsum(x, axis)
+        return totals, tf.concat([x, x], axis), tf.nn.log_softmax(x), x[:, :: axis + 1]
+
+    assert_converts(along, x=CUBE[:0], axis=0)
+    assert_converts(along, x=CUBE[:0], axis=1)
+
+
+def test_arithmetic_on_a_filled_tensor_keeps_its_empty_axis():
+    assert_converts(lambda shape, x: tf.fill(shape, 2.0) + x, shape=[2, 0], x=1.0)

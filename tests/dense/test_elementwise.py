@@ -176,3 +176,25 @@ def test_fake_quantization():
 
     x = RNG.standard_normal((20, 3), "float32")
     assert_converts(quantize, x=x, low=[-1.0, 0.2, -3.0], high=[0.7, 1.0, -0.5])
+
+
+def test_steps_fall_where_they_do_in_tensorflow():
+    def stepped(x):
+        buckets = raw.Bucketize(input=x / 41, boundaries=list(range(50)))
+        return tf.cast(x / 41, tf.int32), buckets, x // 41, x / tf.abs(x) >= 1
+
+    assert_converts(stepped, x=np.arange(1, 50, dtype="float32") * 41)
+
+
+def test_constants_fold_to_what_tensorflow_computes():
+    def folded(x):
+        known = tf.constant(FLOATS[5:13].reshape(2, 4))
+        spectrum = tf.signal.rfft(known)
+        functions = tf.nn.gelu, tf.nn.selu, tf.nn.softplus, tf.nn.leaky_relu, tf.nn.log_softmax
+        results = [f(known) for f in (*functions, tf.math.erf, tf.math.expm1, tf.round)]
+        return x, results, known % 0.7, tf.signal.irfft(spectrum), tf.abs(tf.signal.fft(spectrum))
+
+    model = convert_function(folded, x=tf.TensorSpec([1]))
+
+    model.assert_matches_tensorflow(x=[1])
+    assert not model.layer_counts

@@ -60,3 +60,11 @@ def test_mel_cepstrum_of_audio():
 def test_other_ops_refuse_complex_tensors():
     with pytest.raises(ConversionError, match=r"Tanh.*complex"):
         convert_function(lambda x: tf.abs(tf.tanh(tf.complex(x, x))), x=tf.TensorSpec([2]))
+
+
+def test_transforms_of_no_signals():
+    def transformed(x):
+        spectrum = tf.signal.rfft(x, [8])
+        return tf.signal.irfft(spectrum, [8]), tf.abs(tf.signal.fft(spectrum))
+
+    assert_converts(transformed, x=np.zeros((0, 8), "float32"))
