@@ -7,6 +7,7 @@ kernels that have 64 bits, and it needs operands of one shape, or a scalar on th
 from __future__ import annotations
 
 from math import inf
+from typing import Any
 
 from mo_ext.ir import (
     I32,
@@ -60,7 +61,16 @@ class Unnarrowed(Op, opset="opset1"):
         return Layer(self.inputs, {**data, **rounding}, self.kind)
 
 
+class _MarkedConst(Const):
+    """A constant that no other layer shares: one that is narrowed could not read it."""
+
+    @classmethod
+    def _key(cls, args: tuple[Any, ...]) -> object:
+        return cls, super()._key(args)
+
+
 def _native(kind: str, left: Value, right: Value) -> Value:
+    right = right if right.const is None else _MarkedConst(right.const)
     return Unnarrowed(kind, (left, right), left.dtype)
 
 

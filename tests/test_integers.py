@@ -281,3 +281,7 @@ def test_random_chains_survive_the_runtimes_fusion(dtype, seed):
         return ends
 
     assert_converts(chains, **pairs(dtype))
+
+
+def test_wide_divisor_that_other_arithmetic_uses_too():
+    assert_converts(lambda x: (x // 3, tf.shape(x, tf.int64)[0] + 3), x=np.array([2**40, 5, -7]))
