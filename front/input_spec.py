@@ -207,6 +207,14 @@ def _parse_value(text: str) -> Array:
     return np.array(nested, object)
 
 
+def value_bounds(value: Array, dtype: DType) -> list[int | DimSpec] | None:
+    """The range of each element, if an integer input's value is given as in `[..64,20]`."""
+    words = [str(element) for element in value.flat]
+    if dtype.kind not in "iu" or not any(".." in word for word in words):
+        return None
+    return [_parse_dim(word, ",".join(words)) for word in words]
+
+
 def typed_value(value: Array, dtype: DType, place: str) -> Array:
     """A frozen value in the type of its place, which must hold it exactly or be a float."""
     elements = []

@@ -11,6 +11,7 @@ import numpy as np
 from mo_ext import ops
 from mo_ext.errors import ConversionError, UsageError, printable
 from mo_ext.ir import (
+    MOST_ITEMS,
     STRING,
     Array,
     Const,
@@ -25,7 +26,7 @@ from mo_ext.ir import (
 from mo_ext.limits import MAX_SPLAT_BYTES
 
 from .files import Shape
-from .input_spec import DimSpec, InputSpec, Selection, typed_value
+from .input_spec import DimSpec, InputSpec, Selection, typed_value, value_bounds
 
 Sizes: TypeAlias = tuple[int | DimSpec, ...]
 
@@ -147,7 +148,10 @@ class Inputs:
             )
         shape = self.fitted(name, declared, spec)
         current_scope().origin = name.removesuffix(":0")
-        if spec.value is not None:
+        ranges = None if spec.value is None else value_bounds(spec.value, dtype)
+        if ranges and spec.value is not None and spec.value.ndim:
+            shape = _in_shape(spec.value, shape, name).shape
+        elif spec.value is not None and not ranges:
             array = _in_shape(typed_value(spec.value, dtype, name), shape, name)
             self.frozen[tensor] = array.astype(declared.dtype)
             return Const(self.frozen[tensor])
@@ -159,6 +163,8 @@ class Inputs:
         label = name.removesuffix(":0")
         sizes = tuple(self._dim(size, f"{label}.{axis}") for axis, size in enumerate(shape))
         parameter = Parameter(tuple(names), dtype, sizes)
+        if ranges:
+            parameter = _bounded(parameter, ranges)
         self.tensors[parameter] = tensor
         return ops.cast(parameter, declared.dtype)
 
@@ -171,6 +177,22 @@ class Inputs:
         if span.low == span.high:
             return span.low
         return self._symbols.setdefault(size.name, dims.unknown(*span))
+
+
+def _bounded(x: Parameter, ranges: Sequence[int | DimSpec]) -> Parameter:
+    """An input with one range for all its elements, or a short vector with a range for each."""
+    spans = [(r, r) if isinstance(r, int) else (r.low, r.high or 0) for r in ranges]
+    is_open = any(isinstance(r, DimSpec) and (r.high is None or r.name) for r in ranges)
+    if is_open or (spans[1:] and (x.rank > 1 or len(spans) > MOST_ITEMS)):
+        raise UsageError(
+            printable(
+                f"Cannot bound the values of '{x.names[0]}' like that. Give one range for all of "
+                f"them, as in '->..63', or one for each of at most {MOST_ITEMS}: '->[..64,20]'."
+            )
+        )
+    items = tuple(dims.unknown(*span) for span in spans) if spans[1:] else None
+    bounds = min(low for low, _ in spans), max(high for _, high in spans)
+    return ops.BoundedInput(x.names, x.dtype, x.shape, bounds, items)
 
 
 def missing_rank(name: str) -> str:

@@ -3,12 +3,18 @@
 import json
 from collections import Counter
 
-from .ir import Dataflow, Dim, dims
+from mo_ext import ops
+
+from .ir import Dataflow, Dim, Parameter, Shape, dims
 
 
 def describe_interface(flow: Dataflow) -> str:
-    """JSON in which two dims share a name only if they are one and the same size."""
-    uses = Counter(dim for x in flow.parameters for dim in x.shape if not isinstance(dim, int))
+    """JSON in which two dims share a name only if they are one and the same size.
+
+    It describes requests and their answers. The lengths of a static IR are listed apart.
+    """
+    shapes = {x: _requested(x) for x in flow.parameters if not isinstance(x, ops.LengthInput)}
+    uses = Counter(dim for shape in shapes.values() for dim in shape if not isinstance(dim, int))
     labels = {dim: symbol.name for dim in uses if (symbol := dims.symbol_of(dim))}
     names = {dim: label for dim, label in labels.items() if label and label.isidentifier()}
     taken = set(names.values())
@@ -18,5 +24,27 @@ def describe_interface(flow: Dataflow) -> str:
     def spell(dim: Dim) -> int | str:
         return dim if isinstance(dim, int) else names.get(dim) or dims.format_interval(dim)
 
-    inputs = [{"name": x.names[0], "shape": list(map(spell, x.shape))} for x in flow.parameters]
-    return json.dumps({"inputs": inputs, "outputs": [{"name": y.names[0]} for y in flow.results]})
+    def describe(x: Parameter, shape: Shape) -> dict[str, object]:
+        bounds = {} if shape == x.shape else {"bounds": list(map(dims.bounds, shape))}
+        return {"name": x.names[0], "shape": list(map(spell, shape)), **bounds}
+
+    outputs = [y for y in flow.results if not isinstance(y, ops.LengthOutput)]
+    return json.dumps(
+        {
+            "inputs": [describe(x, shape) for x, shape in shapes.items()],
+            "outputs": [{"name": y.names[0]} for y in outputs],
+            **_lengths(flow, list(shapes.values())),
+        }
+    )
+
+
+def _requested(x: Parameter) -> Shape:
+    return x.requested_shape if isinstance(x, ops.PaddedInput) else x.shape
+
+
+def _lengths(flow: Dataflow, shapes: list[Shape]) -> dict[str, list[tuple[int, int]]]:
+    """The position and the axis that each length stands for, if the IR has any."""
+    places = {dim: (k, axis) for k, shape in enumerate(shapes) for axis, dim in enumerate(shape)}
+    given = [places[x.dim] for x in flow.parameters if isinstance(x, ops.LengthInput)]
+    made = [(y.position, y.axis) for y in flow.results if isinstance(y, ops.LengthOutput)]
+    return {"input_lengths": given, "output_lengths": made} if given or made else {}

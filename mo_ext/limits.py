@@ -28,5 +28,7 @@ MAX_INLINED_NODES = 1_000_000
 # MAX_MERGED_COLUMNS bags to a kernel, the position of every bag fits in 31 bits.
 MAX_SPARSE_BATCH = 16_000_000
 MAX_MERGED_COLUMNS = 127
+# Length of an axis that --static_shape pads. A larger bound counts as none.
+MAX_CAPACITY = MAX_SPARSE_BATCH
 # Elements that folding may produce while it computes the contents of a lookup table.
 INITIALIZER_GROWTH = 1 << 26

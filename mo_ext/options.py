@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from math import isfinite
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated, Any, NamedTuple
 
 from .errors import UsageError, printable
@@ -41,6 +42,14 @@ def _path(value: Any) -> Path:
 
 def _paths(value: Any) -> tuple[Path, ...]:
     return tuple(map(_path, [value] if isinstance(value, str | os.PathLike) else value))
+
+
+def _plugins(value: Any) -> tuple[str | ModuleType, ...]:
+    if isinstance(value, str):
+        return _names(value)
+    given = [value] if isinstance(value, os.PathLike | ModuleType) else value
+    spelled = (os.path.abspath(_path(x)) if isinstance(x, os.PathLike) else x for x in given)
+    return tuple(x if isinstance(x, ModuleType) else _names([x])[0] for x in spelled)
 
 
 def _count(value: object) -> int:
@@ -120,6 +129,9 @@ class Options(NamedTuple):
             one_of("raise", "ignore"),
         ),
     ] = "raise"
+    static_shape: Annotated[
+        bool, Flag("", "leave no tensor dynamic: pad those whose size varies", switch)
+    ] = False
     mean_values: Annotated[str | None, Flag("VALUES", "what to subtract from each channel")] = None
     scale_values: Annotated[str | None, Flag("VALUES", "what to divide each channel by")] = None
     scale: Annotated[
@@ -131,6 +143,9 @@ class Options(NamedTuple):
     ] = None
     source_layout: Annotated[str | None, Flag("LAYOUTS", "the model's side of --layout")] = None
     target_layout: Annotated[str | None, Flag("LAYOUTS", "the IR's side of --layout")] = None
+    extensions: Annotated[
+        tuple[str | ModuleType, ...], Flag("PLUGINS", "files, folders or modules to load", _plugins)
+    ] = ()
     disable: Annotated[tuple[str, ...], Flag("RULES", "optimizations to leave out", _names)] = ()
     verify: Annotated[
         bool, Flag("", "compare the IR with TensorFlow on generated inputs", switch)

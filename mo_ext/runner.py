@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .engine import Engine, holds_strings
 from .errors import InferenceError, printable
+from .padded_calls import PaddedCalls
 
 _INTERFACE_KEY = ["mo_convert", "interface"]
 
@@ -85,9 +86,9 @@ class Runner:
     """A model as a function from named arrays to named arrays. Any thread may call it."""
 
     def __init__(self, engine: Engine) -> None:
-        self._engine = engine
         model = engine.model
         interface = _read_interface(model)
+        self._engine = PaddedCalls(engine, interface) if "input_lengths" in interface else engine
         self.inputs = tuple(map(_describe_input, interface["inputs"], model.inputs))
         self.output_names: tuple[str, ...] = tuple(entry["name"] for entry in interface["outputs"])
         self._positions = _positions_by_name([spec.name for spec in self.inputs], model.inputs)
@@ -133,13 +134,18 @@ class Runner:
         named_dims: dict[str, tuple[int, str]] = {}
         for spec, shape in zip(self.inputs, shapes, strict=True):
             if len(shape) != len(spec.sizes) or not all(map(range.__contains__, spec.sizes, shape)):
-                expected = ", ".join(map(str, spec.shape))
+                expected = ", ".join(map(_spelled, spec.shape, spec.sizes))
                 raise spec.error(f"takes shape [{expected}], not {list(shape)}")
             for dim, size in zip(spec.shape, shape, strict=True):
                 if isinstance(dim, str) and dim.isidentifier():
                     first_size, source = named_dims.setdefault(dim, (size, spec.name))
                     if size != first_size:
                         raise spec.error(f"has {dim} = {size}, but {source!r} has {first_size}")
+
+
+def _spelled(dim: int | str, sizes: range) -> str:
+    is_bounded_name = str(dim).isidentifier() and sizes.stop < 2**62
+    return f"{dim}:{sizes.start}..{sizes[-1]}" if is_bounded_name else str(dim)
 
 
 def _read_interface(model: Any) -> Any:
@@ -161,16 +167,15 @@ def _port_name(port: Any) -> str:
 
 def _describe_input(entry: Any, port: Any) -> Input:
     dtype = np.dtype(bytes if holds_strings(port) else port.get_element_type().to_dtype())
-    sizes = tuple(
-        range(dim.min_length, dim.max_length + 1 if dim.max_length >= 0 else 2**62)
-        for dim in port.get_partial_shape()
-    )
+    bounds = entry.get("bounds") or [(d.min_length, d.max_length) for d in port.get_partial_shape()]
+    sizes = tuple(range(low, high + 1 if high >= 0 else 2**62) for low, high in bounds)
     return Input(entry["name"], dtype, tuple(entry["shape"]), sizes)
 
 
 def _positions_by_name(primary_names: Sequence[str], ports: Sequence[Any]) -> dict[str, int]:
     """Where each name leads. A primary name wins over a port's name, and that over a short form."""
-    positions = {name: position for position, port in enumerate(ports) for name in port.get_names()}
+    described = enumerate(ports[: len(primary_names)])  # a static IR's lengths come last
+    positions = {name: position for position, port in described for name in port.get_names()}
     positions |= {name: position for position, name in enumerate(primary_names)}
     return {name.removesuffix(":0"): position for name, position in positions.items()} | positions
 

@@ -8,6 +8,7 @@ from .arithmetic import *
 from .bag_pooling import *
 from .blocks import *
 from .bodies import *
+from .capacities import *
 from .checks import *
 from .constants import *
 from .control import *

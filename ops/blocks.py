@@ -8,8 +8,11 @@ from functools import reduce
 from mo_ext.ir import Dim, Fact, Layer, Op, Value, dims
 
 from .arithmetic import maximum
+from .checks import check
 from .movement import pad, slice_axis, transpose
 from .shapes import reshape, size, sizes
+
+_LONG_CROPS = "the crops are longer than their axis"
 
 
 class _BatchMove(Op):
@@ -73,6 +76,7 @@ class BatchToSpace(_BatchMove):
     def infer(self) -> Fact:
         triples = zip(self.x.shape[1:], self.margins, self.widths)
         lengths = [length * width - before - after for length, (before, after), width in triples]
+        self.require(all(dims.upper_bound(length) >= 0 for length in lengths), _LONG_CROPS)
         return self.resized(self.x.shape[0] // dims.product(self.widths), lengths)
 
     def lower(self) -> Value:
@@ -84,6 +88,7 @@ class BatchToSpace(_BatchMove):
         lengths = [length * width for length, width in zip(rest, self.block)]
         x = reshape(transpose(split, order), [batch, *lengths, *rest[count:]])
         for axis, (length, before, after) in enumerate(zip(lengths, self.before, self.after), 1):
+            check(length < before + after, _LONG_CROPS)
             x = slice_axis(x, axis, before, maximum(length - after, 0))
         return x
 
@@ -95,6 +100,8 @@ class DepthMove(Op):
     block_size: int
 
     moves = ("x",)
+
+    treats_rows_apart = True
 
     def layer(self) -> Layer:
         return Layer(self.inputs, {"block_size": self.block_size, "mode": "blocks_first"})

@@ -45,6 +45,8 @@ class Sliding(Op):
     x: Value
     slides: tuple[Slide, ...]
 
+    treats_rows_apart = True
+
     def stops(self, widths: Sequence[int]) -> list[Dim]:
         triples = zip(self.slides, self.x.shape[2:], widths, strict=True)
         return [slide.stops(length, width) for slide, length, width in triples]

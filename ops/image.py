@@ -21,6 +21,8 @@ class Interpolate(Op, opset="opset11"):
     mode: Literal["linear_onnx", "nearest"]
     coordinates: Literal["half_pixel", "asymmetric", "align_corners"]
 
+    treats_rows_apart = True
+
     def infer(self) -> Fact:
         return Fact(self.x.dtype, (*self.x.shape[:2], *self.lengths.as_dims()))
 

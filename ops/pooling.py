@@ -41,6 +41,8 @@ class LocalResponseNorm(Op, opset="opset1"):
     alpha: float
     beta: float
 
+    treats_rows_apart = True
+
     def infer(self) -> Fact:
         return Fact(self.x.dtype, self.x.shape)
 

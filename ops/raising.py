@@ -13,8 +13,8 @@ class Raise(Op, opset="opset3"):
     """Zeros, or an exception if `number`, a vector of one int32, is not zero.
 
     It looks `number` up in a table of one row, and the runtime's exception quotes the layer's name.
-    As the result's length depends on data, the runtime prepares no later node before this one has
-    run; after an exception from an ordinary node, those would keep stale shapes.
+    If `segments`, the result's length, depends on data, the runtime prepares no later node before
+    this one has run; after an exception from an ordinary node, those would keep stale shapes.
     """
 
     number: Value
@@ -22,7 +22,7 @@ class Raise(Op, opset="opset3"):
     messages: tuple[str, ...]
 
     def infer(self) -> Fact:
-        return Fact(I32, (unknown(at_least=1),))
+        return Fact(I32, (1 if self.segments.is_always(1) else unknown(at_least=1),))
 
     def layer(self) -> Layer:
         numbered = (f"[{number}] {text}" for number, text in enumerate(self.messages, 1))

@@ -56,6 +56,8 @@ class _SequenceKernel(Op, opset="opset5", outputs=...):
     operands: tuple[Value, ...]
     kind: CellKind
 
+    treats_rows_apart = True
+
     def infer(self) -> Sequence[Fact]:
         x, *states, _, _, state_weights, _ = self.operands
         (batch, steps, _), units = x.shape, state_weights.shape[2]

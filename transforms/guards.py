@@ -11,7 +11,7 @@ from .exact_choices import exposed_values, zero_from
 from .rewriter import Flow
 
 
-def attach_checks(flow: Flow) -> Flow:
+def attach_checks(flow: Flow, to_every_output: bool = False) -> Flow:
     """The runtime drops what no output needs, so the checks' zero is added to one of them.
 
     So is a zero that keeps choices exact in bf16 mode, where the checks do not see to that.
@@ -25,9 +25,11 @@ def attach_checks(flow: Flow) -> Flow:
         if flow.checks and exposed:
             zero += zero_from(exposed)
         chosen = min(flow.results, key=lambda result: _cost_of_tying(result.value))
-        scope.origin = chosen.origin
-        tied = chosen.replace(value=_tie(chosen.value, zero))
-    results = [tied if result is chosen else result for result in flow.results]
+        results = []
+        for result in flow.results:
+            scope.origin = result.origin
+            is_tied = to_every_output or result is chosen
+            results.append(result.replace(value=_tie(result.value, zero)) if is_tied else result)
     return type(flow)(flow.parameters, results)
 
 
@@ -39,6 +41,8 @@ def _raise_if_any(flow: Dataflow) -> Value:
     flags = ops.cast(ops.check_flags(checks), I32)
     if len(messages) > 1:
         flags = ops.reduce_max(flags * np.array([*map(numbers.get, messages)]), keep_dims=True)
+    if flow.is_static:  # no shape can go stale
+        return ops.squeeze(ops.Raise(flags, ops.const(1, I32), tuple(numbers)), 0)
     return ops.reduce_max(ops.Raise(flags, ops.squeeze(flags + 1, 0), tuple(numbers)))
 
 

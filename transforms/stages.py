@@ -55,6 +55,12 @@ class Stage(NamedTuple):
         return done.rebuild(with_new_bodies) if any(op.body_fields for op in done.ops) else done
 
 
+def _make_static(flow: Flow, static_shape: bool) -> Flow:
+    from .static import make_static  # most conversions never need the padding rules
+
+    return make_static(flow)
+
+
 STAGES = [
     Stage("batches", prune_bodies, ("batches",)),
     Stage("loops", prune_bodies, ("simplify", "loops")),
@@ -67,6 +73,7 @@ STAGES = [
     Stage("scales", fold_scales),
     Stage("lower", rules=("simplify", "lower")),
     Stage("strings", if_any_strings, ("strings", "simplify", "lower")),
+    Stage("static", _make_static, ("simplify", "lower"), options=("static_shape",)),
     Stage("wide", narrow_integers, ("simplify", "lower")),
     Stage("floats", mend_floats),
     Stage("exact", make_exact),

@@ -49,7 +49,7 @@ class _Case(NamedTuple):
 
 def verify_ir(model: ConvertedModel, xml: Path, progress: Progress) -> Verification:
     """Compare the IR at `xml` with its original. Anything but a match raises."""
-    names = [result.names[0] for result in model.flow.results]
+    names = [result.names[0] for result in model.imported.flow.results]
     is_random = _random_results(model.imported.flow)
     compared = [position for position, random in enumerate(is_random) if not random]
     if not compared:

@@ -1,0 +1,42 @@
+"""The inputs and outputs through which a static IR takes and gives tensors of varying size."""
+
+from __future__ import annotations
+
+from mo_ext.ir import Dim, Fact, Layer, Parameter, Result, Shape
+
+
+class _SpecialInput(Parameter):
+    def layer(self) -> Layer:
+        return super().layer()._replace(type="Parameter")
+
+
+class BoundedInput(_SpecialInput):
+    """Integers whose range the user declared. The static stage makes the IR hold them to it."""
+
+    declared_items: tuple[Dim, ...] | None = None
+    """The range of each element of a short vector."""
+
+    def infer(self) -> Fact:
+        return super().infer()._replace(items=self.declared_items)
+
+
+class PaddedInput(_SpecialInput):
+    """An input at its capacity, of which a request fills the front of each axis."""
+
+    requested_shape: Shape = ()
+
+
+class LengthInput(_SpecialInput):
+    """How far a request fills the axes whose requested size is `dim`."""
+
+    dim: Dim = 0
+
+
+class LengthOutput(Result):
+    """How far the output at `position` is filled along `axis`."""
+
+    position: int = 0
+    axis: int = 0
+
+    def layer(self) -> Layer:
+        return super().layer()._replace(type="Result")
