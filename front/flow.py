@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from mo_ext import ops
-from mo_ext.ir import Value
+from mo_ext.ir import Scope, Value, current_scope
 
 from .extractor import Handle
 from .importer import FAILED
@@ -36,9 +36,9 @@ def branch(predicate: Value, then: Callable[[], Outputs], otherwise: Callable[[]
     with traces[1]:
         seconds = otherwise()
     with traces[0]:
-        firsts = list(map(_shaped_like, firsts, seconds))
+        firsts = _shaped_like(firsts, seconds, traces[1])
     with traces[1]:
-        seconds = list(map(_shaped_like, seconds, firsts))
+        seconds = _shaped_like(seconds, firsts, traces[0])
     kinds = list(map(_common_kind, firsts, seconds))
     sides = [
         ops.Branch(trace, _tensors(outputs, kinds))
@@ -50,37 +50,51 @@ def branch(predicate: Value, then: Callable[[], Outputs], otherwise: Callable[[]
 class _Restart(Exception):
     """A step has shown that some variables of a loop are of another kind than they began as."""
 
+    def __init__(self, outputs: Outputs) -> None:
+        self.outputs = outputs
+        self.trace = current_scope()
+
 
 def loop(
     condition: Callable[[Outputs], Value], body: Callable[[Outputs], Outputs], initial: Outputs
 ) -> Any:
     """Like `ops.while_loop`."""
     kinds = list(initial)
-    after_step: list[Value | Handle] = []
+
+    def proceeds(*tensors: Value) -> Value:
+        return condition(_rebuilt(kinds, tensors))
 
     def step(*tensors: Value) -> list[Value]:
-        after_step[:] = body(_rebuilt(kinds, tensors))
-        outputs = list(map(_shaped_like, after_step, kinds))
-        if any(_common_kind(kind, output) is not kind for kind, output in zip(kinds, outputs)):
-            raise _Restart
+        outputs = _shaped_like(body(_rebuilt(kinds, tensors)), kinds, current_scope())
+        if not all(map(_stays, kinds, outputs)):
+            raise _Restart(outputs)
         return _tensors(outputs, kinds)
 
     while True:
         try:
-            final = ops.while_loop(
-                lambda *tensors: condition(_rebuilt(kinds, tensors)), step, _tensors(kinds, kinds)
-            )
-            return _rebuilt(kinds, final)
-        except _Restart:
-            shaped = list(map(_shaped_like, kinds, after_step))
-            kinds[:] = map(_common_kind, shaped, map(_shaped_like, after_step, shaped))
+            return _rebuilt(kinds, ops.while_loop(proceeds, step, _tensors(kinds, kinds)))
+        except _Restart as found:
+            shaped = _shaped_like(kinds, found.outputs, found.trace)
+            kinds[:] = map(_common_kind, shaped, found.outputs)
 
 
-def _shaped_like(own: Value | Handle, other: Value | Handle) -> Value | Handle:
-    """A blank list takes on the rank of one that has been written."""
-    if not (isinstance(own, TensorList) and isinstance(other, TensorList)) or other.is_blank:
-        return own
-    return TensorList.of(own.to_write(other.rows.shape[1:])) if own.is_blank else own
+def _stays(kind: Value | Handle, output: Value | Handle) -> bool:
+    if isinstance(kind, TensorList) and isinstance(output, TensorList) and kind.is_blank:
+        return output.is_blank
+    return _common_kind(kind, output) is kind
+
+
+def _shaped_like(outputs: Outputs, others: Outputs, body: Scope) -> list[Value | Handle]:
+    """Blank lists take on the sizes that `body` has written, as far as they are known outside."""
+    assert isinstance(body, ops.Trace)
+
+    def shaped(own: Value | Handle, other: Value | Handle) -> Value | Handle:
+        if not (isinstance(own, TensorList) and isinstance(other, TensorList)) or other.is_blank:
+            return own
+        sizes = other.rows.shape[1:]
+        return own.shaped([ops.dim_value(dim) if body.is_fixed(dim) else None for dim in sizes])
+
+    return list(map(shaped, outputs, others))
 
 
 def _common_kind(a: Value | Handle, b: Value | Handle) -> Value | Handle:
@@ -89,22 +103,22 @@ def _common_kind(a: Value | Handle, b: Value | Handle) -> Value | Handle:
         return a
     if b is FAILED or isinstance(b, Unavailable):
         return b
-    first, second = _tensor(a), _tensor(b)
-    if not (first and second) or isinstance(a, Value) != isinstance(b, Value):
+    first, second = _parts(a), _parts(b)
+    if not first or len(first) != len(second):
         return Unavailable("a handle that is chosen at run time")
-    if (first.rank, first.dtype) != (second.rank, second.dtype):
+    if (first[0].rank, first[0].dtype) != (second[0].rank, second[0].dtype):
         return Unavailable("a result whose rank depends on a branch or loop")
     return a
 
 
-def _tensor(output: Value | Handle) -> Value | None:
+def _parts(output: Value | Handle) -> list[Value]:
     if isinstance(output, TensorList):
-        return output.rows
-    return output if isinstance(output, Value) else None
+        return [output.rows, output.is_open]
+    return [output] if isinstance(output, Value) else []
 
 
 def _tensors(outputs: Outputs, kinds: Outputs) -> list[Value]:
-    return [x for output, kind in zip(outputs, kinds) if _tensor(kind) and (x := _tensor(output))]
+    return [x for output, kind in zip(outputs, kinds) if _parts(kind) for x in _parts(output)]
 
 
 def _rebuilt(kinds: Outputs, tensors: Sequence[Value]) -> list[Value | Handle]:
@@ -112,7 +126,7 @@ def _rebuilt(kinds: Outputs, tensors: Sequence[Value]) -> list[Value | Handle]:
 
     def filled(kind: Value | Handle) -> Value | Handle:
         if isinstance(kind, TensorList):
-            return kind.holding(next(rest))
+            return kind.holding(next(rest), next(rest))
         return next(rest) if isinstance(kind, Value) else kind
 
     return list(map(filled, kinds))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from mo_ext.errors import ConversionError, OpError, printable
+from mo_ext.errors import ConversionError, OpError, ShapeError, printable
 from mo_ext.ir import Const, Value, current_scope
 
 from .extractor import Extractor, Handle, extractor
@@ -48,7 +48,13 @@ class Importer:
         self.unsupported: dict[str, list[str]] = {}
         """The nodes of each op type that has no extractor."""
         self.problems: list[str] = []
+        self.contradictions: list[str] = []
+        """Those of the problems that are about sizes."""
         self.budget = InliningBudget(model.graph.functions)
+
+    def visited(self, frame: Frame, node: Node, produced: Any) -> Any:
+        """Sees what each node produces, and gives what its readers get."""
+        return produced
 
     def refusal(self) -> ConversionError:
         lines = list(dict.fromkeys(self.problems))[:5]  # a loop's body is converted more than once
@@ -75,6 +81,8 @@ class Context(NamedTuple):
             if function.name not in importer.model.graph.functions:
                 raise OpError(f"the model lacks its function '{function.name}'")
             function = importer.model.graph.functions[function.name]
+        if not isinstance(function, Function):
+            raise OpError("one of its attributes should name a function")
         if len(arguments) != len(function.parameters):
             raise OpError(f"its function takes {len(function.parameters)} arguments")
         importer.budget.spend(function, caller.depth)
@@ -98,6 +106,7 @@ class Call:
         self.names: Sequence[str] = ()
         """What the caller calls the outputs, where they are not one list."""
         self.scope = current_scope()
+        self._read: dict[int, Any] = {}
 
     def completes(self, effects: Sequence[str]) -> bool:
         origin = self.scope.origin
@@ -108,9 +117,13 @@ class Call:
     def output(self, index: int) -> Any:
         origin = self.scope.origin
         with self.scope:
-            value = self.frame.tensor(self.function.returns[index])
+            value = self._read[index] = self.frame.tensor(self.function.returns[index])
         self.scope.origin = origin
         return value
+
+    def converted(self) -> list[Any]:
+        """The outputs, with `None` for each that has not been read."""
+        return [self._read.get(index) for index in range(len(self.function.returns))]
 
     def outputs(self) -> list[Any]:
         return [self.output(index) for index in range(len(self.function.returns))]
@@ -170,7 +183,8 @@ class Frame:
                         break
                 else:
                     path.popitem()
-                    self.produced[name] = self._convert(self.nodes[name])
+                    node = self.nodes[name]
+                    self.produced[name] = self.importer.visited(self, node, self._convert(node))
 
     def _given(self, reference: str) -> Any:
         return self.given.get(reference) or self.given.get(f"{reference}:0")
@@ -206,7 +220,12 @@ class Frame:
         try:
             produced = _folded(extractor.extract(node, inputs, Context(self, node)))
         except OpError as error:
-            self.importer.problems.append(f"Node '{name}' ({node.op}{_listed(inputs)}): {error}.")
+            problem = f"Node '{name}' ({node.op}{_listed(inputs)}): {error}."
+            if isinstance(error, ShapeError):
+                sources = ", ".join(f"'{self.prefix}{source}'" for source in node.inputs[:6])
+                problem += f"\nIts inputs are {sources}."
+                self.importer.contradictions.append(problem)
+            self.importer.problems.append(problem)
             return FAILED
         if blocked:
             flat_outputs(produced)  # to report what is wrong in a function too

@@ -24,9 +24,16 @@ class TensorList(Handle):
     description = "a tensor list"
 
     def __init__(
-        self, rows: Value, dtype: DType, is_blank: bool = False, shape: ElementShape = None
+        self,
+        rows: Value,
+        is_open: Value,
+        dtype: DType,
+        is_blank: bool = False,
+        shape: ElementShape = None,
     ) -> None:
         self.rows = rows
+        self.is_open = is_open
+        """Whether, at run time, the sizes of the elements are still to be settled by a write."""
         self.dtype = dtype
         self.is_blank = is_blank
         self.shape = shape
@@ -35,26 +42,33 @@ class TensorList(Handle):
     def of(cls, rows: Value) -> Self:
         if not rows.rank:
             raise OpError("a scalar has no rows to make a list of")
-        return cls(rows, rows.dtype)
+        return cls(rows, ops.const(False), rows.dtype)
 
     @classmethod
     def blank(cls, length: Value, dtype: DType, shape: ElementShape) -> Self:
-        return cls(ops.full([length], False, BOOL), dtype, True, shape)
+        return cls(ops.full([length], False, BOOL), ops.const(False), dtype, True, shape)
 
     @property
     def length(self) -> Value:
         return ops.size(self.rows, 0, I32)
 
-    def holding(self, rows: Value) -> TensorList:
-        """The same kind of list, with other rows."""
-        return TensorList(rows, self.dtype, self.is_blank, self.shape)
+    def holding(self, rows: Value, is_open: Value) -> TensorList:
+        """The same kind of list, with other contents."""
+        return TensorList(rows, is_open, self.dtype, self.is_blank, self.shape)
 
-    def to_write(self, element_shape: Sequence[object]) -> Value:
-        """The rows, ready for elements of that shape. Sizes that are not known yet are zero."""
+    def shaped(self, sizes: Sequence[Value | None]) -> TensorList:
+        """The list, ready for elements of these sizes, if it was blank."""
         if not self.is_blank:
-            return self.rows
-        fixed = [size if isinstance(size, int) else None for size in element_shape]
-        return self._zeros(fixed)
+            return self
+        return TensorList(self._zeros(sizes), ops.const(None in sizes), self.dtype)
+
+    def put(self, position: Value, item: Value, grows: bool) -> TensorList:
+        ready = self.shaped(ops.sizes(item))
+        return self.of(ops.Put(ready.rows, ops.reshape(position, []), item, ready.is_open, grows))
+
+    def append(self, item: Value) -> TensorList:
+        ready = self.shaped(ops.sizes(item))
+        return self.of(ops.Append(ready.rows, item, ready.is_open))
 
     def to_read(self, element_shape: ElementShape = None) -> Value:
         """The rows. Elements that were never written are zeros, of a shape that must be known."""

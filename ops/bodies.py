@@ -10,6 +10,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from math import inf
 
 from mo_ext.ir import (
+    BOOL,
     TYPE_BOUNDS,
     Check,
     Const,
@@ -29,7 +30,8 @@ from mo_ext.ir import (
     unknown,
 )
 
-from .constants import is_stored
+from .constants import const, is_stored
+from .logic import Comparison
 from .reductions import reduce_any
 from .shapes import Size, concat, dim_value, flatten, reshape
 
@@ -70,7 +72,7 @@ class Trace(Scope):
         self, own: Sequence[Value], results: Sequence[Value]
     ) -> tuple[Dataflow, tuple[Value, ...]]:
         """The closed body, whose inputs stand for `own` and then for the values it captures."""
-        hoisted = self._sizes_from_outside(results)
+        hoisted = self._known_outside(results)
         inside = self.needed(results, {*own, *hoisted})
         made = {*own, *(value for op in inside for value in op.outputs)}
         read = (*(value for op in inside for value in op.inputs), *results)
@@ -85,11 +87,16 @@ class Trace(Scope):
             replay(inside, copies)
             return Dataflow(arguments, [Result(copies[value]) for value in results]), captured
 
-    def _sizes_from_outside(self, results: Sequence[Value]) -> dict[Value, Value]:
-        sizes = [op for op in self.needed(results) if isinstance(op, Size) and op.const is None]
-        lengths = {op: op.x.shape[op.axis] for op in sizes}
+    def _known_outside(self, results: Sequence[Value]) -> dict[Value, Value]:
+        """Sizes, and tests that are decided: under new symbols less can be proved of them."""
+        known: dict[Value, Value] = {}
         with self.outer:
-            return {op: dim_value(dim) for op, dim in lengths.items() if self.is_fixed(dim)}
+            for op in self.needed(results):
+                if isinstance(op, Size) and self.is_fixed(dim := op.x.shape[op.axis]):
+                    known[op] = dim_value(dim)
+                elif isinstance(op, Comparison) and not op.rank and op.bounds[0] == op.bounds[1]:
+                    known[op] = const(op.bounds[0], BOOL)
+        return known
 
 
 class _Boundary:
@@ -142,6 +149,13 @@ def inline(body: Dataflow, arguments: Sequence[Value]) -> list[Value]:
     replay((op for op in body.ops if not isinstance(op, Result)), copies)
     current_scope().checks += [copies[check].op for check in body.checks]
     return [copies[result.value] for result in body.results]
+
+
+def is_same(a: Value, b: Value) -> bool:
+    """Whether two values are provably equal, though they may come from different scopes."""
+    if a.dtype == BOOL and a.shape == b.shape and a.is_always(False) and b.is_always(False):
+        return True
+    return a.op.key == b.op.key and a.index == b.index
 
 
 def take_checks(scope: Scope) -> list[Check]:

@@ -20,7 +20,7 @@ from mo_ext.ir import (
     dims,
 )
 
-from .bodies import Trace, check_flags, check_messages, port_map, spanning, take_checks
+from .bodies import Trace, check_flags, check_messages, is_same, port_map, spanning, take_checks
 from .constants import common_type, const
 from .elementwise import Elementwise, Select, hull
 from .shapes import View, concat
@@ -149,7 +149,7 @@ def _select(predicate: Value, then: Trace, otherwise: Trace, a: Value, b: Value)
     is_small = a.shape == b.shape and a.dtype != STRING and _is_cheap(a)
     if not (is_small and _hoist(then, a) and _hoist(otherwise, b)):
         return None
-    return a if a.op.key == b.op.key and a.index == b.index else Select(predicate, a, b)
+    return a if is_same(a, b) else Select(predicate, a, b)
 
 
 def _hoist_checks(trace: Trace, is_taken: Value) -> list[Check]:

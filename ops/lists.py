@@ -1,6 +1,7 @@
 """Lists of tensors, held as the rows of one tensor.
 
-Until its first element arrives, a list may not know their sizes, and has zeros for them.
+Until its first element arrives, a list may not know their sizes, and has zeros for them. A
+boolean scalar, `is_open`, tells it from a list of empty elements.
 """
 
 from __future__ import annotations
@@ -28,6 +29,7 @@ class Put(Op):
     rows: Value
     position: Value
     row: Value
+    is_open: Value
     grows: bool = False
 
     def infer(self) -> Fact:
@@ -38,7 +40,7 @@ class Put(Op):
         return Fact(dtype, (length, *self.row.shape), (min(low, 0), max(high, 0)))
 
     def lower(self) -> Value:
-        rows = fit_rows(self.rows, expand_dims(self.row, 0))
+        rows = fit_rows(self.rows, expand_dims(self.row, 0), self.is_open)
         if self.grows:
             rows = extend_rows(rows, self.position + 1)
         count = size(rows, 0, I32)
@@ -52,6 +54,7 @@ class Append(Op):
 
     rows: Value
     row: Value
+    is_open: Value
 
     def infer(self) -> Fact:
         self.require(self.rows.rank == self.row.rank + 1, "the list's elements differ in rank")
@@ -61,7 +64,7 @@ class Append(Op):
 
     def lower(self) -> Value:
         last = expand_dims(self.row, 0)
-        return concat([fit_rows(self.rows, last), last])
+        return concat([fit_rows(self.rows, last, self.is_open), last])
 
 
 def extend_rows(rows: Value, count: Value) -> Value:
@@ -70,14 +73,14 @@ def extend_rows(rows: Value, count: Value) -> Value:
     return concat([rows, broadcast_to(zero_of(rows.dtype), [missing, *sizes(rows)[1:]])])
 
 
-def fit_rows(rows: Value, model: Value) -> Value:
+def fit_rows(rows: Value, model: Value, is_open: Value) -> Value:
     """`rows`, each with the shape of a row of `model`. It raises if they hold another."""
     if rows.shape[1:] == model.shape[1:]:
         return rows
     wanted = [size(rows, 0), *sizes(model)[1:]]
+    check(sizes_differ(rows, wanted) & (size(rows, 0) > 0) & ~is_open, UNEVEN_LIST)
     if 0 in rows.shape:
         return broadcast_to(zero_of(rows.dtype), wanted)
-    check(sizes_differ(rows, wanted) & (size(rows) > 0), UNEVEN_LIST)
     return force_shape(rows, wanted)
 
 

@@ -28,6 +28,7 @@ from .bodies import (
     check_flags,
     check_messages,
     inline,
+    is_same,
     port_entry,
     port_map,
     replay,
@@ -53,6 +54,8 @@ class Loop(Op, opset="opset5", outputs=...):
     initial: tuple[Value, ...]
     captured: tuple[Value, ...]
     body: Dataflow
+    is_fallback: bool = False
+    """Whether it runs only where a faster copy of it does not apply."""
 
     def infer(self) -> Sequence[Fact]:
         results = [result.value for result in self.body.results[1:]]
@@ -61,9 +64,16 @@ class Loop(Op, opset="opset5", outputs=...):
             shape = _carried_shape(first, current, following)
             facts.append(Fact(common_type((first, following)), shape, hull((first, following))))
         for row in results[len(self.initial) :]:
-            # After no step at all, the runtime knows none of the sizes.
-            facts.append(Fact(row.dtype, tuple(unknown() for _ in row.shape), row.bounds))
+            facts.append(Fact(row.dtype, self._joined_shape(row), row.bounds))
         return facts
+
+    def _joined_shape(self, row: Value) -> tuple[Dim, ...]:
+        low, high = self.trips.bounds
+        goes_on = self.starts.is_always(True) and self.body.results[0].value.is_always(True)
+        if goes_on and 0 < low == high and row.is_static:
+            return (low, *row.shape[1:])
+        # After no step at all, the runtime knows none of the sizes.
+        return tuple(unknown() for _ in row.shape)
 
     def layer(self) -> Layer:
         def children(write: BodyWriter) -> str:
@@ -179,7 +189,21 @@ def while_loop(
     The functions may read any value from around them. Sizes may change from step to step, but not
     types or ranks. `body` is traced until it is clear what changes.
     """
-    starts = condition(*initial)
+
+    def step(*current: Value) -> Step:
+        following = body(*current)
+        return Step(following, lambda: condition(*following))
+
+    return repeat_steps(condition(*initial), step, initial)
+
+
+class Step(NamedTuple):
+    following: Sequence[Value]
+    proceeds: Callable[[], Value]
+
+
+def repeat_steps(starts: Value, step: Callable[..., Step], initial: Sequence[Value]) -> list[Value]:
+    """`while_loop`, where each step says whether another follows."""
     if starts.is_always(False):
         return list(initial)
     changing: dict[int, frozenset[int]] = {}  # the values that change, and their axes that do
@@ -189,10 +213,10 @@ def while_loop(
             current = [
                 _variable(x, changing[k]) if k in changing else x for k, x in enumerate(initial)
             ]
-            following = body(*current)
+            following, proceeds = step(*current)
             found = _changes(current, following, changing)
             if found == changing:
-                loop.proceeds = condition(*following)
+                loop.proceeds = proceeds()
                 break
         changing = found
     loop.carried = [Carried(initial[k], current[k], following[k]) for k in changing]
@@ -212,7 +236,7 @@ def _changes(
     for k, (old, new) in enumerate(zip(current, following, strict=True)):
         if old.dtype != new.dtype or old.rank != new.rank:
             raise OpError(f"a step turns a {Value.__repr__(old)} into a {Value.__repr__(new)}")
-        if k in known or (old.op.key, old.index) != (new.op.key, new.index):
+        if k in known or not is_same(old, new):
             axes = {axis for axis in range(old.rank) if old.shape[axis] != new.shape[axis]}
             found[k] = known.get(k, frozenset()) | axes
     return found

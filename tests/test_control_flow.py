@@ -73,6 +73,9 @@ def test_loops(form):
         def grow(i, grown):
             return i + 1, tf.concat([grown, x, tf.cast(tf.range(i), tf.float32)], 0)
 
+        def measure(i, last):
+            return i + 1, tf.fill([i + 2], tf.cast(tf.size(last), tf.float32))
+
         def below(i, *_):
             return i < n
 
@@ -82,6 +85,7 @@ def test_loops(form):
             tf.while_loop(below, lambda i, a, b: (i + 1, b, a), (0, x, x * 3)),
             tf.while_loop(below, nested, (0, x)),
             tf.while_loop(below, grow, (0, tf.ones([1])), shape_invariants=tuple(free)),
+            tf.while_loop(below, measure, (0, tf.ones([1])), shape_invariants=tuple(free)),
             tf.while_loop(lambda y: tf.reduce_sum(y) > 1, lambda y: [y / 2], [x]),
             tf.while_loop(lambda y: True, lambda y: [y + x], [x], maximum_iterations=3),
             tf.cond(n > 1, lambda: tf.while_loop(below, swap, (0, x, x))[1], lambda: x),
@@ -192,6 +196,20 @@ def test_uneven_elements_raise():
     model = convert_function(lambda x: tf.map_fn(lambda r: r[r > 0.5], x), x=MATRIX)
     model.assert_raises_like_tensorflow("differ in shape", x=ROWS)
     model.assert_matches_tensorflow(x=ROWS + 1)
+
+
+def test_empty_element_is_not_taken_for_an_unwritten_one():
+    def function(x):
+        def backwards(i, array):
+            return i - 1, array.write(i, x[i][x[i] < 0.4])
+
+        start = (1, tf.TensorArray(tf.float32, 2))
+        return tf.while_loop(lambda i, _: i >= 0, backwards, start)[1].stack()
+
+    model = convert_function(function, x=MATRIX)
+    model.assert_raises_like_tensorflow("differ in shape", x=ROWS)
+    for x in (ROWS + 1, -ROWS):
+        model.assert_matches_tensorflow(x=x)
 
 
 def test_tensor_arrays(form):

@@ -7,6 +7,7 @@ import tensorflow as tf
 import tf_keras
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
+from mo_ext.ir import bodies_of
 from mo_ext.testing import assert_converts, convert_function
 
 RANDOM = np.random.default_rng(0)
@@ -24,6 +25,18 @@ def with_gaps(batch, steps):
     return x
 
 
+def count_kernels(flow):
+    inside = (count_kernels(body) for op in flow.ops for body in bodies_of(op).values())
+    return flow.op_counts["Recurrence"] + sum(inside)
+
+
+def frozen(function, **specs):
+    traced = tf.function(function, autograph=False).get_concrete_function(**specs)
+    made = convert_variables_to_constants_v2(traced, lower_control_flow=False)
+    graph, outputs = made.graph.as_graph_def(), [x.name for x in made.outputs]
+    return lambda **inputs: tf.import_graph_def(graph, inputs, outputs)
+
+
 def convert_layers(layers, spec=SEQUENCES, masked=False):
     def apply(x):
         mask = tf.reduce_any(tf.not_equal(x, 0), 2) if masked else None
@@ -33,10 +46,7 @@ def convert_layers(layers, spec=SEQUENCES, masked=False):
     for weight in (weight for layer in layers for weight in layer.weights):
         if "float" in str(weight.dtype):
             weight.assign(normal(*weight.shape) / 2)
-    traced = tf.function(apply, autograph=False).get_concrete_function(spec)
-    frozen = convert_variables_to_constants_v2(traced, lower_control_flow=False)
-    graph, outputs = frozen.graph.as_graph_def(), [x.name for x in frozen.outputs]
-    return convert_function(lambda x: tf.import_graph_def(graph, {"x:0": x}, outputs), x=spec)
+    return convert_function(frozen(apply, x=spec), x=spec)
 
 
 @pytest.mark.parametrize("masked", [False, True], ids=["whole", "masked"])
@@ -67,6 +77,22 @@ def test_runtime_keeps_the_kernel(shape, tmp_path):
     model.converted.save(tmp_path / "model.xml")
     running = openvino.Core().compile_model(tmp_path / "model.xml", "CPU").get_runtime_model()
     assert "RNNSeq" in {op.get_rt_info()["layerType"].astype(str) for op in running.get_ops()}
+
+
+def test_inputs_with_batch_sizes_of_their_own():
+    layer = keras.layers.GRU(4, return_state=True)
+    layer(tf.ones([1, 2, 3]))
+    specs = {
+        "x": SEQUENCES,
+        "mask": tf.TensorSpec([None, None], tf.bool),
+        "start": tf.TensorSpec([None, 4]),
+    }
+    apply = frozen(lambda x, mask, start: layer(x, [start], mask=mask), **specs)
+    model = convert_function(apply, **specs)
+    for mask_rows in (3, 1, 3):
+        mask = RANDOM.random((mask_rows, 5)) < 0.6
+        model.assert_matches_tensorflow(x=normal(3, 5, 3), mask=mask, start=normal(3, 4))
+    assert count_kernels(model.converted.stages["fuse"]) == 1
 
 
 def test_other_cells_stay_loops():
@@ -103,7 +129,7 @@ def test_dynamic_rnn(tensorflow_1, batch):
     model = convert_function(function, **specs)
     for lengths in ([5, 0, 2], [0, 0, 0], [1, 3, 9]):
         model.assert_matches_tensorflow(x=normal(3, 5, 3), lengths=lengths)
-    assert model.op_counts["Recurrence"] >= (4 if batch else 2)
+    assert count_kernels(model.converted.stages["fuse"]) == 4
 
 
 def test_block_cells():

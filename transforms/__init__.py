@@ -12,6 +12,7 @@ RULE_MODULES = [
         "carrying",
         "control",
         "loop_batches",
+        "loop_runtime",
         "loops",
         "sparse",
         "repeats",

@@ -41,7 +41,7 @@ def _whole(parts: Iterator[Value], model: Value) -> Value:
     )
 
 
-@rule(ops.If, stage="strings")
+@rule(ops.If, stage="lower")
 def branch_on_parts(op: ops.If) -> Sequence[Value] | None:
     """A branch on strings or wide integers is one on their spans or words."""
     if not any(map(_is_compound, (*op.inputs, *op.outputs))):
@@ -57,7 +57,7 @@ def branch_on_parts(op: ops.If) -> Sequence[Value] | None:
     return _wholes(ops.choose(op.predicate, *sides), op.outputs)
 
 
-@rule(ops.Loop, stage="strings")
+@rule(ops.Loop, stage="lower")
 def loop_on_parts(op: ops.Loop) -> Sequence[Value] | None:
     """A loop on strings or wide integers is one on their spans or words."""
     if not any(map(_is_compound, (*op.inputs, *op.body.parameters, *op.outputs))):

@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Container, Sequence
 
 from mo_ext import ops
-from mo_ext.ir import BOOL, INT32_MAX, Dataflow, Op, Result, Value, bodies_of
+from mo_ext.ir import Op, Value, bodies_of
 
 from .rewriter import Flow, rule
-
-_MAY_NOT_COPY = (ops.Movement, ops.Convert, ops.Assume)
 
 
 @rule(ops.If)
@@ -58,40 +56,6 @@ def export_checks(flow: Flow) -> Flow:
         return _reopened(op, range(len(op.outputs))) if has_checks else op.outputs
 
     return flow.rebuild(change)
-
-
-@rule(ops.Loop, stage="finish")
-def skip_without_steps(op: ops.Loop) -> Sequence[Value] | None:
-    """A loop that takes no step is not entered: the runtime would give an earlier call's rows."""
-    is_counted = not op.trips.is_always(-1)
-    enters = op.trips > 0 if is_counted else op.starts
-    if enters.is_always(True):
-        return None
-
-    def entered() -> Sequence[Value]:
-        trips = ops.assume(op.trips, 1, INT32_MAX) if is_counted else op.trips
-        return op.replace(trips=trips, starts=ops.const(True)).outputs
-
-    rows = op.outputs[len(op.initial) :]
-    skipped = [*op.initial, *(ops.full([0] * x.rank, 0, x.dtype) for x in rows)]
-    return ops.cond(enters, entered, lambda: skipped)
-
-
-@rule(ops.Loop, stage="finish")
-def copy_before_overwriting(op: ops.Loop) -> Value | None:
-    """The runtime updates variables one by one, so none may share its memory with another."""
-    body, count = op.body, len(op.initial)
-    shared: set[Value] = set(body.parameters[1 : count + 1])
-    for inner in body.ops:
-        if isinstance(inner, _MAY_NOT_COPY) and not shared.isdisjoint(inner.inputs):
-            shared.add(inner)
-    results = list(body.results)
-    for index in range(1, count + 1):
-        if (x := results[index].value) in shared and x is not body.parameters[index]:
-            results[index] = Result(x | x if x.dtype == BOOL else ops.Maximum(x, x))
-    if tuple(results) == body.results:
-        return None
-    return op.replace(body=Dataflow(body.parameters, results))
 
 
 def _reopened(op: ops.If | ops.Loop, read: Container[int]) -> list[Value]:

@@ -56,12 +56,12 @@ def _trips(loop: ops.OpenLoop, strides: dict[ops.Carried, Value]) -> Value | Non
     """The number of steps, if the condition only says that counters stay below limits."""
     starts = {v.following: v.initial for v, stride in strides.items() if stride.is_always(1)}
     limits = []
-    for term in _terms(loop.proceeds):
+    for term in conjuncts(loop.proceeds):
         if not isinstance(term, ops.Less) or term.left not in starts or loop.trace.owns(term.right):
             return None
         limits.append((starts[term.left], term.right))
-    on_entry = {term for start, limit in limits for term in _terms(start < limit)}
-    if not limits or {t.op.key for t in on_entry} != {t.op.key for t in _terms(loop.starts)}:
+    on_entry = {term for start, limit in limits for term in conjuncts(start < limit)}
+    if not limits or {t.op.key for t in on_entry} != {t.op.key for t in conjuncts(loop.starts)}:
         return None
     counts = [ops.as_index(_distance(start, limit)) for start, limit in limits]
     return ops.assume(reduce(ops.minimum, dict.fromkeys(counts)), 0, INT32_MAX)
@@ -72,7 +72,8 @@ def _distance(start: Value, limit: Value) -> Value:
     return end if start.is_always(0) else end - start
 
 
-def _terms(condition: Value) -> Iterator[Value]:
+def conjuncts(condition: Value) -> Iterator[Value]:
+    """The tests that must all hold for `condition` to, apart from those that always do."""
     pending = [condition]
     seen = set()
     while pending:
@@ -131,16 +132,19 @@ def collect_rows(op: ops.Loop) -> Sequence[Value] | None:
         if not isinstance(write, ops.Put | ops.Append) or write.rows is not current:
             continue
         in_order = isinstance(write, ops.Append) or _is_step(loop, write.position)
-        if in_order and uses[current] == uses[write] == 1 and write.dtype != STRING:
+        is_plain = write.is_open.const is not None or isinstance(write.is_open, ops.Argument)
+        if in_order and is_plain and uses[current] == uses[write] == 1 and write.dtype != STRING:
             del loop.carried[index]
-            *outputs, rows = _with_rows(loop, write.row)
-            outputs.insert(index, _written(initial, write, rows))
+            on_entry = {variable.current: variable.initial for variable in loop.carried}
+            *outputs, rows = _with_rows(loop, write.row, initial)
+            is_open = on_entry.get(write.is_open, write.is_open)
+            outputs.insert(index, _written(initial, write.replace(is_open=is_open), rows))
             return outputs
     return None
 
 
-def _with_rows(loop: ops.OpenLoop, row: Value) -> list[Value]:
-    """The loop's outputs, and then `row` of each step."""
+def _with_rows(loop: ops.OpenLoop, row: Value, initial: Value) -> list[Value]:
+    """The loop's outputs, and then `row` of each step. Without steps, `initial` tells sizes."""
     count = len(loop.carried)
     is_fixed = [loop.trace.is_fixed(dim) for dim in row.shape]
     sizes = [ops.dim_value(dim) if fixed else None for dim, fixed in zip(row.shape, is_fixed)]
@@ -151,7 +155,10 @@ def _with_rows(loop: ops.OpenLoop, row: Value) -> list[Value]:
     *outputs, rows = loop.close()
     del outputs[count : len(loop.carried)]
     steps = loop.trips if loop.is_counted else ops.size(rows, 0)
-    shape = [size or ops.size(rows, axis) for axis, size in enumerate(sizes, 1)]
+    shape = [
+        size or ops.where(steps > 0, ops.size(rows, axis), ops.size(initial, axis))
+        for axis, size in enumerate(sizes, 1)
+    ]
     return [*outputs, ops.reshape(rows, [steps, *shape])]
 
 
@@ -173,11 +180,11 @@ def _written(initial: Value, write: ops.Put | ops.Append, rows: Value) -> Value:
     if initial.shape[0] == 0 and (isinstance(write, ops.Append) or write.grows):
         return rows
     if isinstance(write, ops.Append):
-        return ops.concat([ops.fit_rows(initial, rows), rows])
+        return ops.concat([ops.fit_rows(initial, rows, write.is_open), rows])
     if initial.shape[0] == rows.shape[0]:
         return rows
     steps, length = ops.size(rows, 0), ops.size(initial, 0)
-    joined = ops.concat([rows, ops.fit_rows(initial, rows)[steps:]])
+    joined = ops.concat([rows, ops.fit_rows(initial, rows, write.is_open)[steps:]])
     if write.grows:
         return joined
     _check(write, steps > length, ops.OUTSIDE_LIST)

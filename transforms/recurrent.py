@@ -10,6 +10,7 @@ import numpy as np
 from mo_ext import ops
 from mo_ext.ir import F32, I32, INT32_MAX, Array, Op, Value
 
+from .control import prune_bodies
 from .recurrent_cells import Cell, match_cell
 from .rewriter import Flow
 
@@ -23,6 +24,7 @@ class _Unfit(Exception):
 def fuse_cells(flow: Flow) -> Flow:
     if not any(isinstance(op, ops.Loop) for op in flow.ops):
         return flow
+    flow = prune_bodies(flow)
 
     def change(old: Op, op: Op) -> Sequence[Value] | None:
         if not isinstance(op, ops.Loop) or op.body.checks:
@@ -178,6 +180,8 @@ class _Layer:
         return ops.where(ops.expand_dims(shows, 2), held, filler)
 
     def _final(self, variable: ops.Carried, held: Value) -> Value:
+        if variable.following.const is not None and not variable.following.rank:
+            return ops.where(self.loop.trips > 0, variable.following, variable.initial)
         match variable.following:
             case ops.Put(variable.current, position, row) if position.is_always(0):
                 # A list that keeps only the last output.

@@ -46,9 +46,20 @@ def _operands(x: Value, kind: type[ops.Binary]) -> list[tuple[Value, Value]]:
     return [(x.left, x.right), (x.right, x.left)] if isinstance(x, kind) else []
 
 
-def _gated(x: Value) -> Iterator[tuple[ops.Sigmoid, Value]]:
+def _gated(x: Value) -> Iterator[tuple[Value, Value]]:
     """The ways in which `x` is a gate times something."""
-    return ((a, b) for a, b in _operands(x, ops.Multiply) if isinstance(a, ops.Sigmoid))
+    pairs = _operands(x, ops.Multiply)
+    return ((a, b) for a, b in pairs if isinstance(_uncut(a), ops.Sigmoid))
+
+
+def _uncut(x: Value) -> Value:
+    return x.x if isinstance(x, ops.Slice) else x
+
+
+def _activated(gate: Value) -> Affine:
+    """What an activation applies to. Several gates may be cut from one."""
+    (whole,) = _uncut(gate).op.inputs
+    return _affine(gate.replace(x=whole) if isinstance(gate, ops.Slice) else whole)
 
 
 def _lstm(new: Value) -> Iterator[Cell]:
@@ -58,7 +69,7 @@ def _lstm(new: Value) -> Iterator[Cell]:
         for kept, added in _operands(squashed.x, ops.Add):
             for (forget, memory), (admit, candidate) in product(_gated(kept), _gated(added)):
                 if isinstance(candidate, ops.Tanh):
-                    gates = [_affine(gate.x) for gate in (forget, admit, candidate, output)]
+                    gates = [_activated(gate) for gate in (forget, admit, candidate, output)]
                     kind = ops.CellKind("LSTMSequence", ("sigmoid", "tanh", "tanh"))
                     yield Cell(kind, gates, (memory, squashed.x))
 
@@ -69,7 +80,7 @@ def _gru(state: Value, new: Value) -> Iterator[Cell]:
             match pair:
                 case ops.Subtract(one, gate), ops.Tanh(candidate) if old is state:
                     if gate is update and one.is_always(1) and one.size == 1:
-                        yield from _with_reset(state, _affine(update.x), _affine(candidate))
+                        yield from _with_reset(state, _activated(update), _affine(candidate))
 
 
 def _with_reset(state: Value, update: Affine, candidate: Affine) -> Iterator[Cell]:
@@ -82,14 +93,14 @@ def _with_reset(state: Value, update: Affine, candidate: Affine) -> Iterator[Cel
                 rest = {x: w for x, w in candidate.weights.items() if x is not source}
                 last = candidate._replace(weights={**rest, state: weights})
                 kind = ops.CellKind("GRUSequence", ("sigmoid", "tanh"), False)
-                yield Cell(kind, [update, _affine(reset.x), last])
+                yield Cell(kind, [update, _activated(reset), last])
     for reset, scaled in _gated(candidate.others[0]) if len(candidate.others) == 1 else ():
         inner = _affine(scaled)
         is_of_state = list(inner.weights) == [state] and not inner.others
         if is_of_state and inner.bias.shape == candidate.bias.shape:
             last = Affine(candidate.weights | inner.weights, candidate.bias)
             kind = ops.CellKind("GRUSequence", ("sigmoid", "tanh"), True)
-            yield Cell(kind, [update, _affine(reset.x), last], state_bias=inner.bias)
+            yield Cell(kind, [update, _activated(reset), last], state_bias=inner.bias)
 
 
 def _plain(new: Value) -> Iterator[Cell]:

@@ -86,13 +86,12 @@ def get_item(handle: Handle, index: Value, element_shape: Value) -> Value:
 def set_item(
     handle: Handle, index: Value, item: Value, *, resize_if_index_out_of_bounds: bool = False
 ) -> TensorList:
-    rows = _list(handle).to_write(item.shape)
-    return TensorList.of(ops.Put(rows, ops.reshape(index, []), item, resize_if_index_out_of_bounds))
+    return _list(handle).put(index, item, resize_if_index_out_of_bounds)
 
 
 @extractor("TensorListPushBack", irrelevant=_TYPES, limits=_EVEN)
 def push_back(handle: Handle, item: Value) -> TensorList:
-    return TensorList.of(ops.Append(_list(handle).to_write(item.shape), item))
+    return _list(handle).append(item)
 
 
 @extractor("TensorListPopBack", irrelevant=_TYPES)
@@ -146,7 +145,8 @@ def _scattered(items: TensorList, indices: Value, tensor: Value, grows: bool) ->
         return TensorList.of(tensor)
     ops.check_same_size(indices, 0, tensor, 0, "there is not one index for each row")
     indices = ops.force_shape(indices, [given])
-    rows = ops.fit_rows(items.to_write(tensor.shape[1:]), tensor)
+    items = items.shaped(ops.sizes(tensor)[1:])
+    rows = ops.fit_rows(items.rows, tensor, items.is_open)
     if grows:
         highest = ops.reduce_max(ops.concat([indices, ops.const([-1], I32)]))
         rows = ops.extend_rows(rows, highest + 1)
@@ -162,7 +162,7 @@ def _scattered(items: TensorList, indices: Value, tensor: Value, grows: bool) ->
 @extractor("TensorListResize")
 def resize(handle: Handle, count: Value) -> TensorList:
     items, count = _list(handle), _length(count)
-    return items.holding(ops.extend_rows(items.rows, count)[:count])
+    return items.holding(ops.extend_rows(items.rows, count)[:count], items.is_open)
 
 
 @extractor("TensorListElementShape")
@@ -240,8 +240,7 @@ def array_read(array: Handle, index: Value, flow: Handle) -> Value:
 
 @extractor("TensorArrayWriteV3", limits=_EVEN)
 def array_write(array: Handle, index: Value, item: Value, flow: Handle) -> TensorList:
-    rows = _list(flow).to_write(item.shape)
-    return TensorList.of(ops.Put(rows, ops.reshape(index, []), item, _grows(array)))
+    return _list(flow).put(index, item, _grows(array))
 
 
 @extractor("TensorArrayGatherV3", irrelevant=["dtype"])

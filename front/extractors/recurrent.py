@@ -55,9 +55,11 @@ class _Lstm(NamedTuple):
         ops.check_same_size(x, 1, memory, 0, "the input and the memory differ in batch size")
         shape = [ops.size(x, 1), ops.size(self.weights, 1) // 4]
 
+        closed = ops.const(False)
+
         def advance(step: Value, memory: Value, state: Value, *lists: Value) -> list[Value]:
             made = self.step(ops.take(x, step), memory, state)
-            written = (ops.Put(rows, step, row) for rows, row in zip(lists, made.values()))
+            written = (ops.Put(rows, step, row, closed) for rows, row in zip(lists, made.values()))
             return [step + 1, made["cs"], made["h"], *written]
 
         states = [_shaped(start, shape) for start in (memory, state)]

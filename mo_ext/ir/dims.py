@@ -370,7 +370,7 @@ def broadcast(a: Dim, b: Dim) -> Dim | None:
         return None if differ(a, b) else b if isinstance(b, int) else a
     if not (a_may_stretch and b_may_stretch):
         return b if a_may_stretch else a
-    left, right = _covered(a), _covered(b)
+    left, right = covered(a), covered(b)
     if left >= right or right >= left:
         return a if left >= right else b
     high = max(upper_bound(a), upper_bound(b))
@@ -382,7 +382,8 @@ def broadcast(a: Dim, b: Dim) -> Dim | None:
     return joined
 
 
-def _covered(dim: Dim) -> frozenset[Dim]:
+def covered(dim: Dim) -> frozenset[Dim]:
+    """The dims that were broadcast to make `dim`, or else `dim` itself."""
     symbol = symbol_of(dim)
     return symbol.covers if symbol and symbol.covers else frozenset((dim,))
 
