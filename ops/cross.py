@@ -54,7 +54,8 @@ class Combinations(Op, outputs=...):
         rows = RowIds(lengths)
         places = arange(size(rows), I32) - gather(splits_of(lengths), rows)
         places = assume(places, *position_bounds(self.outputs[1].shape[0]))
-        picked, rest = [], places
+        picked: list[Value] = []
+        rest = places
         for (_, values), count in reversed(list(zip(columns, counts))):
             choices = assume(gather(count, rows), 1, INT32_MAX)
             earlier = rest // choices if len(picked) + 1 < len(counts) else const(0, I32)

@@ -50,7 +50,7 @@ class HighWord(WordMarker):
         return Fact(I32, self.x.shape, (self.x.bounds[0] >> 32, self.x.bounds[1] >> 32))
 
     def evaluate(self, x: Array) -> Array:
-        return (x.astype(I64) >> 32).astype(I32)
+        return np.asarray(x.astype(I64) >> 32).astype(I32)
 
 
 class JoinWords(WordMarker):
@@ -316,7 +316,7 @@ class Words:
         """The int32 remainder by constants from 1 to `INT32_MAX`."""
         moduli = np.asarray(modulus, I64)
         if not (moduli & (moduli - 1)).any():
-            return self.low & (moduli - 1)
+            return self.low & np.asarray(moduli - 1)
         top = self.high >> 16 if signed else shift_in_zeros(self.high, 16)
         # Each 16-bit digit counts by the remainder of its place, which leaves a quotient that is
         # small enough for floats to estimate.

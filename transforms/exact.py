@@ -87,7 +87,7 @@ def _recipe(op: Op) -> Value | None:
         case ops.BitwiseRightShift(x, count) if not _is_short(op):
             return _shift_right(op, _int32(x), _int32(count))
         case ops.BitwiseLeftShift(x, count) if count.const is not None and count.within(0, 31):
-            return _int32(x) * (1 << count.const.astype(I32))
+            return _int32(x) * np.asarray(1 << count.const.astype(I32))
         case ops.ReduceSum(x, axes, keep_dims) if not fits_float(op):
             return _sum(_int32(x), axes, keep_dims)
         case ops.ReduceMax(x) | ops.ReduceMin(x) if not fits_float(x):

@@ -47,7 +47,8 @@ class _View(Generic[T]):
         if x not in self.made:
             scope = current_scope()
             asker = scope.origin
-            for value in in_order([x.op], known=self) or [x]:
+            pending: list[Value] = [*in_order([x.op], known=self)]
+            for value in pending or [x]:
                 scope.origin = value.op.origin
                 self.made[value] = self.make(value)
             scope.origin = asker
