@@ -2,30 +2,39 @@
 
 from .extractor import IMPLIED_ATTRIBUTES, Extractor, Handle, extractor
 from .extractors import MODULES as EXTRACTOR_MODULES
-from .files import DataType, ModelFile, is_keras_file, read_graph_def, read_model
-from .importer import Context, Frame
+from .files import DataType, ModelFile, Node, is_keras_file, read_graph_def, read_model
+from .importer import FAILED, Context, Frame, flat_outputs
 from .input_spec import DimSpec, InputSpec, Selection, parse_inputs
-from .inputs import inferred_size
+from .inputs import inferred_size, stored_sizes
 from .model import Imported, import_model
+from .ranks import complete_shapes
+from .survey import Found, Survey
 
 __all__ = [
     "EXTRACTOR_MODULES",
+    "FAILED",
     "IMPLIED_ATTRIBUTES",
     "Context",
     "DataType",
     "DimSpec",
     "Extractor",
+    "Found",
     "Frame",
     "Handle",
     "Imported",
     "InputSpec",
     "ModelFile",
+    "Node",
     "Selection",
+    "Survey",
+    "complete_shapes",
     "extractor",
+    "flat_outputs",
     "import_model",
     "inferred_size",
     "is_keras_file",
     "parse_inputs",
     "read_graph_def",
     "read_model",
+    "stored_sizes",
 ]

@@ -11,23 +11,34 @@ if not os.path.isdir(os.path.join(_here, "ops")):
 
 # Each name loads on first use: a server needs no converter, and a conversion no runtime.
 _EXPORTS = {
-    "errors": ("ConversionError", "InferenceError", "UsageError", "VerificationError"),
+    "bridge": ("openvino_extensions",),
+    "errors": ("ConversionError", "InferenceError", "OpError", "UsageError", "VerificationError"),
+    "front": ("extractor",),
+    "ir": ("Fact", "Op", "Value", "unknown"),
     "pipeline": ("ConvertedModel", "convert"),
     "runner": ("Runner", "load"),
+    "shapes": ("infer_shapes",),
     "steps": ("infer", "read", "transform", "write"),
+    "transforms": ("rule",),
     "version": ("__version__",),
 }
 
 __all__ = [
-    "ConversionError", "ConvertedModel", "InferenceError", "Runner", "UsageError",
-    "VerificationError", "__version__", "convert", "infer", "load", "read", "transform", "write",
+    "ConversionError", "ConvertedModel", "Fact", "InferenceError", "Op", "OpError", "Runner",
+    "UsageError", "Value", "VerificationError", "__version__", "convert", "extractor", "infer",
+    "infer_shapes", "load", "openvino_extensions", "read", "rule", "transform", "unknown", "write",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
-    from .errors import ConversionError, InferenceError, UsageError, VerificationError
+    from .bridge import openvino_extensions
+    from .errors import ConversionError, InferenceError, OpError, UsageError, VerificationError
+    from .front import extractor
+    from .ir import Fact, Op, Value, unknown
     from .pipeline import ConvertedModel, convert
     from .runner import Runner, load
+    from .shapes import infer_shapes
     from .steps import infer, read, transform, write
+    from .transforms import rule
     from .version import __version__
 else:
 

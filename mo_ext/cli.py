@@ -146,12 +146,11 @@ def _load_tensorflow_quietly() -> None:
 
 def _with_environment(options: Options) -> Options:
     """Old scripts name Model Optimizer's passes here, so an unknown name is not an error."""
-    from .registry import built_in
+    from .plugins import registry_for
 
-    rules = built_in().rules
     for variable in ("MO_ENABLED_TRANSFORMS", "MO_DISABLED_TRANSFORMS"):
         for name in os.environ.get(variable, "").replace(",", " ").split():
-            if name not in rules:
+            if name not in registry_for(options.extensions).rules:
                 _complain(f"{variable} names {name}, which is no rule here and has no effect.")
             elif variable == "MO_DISABLED_TRANSFORMS":
                 options = options._replace(disable=(*options.disable, name))

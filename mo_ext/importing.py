@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from mo_ext import front
+from mo_ext import front, ops
 from mo_ext.transforms import Preprocessing, plan_preprocessing, read_layouts
 
-from .errors import UsageError, printable
+from .blame import blaming_plugins
+from .errors import ConversionError, UsageError, printable
 from .ir import Dataflow, Scope
 from .options import Options
-from .registry import built_in
 from .source import Source
 
 
-def import_source(source: Source) -> tuple[front.Imported, Preprocessing]:
+def selection_of(source: Source) -> front.Selection:
     options = source.options
     inputs = front.parse_inputs(
         options.input, options.input_shape, options.freeze_placeholder_with_value
@@ -23,7 +23,20 @@ def import_source(source: Source) -> tuple[front.Imported, Preprocessing]:
         # Only the inputs' ranks tell which axis a layout calls n.
         unbatched = import_part(source, selection._replace(batch=None)).flow
         selection = _with_batch_axes(selection, unbatched, options)
-    imported = import_part(source, selection)
+    return selection
+
+
+def import_source(source: Source) -> tuple[front.Imported, Preprocessing]:
+    options = source.options
+    layouts = options.layout, options.source_layout, options.target_layout
+    imported = import_part(source, selection_of(source))
+    if contradiction := imported.flow.equal_dims.contradiction:
+        raise ConversionError(printable(contradiction))
+    for x in imported.flow.parameters:
+        if isinstance(x, ops.BoundedInput) and not options.static_shape:
+            raise UsageError(
+                printable(f"Bounds on the values of '{x.names[0]}' need --static_shape.")
+            )
     return imported, plan_preprocessing(
         imported.flow,
         read_layouts(imported.flow, *layouts),
@@ -35,9 +48,9 @@ def import_source(source: Source) -> tuple[front.Imported, Preprocessing]:
 
 
 def import_part(source: Source, selection: front.Selection) -> front.Imported:
-    with Scope() as scope:
+    with blaming_plugins(), Scope() as scope:
         scope.ignores_bad_indices = source.options.bad_indices == "ignore"
-        return front.import_model(source.file, built_in().extractors, selection)
+        return front.import_model(source.file, source.registry.extractors, selection)
 
 
 def _with_batch_axes(

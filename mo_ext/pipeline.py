@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias
 from mo_ext import front, ops
 from mo_ext.transforms import STAGES, Preprocessing, Rule, Stage
 
+from .blame import blaming_plugins
 from .errors import UsageError, printable
 from .importing import import_source
 from .interface import describe_interface
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 Progress: TypeAlias = Callable[[str, float], None]
 """Is told the current task, and what fraction of the work is done."""
 
-_OPTIONAL_STAGES = ("simplify", "fuse")  # the rules of all others make the IR right
+_NEEDED_STAGES = ("lower", "strings", "finish")  # the rules of all others only make the IR fast
 _NO_PREPROCESSING = Preprocessing({}, {})
 
 
@@ -96,7 +97,7 @@ def convert_imported(
 ) -> ConvertedModel:
     flow = preprocessing.apply(imported.flow)
     records = {"import": Record(flow, import_seconds, Counter())}
-    records.update(run_stages(flow, chosen_stages(source.options), source.options, progress))
+    records.update(run_stages(flow, chosen_stages(source.options), source, progress))
     return ConvertedModel(source, imported, preprocessing, records)
 
 
@@ -106,24 +107,23 @@ def chosen_stages(options: Options) -> list[Stage]:
 
 
 def run_stages(
-    flow: Dataflow, stages: Sequence[Stage], options: Options, progress: Progress = no_progress
+    flow: Dataflow, stages: Sequence[Stage], source: Source, progress: Progress = no_progress
 ) -> Iterator[tuple[str, Record]]:
-    rules = _enabled_rules(options.disable)
+    rules = _enabled_rules(source.registry.rules, source.options.disable)
     for number, stage in enumerate(stages, 1):
         progress(f"stage {stage.name}", number / (len(stages) + 1))
         start, applied = perf_counter(), Counter[str]()
-        with Scope() as scope:
-            scope.ignores_bad_indices = options.bad_indices == "ignore"
+        with blaming_plugins(), Scope() as scope:
+            scope.ignores_bad_indices = source.options.bad_indices == "ignore"
             flow = stage.run(flow, rules, applied)
         yield stage.name, Record(flow, perf_counter() - start, applied)
 
 
-def _enabled_rules(disabled: Sequence[str]) -> list[Rule]:
-    rules = built_in().rules
+def _enabled_rules(rules: dict[str, Rule], disabled: Sequence[str]) -> list[Rule]:
     for name in disabled:
         if name not in rules:
             raise UsageError(printable(f"There is no rule named {name} to disable."))
-        if rules[name].stage not in _OPTIONAL_STAGES:
+        if name in built_in().rules and rules[name].stage in _NEEDED_STAGES:
             raise UsageError(printable(f"The rule {name} is no optimization: the IR needs it."))
     return [rule for name, rule in rules.items() if name not in disabled]
 
@@ -136,7 +136,8 @@ def write_files(flow: Dataflow, name: str, xml: Path, progress: Progress = no_pr
 
 def _serialize(flow: Dataflow, name: str, weights: BinaryIO) -> bytes:
     notes = {"version": __version__, "interface": describe_interface(flow)}
-    return write_ir(flow, name, weights, notes).encode()
+    with blaming_plugins():
+        return write_ir(flow, name, weights, notes).encode()
 
 
 class _Weights(io.FileIO):

@@ -10,6 +10,8 @@ from mo_ext import front
 
 from .errors import UsageError, printable
 from .options import Options
+from .plugins import registry_for
+from .registry import Registry
 
 
 class Source(NamedTuple):
@@ -21,6 +23,10 @@ class Source(NamedTuple):
     @property
     def name(self) -> str:
         return self.options.model_name or self.file.name
+
+    @property
+    def registry(self) -> Registry:
+        return registry_for(self.options.extensions, self.file.files)
 
     @property
     def protected(self) -> list[Path]:

@@ -44,7 +44,7 @@ def transform(graph: Graph, until: str | None = None) -> Graph:
             raise UsageError(f"No stage {until!r} is left to run, only {names}.")
         stages = stages[: names.index(until) + 1]
     flow = Dataflow(graph.parameters, graph.results, graph.checks)
-    for _, record in run_stages(flow, stages, source.options):
+    for _, record in run_stages(flow, stages, source):
         flow = record.flow
     return _as_graph(flow, source, done + len(stages))
 

@@ -1,0 +1,75 @@
+"""Puts our ops into OpenVINO's graph: written as an IR, read back, and connected to its tensors."""
+
+from __future__ import annotations
+
+import io
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+from mo_ext import ops
+from mo_ext.transforms import Rule
+
+from ..engine import core_for
+from ..ir import F32, I32, Dataflow, Parameter, Result, Scope, Value, current_scope, unknown
+from ..options import Options
+from ..pipeline import chosen_stages
+from ..registry import built_in
+from ..writer import write_ir
+from .reading import dtype_of, is_model_input, shape_of
+
+Sources: TypeAlias = dict[Parameter, Any]
+"""The tensor of OpenVINO's that each parameter stands for."""
+
+
+def splice(sources: Sources, values: Sequence[Value], rules: Sequence[Rule]) -> list[Any]:
+    """OpenVINO's tensors for `values`. Each raises if one of the current scope's checks fails."""
+    flow = Dataflow(sources, map(Result, values), current_scope().checks)
+    for stage in chosen_stages(Options()):
+        if stage.name == "checks" and stage.function:  # the model may use any one output alone
+            stage = stage._replace(function=partial(stage.function, to_every_output=True))
+        with Scope():
+            flow = stage.run(flow, rules, Counter())
+    weights = io.BytesIO()
+    xml = write_ir(flow, "splice", weights, {}).encode()
+    model = core_for(xml).read_model(xml, weights.getvalue())
+    layers = model.get_ordered_ops()
+    for parameter, tensor in zip(model.get_parameters(), sources.values(), strict=True):
+        for key in _marks(parameter):
+            tensor.node.set_rt_info(parameter.rt_info[key], key)
+        for reader in parameter.output(0).get_target_inputs():
+            reader.replace_source_output(tensor)
+    for layer in layers:
+        layer.validate_and_infer_types()
+    return [result.input_value(0) for result in model.get_results()]
+
+
+def _marks(node: Any) -> list[str]:
+    """The keys of what tells the runtime to leave a layer's 64 bits alone."""
+    return [key for key in node.rt_info if "PrecisionConversion" in key]
+
+
+def is_64_bit(tensor: Any) -> bool:
+    return tensor.element_type.get_type_name() in ("i64", "u64")
+
+
+def is_exact(tensor: Any) -> bool:
+    """Whether it holds 64 bits at run time. OpenVINO's own layers compute in 32."""
+    return is_64_bit(tensor) and (is_model_input(tensor) or bool(_marks(tensor.node)))
+
+
+def takes_exact(node: Any) -> bool:
+    return node.get_type_name() in ("Convert", "Result", "ShapeOf") or bool(_marks(node))
+
+
+def narrowed(tensor: Any) -> Any:
+    """A 64-bit tensor for OpenVINO's own layers: it raises where they would cut its values."""
+    shape = shape_of(tensor) or ()
+    with Scope() as scope:
+        scope.origin = min(tensor.names, default=scope.origin)
+        x = Parameter((), dtype_of(tensor.element_type), tuple(unknown() for _ in shape))
+        low = ops.EdgeConvert(x, I32)
+        lost = ops.Abs(ops.EdgeConvert(x, F32) - ops.cast(low, F32))
+        ops.check(lost > 2.0**31, "an integer does not fit in the 32 bits of OpenVINO's own ops")
+        return splice({x: tensor}, [ops.cast(low, x.dtype)], list(built_in().rules.values()))[0]
