@@ -7,7 +7,7 @@ from mo_ext.ir import F32, DType
 
 from .files import DataType, GraphDef, Node
 from .inputs import Declared, stored_sizes
-from .topology import node_of, with_port
+from .topology import Nodes, node_of, with_port
 
 CAPTURED_RESOURCE = (
     "a lookup table or variable that was frozen without its contents.\n"
@@ -36,7 +36,7 @@ def stated(graph: GraphDef, tensor: str, fallback: DType | None) -> Declared:
     if not isinstance(shape, tuple) or (is_old and not shape):
         recorded = node.recorded_shapes or []
         shape = recorded[port] if port < len(recorded) else None
-    dtype = _output_type(node, port) or _type_read(graph, tensor)
+    dtype = _output_type(node, port) or _type_read(graph.nodes, tensor)
     if dtype is None and fallback is None:
         dtype = _type_at(node.attrs.get("T"), port)
     if dtype is DataType.resource:
@@ -48,6 +48,13 @@ def stated(graph: GraphDef, tensor: str, fallback: DType | None) -> Declared:
     return Declared(known, stored_sizes(shape))  # type: ignore[arg-type]
 
 
+def stated_type(nodes: Nodes, tensor: str) -> DataType | None:
+    """The type that the attributes of a tensor's node, or of one that reads it, suggest."""
+    node, port = nodes[node_of(tensor)], int(tensor.partition(":")[2])
+    told = _type_read(nodes, tensor) or _output_type(node, port)
+    return told or (None if port else _type_at(node.attrs.get("T"), port))
+
+
 def _output_type(node: Node, port: int) -> DataType | None:
     for name in _OUTPUT_TYPES:
         attribute = node.attrs.get(name)
@@ -56,8 +63,8 @@ def _output_type(node: Node, port: int) -> DataType | None:
     return None
 
 
-def _type_read(graph: GraphDef, tensor: str) -> DataType | None:
-    for node in graph.nodes.values():
+def _type_read(nodes: Nodes, tensor: str) -> DataType | None:
+    for node in nodes.values():
         for port, source in enumerate(node.inputs):
             if (node.op, port) in _INPUT_TYPES and with_port(source) == tensor:
                 return _type_at(node.attrs.get(_INPUT_TYPES[node.op, port]), 0)

@@ -44,18 +44,11 @@ def import_model(
     """Convert the selected part of a model into ops."""
     selection = selection or Selection()
     interface = choose_interface(model, selection)
-    inferred = _infer_cuts(model, extractors, interface)
+    inferred = infer_cuts(model, extractors, interface)
     with Scope() as scope:
         importer = Importer(model, extractors, initialize(model, extractors), Inputs(selection))
         inputs = importer.inputs
-        inputs.unplaced = {spec.place: spec for spec in interface.unplaced if spec.place}
-        frame = _open(importer, interface.nodes, interface.places, inferred)
-        frame.expect(output.tensor for output in interface.outputs)
-        outputs = dict(pair for output in interface.outputs for pair in _fetch(frame, output))
-        for name in inputs.unplaced:
-            if name not in inputs.features:
-                likely = [*inputs.features, *(place.names[0] for place in interface.places)]
-                raise unknown_name("--input", name, likely, model.graph.nodes)
+        frame, outputs = fetch_outputs(importer, interface, inferred)
         if FAILED in outputs.values():
             raise refusal(frame)
         if not outputs:
@@ -71,6 +64,22 @@ def import_model(
         node_count=len(model.graph.nodes) + importer.budget.spent,
         frame=frame,
     )
+
+
+def fetch_outputs(
+    importer: Importer, interface: Interface, inferred: Mapping[str, Declared]
+) -> tuple[Frame, dict[Output, Any]]:
+    """Convert what the outputs need. Those that cannot be converted are `FAILED`."""
+    inputs, model = importer.inputs, importer.model
+    inputs.unplaced = {spec.place: spec for spec in interface.unplaced if spec.place}
+    frame = _open(importer, interface.nodes, interface.places, inferred)
+    frame.expect(output.tensor for output in interface.outputs)
+    outputs = dict(pair for output in interface.outputs for pair in _fetch(frame, output))
+    for name in inputs.unplaced:
+        if name not in inputs.features:
+            likely = [*inputs.features, *(place.names[0] for place in interface.places)]
+            raise unknown_name("--input", name, likely, model.graph.nodes)
+    return frame, outputs
 
 
 def _open(
@@ -94,7 +103,7 @@ def _open(
     return Frame(importer, nodes, given)
 
 
-def _infer_cuts(
+def infer_cuts(
     model: ModelFile, extractors: Mapping[str, Extractor], interface: Interface
 ) -> dict[str, Declared]:
     """The types and shapes of the inner tensors that become inputs, from a trial conversion.

@@ -13,6 +13,10 @@ class OpError(ConversionError):
     """An op cannot take its inputs. It states the problem only; the caller adds the node."""
 
 
+class ShapeError(OpError):
+    """The sizes of an op's inputs contradict each other."""
+
+
 class VerificationError(ConversionError):
     """The IR's answers differ from TensorFlow's, or none could be compared."""
 

@@ -15,7 +15,7 @@ _WIDEST_NAME = 48
 
 
 def summary(model: ConvertedModel, xml: Path) -> str:
-    flow, labels = model.flow, Labels()
+    flow, labels = model.flow, Labels(model.imported.flow.equal_dims)
     inputs = [(x.names[0], labels.tensor(x)) for x in flow.parameters]
     outputs = [(y.names[0], labels.tensor(y.value)) for y in flow.results]
     layers = flow.op_counts.total()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mo_ext.errors import OpError
+from mo_ext.errors import ShapeError
 from mo_ext.ir import (
     BOOL,
     I32,
@@ -43,7 +43,7 @@ def broadcast_shapes(a: Shape, b: Shape) -> Shape:
     shape = []
     for left, right in pairs:
         if (dim := dims.broadcast(left, right)) is None:
-            raise OpError(f"the shapes {list(a)} and {list(b)} do not broadcast")
+            raise ShapeError(f"the shapes {list(a)} and {list(b)} do not broadcast")
         shape.append(dim)
     return tuple(shape)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 
 from mo_ext import ops
@@ -15,26 +15,6 @@ from .rewriter import Flow
 
 Column = tuple[Value, ops.EmbeddingBag]
 """A value of the graph, and the bag that has its elements."""
-
-
-class EqualDims:
-    """The dims that some op of a graph needs to be equal."""
-
-    def __init__(self, graph_ops: Iterable[Op]) -> None:
-        self._parents: dict[Dim, Dim] = {}
-        for op in graph_ops:
-            for pair in op.equalities:
-                a, b = map(self.representative, pair)
-                if a != b:
-                    self._parents[b] = a
-
-    def representative(self, dim: Dim) -> Dim:
-        root = dim
-        while root in self._parents:
-            root = self._parents[root]
-        while dim != root:
-            self._parents[dim], dim = root, self._parents[dim]
-        return root
 
 
 def merge_columns(flow: Flow) -> Flow:
@@ -73,7 +53,7 @@ def _as_terms(group: Sequence[Column], total: Value) -> dict[Value, Value]:
 
 def _groups(flow: Dataflow) -> Iterator[tuple[Op | None, list[Column]]]:
     """Siblings, each with the sum that is their only user, if they have one."""
-    equal = EqualDims(flow.ops)
+    equal = flow.equal_dims
     found: dict[tuple[Op | None, object], list[Column]] = defaultdict(list)
     depths: dict[Op, int] = {}  # siblings must not depend on each other
     places: dict[Value, int] = {}  # groups that read the same ids in one order share their work

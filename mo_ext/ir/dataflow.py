@@ -7,6 +7,7 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Self
 
+from .equalities import EqualDims, equalities_of
 from .op import Op
 from .scope import Scope
 from .terminals import Check, Parameter, Result
@@ -40,6 +41,15 @@ class Dataflow:
             for value in op.inputs:
                 users[value].append(op)
         return users
+
+    @cached_property
+    def is_static(self) -> bool:
+        """Whether every tensor has a fixed shape, inside branches and loops too."""
+        return all(map(is_static_op, self.ops))
+
+    @cached_property
+    def equal_dims(self) -> EqualDims:
+        return EqualDims(equalities_of(self.ops))
 
     @property
     def op_counts(self) -> Counter[str]:
@@ -125,3 +135,8 @@ def in_order(roots: Iterable[Op], known: Container[Op] = ()) -> list[Op]:
 
 def bodies_of(op: Op) -> dict[str, Dataflow]:
     return {name: getattr(op, name) for name in op.body_fields}
+
+
+def is_static_op(op: Op) -> bool:
+    bodies = bodies_of(op).values()
+    return all(x.is_static for x in op.outputs) and all(body.is_static for body in bodies)

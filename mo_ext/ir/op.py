@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias, da
 import numpy as np
 
 from mo_ext import limits
-from mo_ext.errors import OpError
+from mo_ext.errors import OpError, ShapeError
 
 from . import dims
 from .dims import Dim, Shape
@@ -210,6 +210,9 @@ class Op(_Node, _Declared):
     is_view: ClassVar[bool] = False
     """Whether `evaluate` copies nothing, so that constants of any size fold."""
 
+    treats_rows_apart: ClassVar[bool] = False
+    """Whether axis 0 is a batch whose rows never meet, so that a static IR may pad it."""
+
     def infer(self) -> Fact | Sequence[Fact]:
         """The facts of the outputs. Rejects impossible inputs through `require`."""
         raise NotImplementedError(f"{type(self).__name__} defines no infer")
@@ -236,7 +239,7 @@ class Op(_Node, _Declared):
         if a == b:
             return a
         if dims.differ(a, b):
-            raise OpError(f"{what} differ: {_with_source(a)} and {_with_source(b)}")
+            raise ShapeError(f"{what} differ: {_with_source(a)} and {_with_source(b)}")
         self.equalities += ((a, b),)
         return b if dims.upper_bound(b) < dims.upper_bound(a) or isinstance(b, int) else a
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from math import inf
 
 import numpy as np
 
@@ -12,7 +11,8 @@ from mo_ext.errors import printable
 from . import dims
 from .dataflow import Dataflow, bodies_of
 from .dims import Dim, Symbol
-from .facts import type_name
+from .equalities import EqualDims
+from .facts import INT32_MAX, type_name
 from .terminals import Const
 from .value import Value
 
@@ -22,16 +22,17 @@ _INLINED_SIZE = 8
 class Labels:
     """Spells shapes, calling unnamed symbols `n0`, `n1`... in the order that they first appear."""
 
-    def __init__(self) -> None:
+    def __init__(self, equal: EqualDims | None = None) -> None:
+        self.equal = equal or EqualDims(())
         self.numbered: dict[Symbol, str] = {}
 
     def symbol(self, symbol: Symbol) -> str:
         return symbol.name or self.numbered.setdefault(symbol, f"n{len(self.numbered)}")
 
     def dim(self, dim: Dim) -> str:
-        text = dims.format_dim(dim, self.symbol)
-        bounded = not isinstance(dim, int) and dim.upper not in (inf, 2**31 - 1, 2**63 - 1)
-        return f"{text}<={dims.upper_bound(dim)}" if bounded else text
+        dim = self.equal.representative(dim)
+        text, (_, high) = dims.format_dim(dim, self.symbol), self.equal.bounds(dim)
+        return text if isinstance(dim, int) or high >= INT32_MAX else f"{text}<={high}"
 
     def tensor(self, value: Value) -> str:
         return f"{type_name(value.dtype)}[{', '.join(map(self.dim, value.shape))}]"

@@ -1,0 +1,1 @@
+"""Ways to look at a model and at its conversion. None of them loads unless it is asked for."""
