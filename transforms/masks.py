@@ -93,7 +93,7 @@ def compute_before_masking(op: ops.Elementwise) -> Value | None:
     first = next(filter(None, map(as_masked, op.inputs)), None) if op.rank == 1 else None
     if first is None:
         return None
-    unmasked = {x: x if x.size == 1 else data_under(x, first.mask) for x in op.inputs}
+    unmasked = {x: data_under(x, first.mask) or (x if x.size == 1 else None) for x in op.inputs}
     if None in unmasked.values():
         return None
     result = op.map_inputs(lambda x: unmasked[x] or x)
