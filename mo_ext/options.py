@@ -132,6 +132,7 @@ class Options(NamedTuple):
     static_shape: Annotated[
         bool, Flag("", "leave no tensor dynamic: pad those whose size varies", switch)
     ] = False
+    compress_to_fp16: Annotated[bool, Flag("", "store weights as 16-bit floats", switch)] = False
     mean_values: Annotated[str | None, Flag("VALUES", "what to subtract from each channel")] = None
     scale_values: Annotated[str | None, Flag("VALUES", "what to divide each channel by")] = None
     scale: Annotated[
