@@ -12,7 +12,12 @@ from mo_ext.ir import Array, Op, Value, dims
 from .layout import inverse
 from .rewriter import Flow, rule
 
-_OPERATIONS = (ops.Add, ops.Subtract, ops.Multiply, ops.Divide)
+_OPERATIONS: dict[type[Op], np.ufunc] = {
+    ops.Add: np.add,
+    ops.Subtract: np.subtract,
+    ops.Multiply: np.multiply,
+    ops.Divide: np.divide,
+}
 _BAND_ROWS, _BAND_SIZE = 64, 2**16
 
 
@@ -135,20 +140,22 @@ def _affine_after(flow: Flow, conv: ops.Filtering) -> tuple[Op, Array, Array]:
     scale, shift = np.ones(shape), np.zeros(shape)
     # Filters that other layers share would have to be stored twice.
     may_scale = len(flow.users[conv.filters]) == 1 and conv.dtype.itemsize >= 4
-    while len(users := flow.users[last]) == 1 and isinstance(op := users[0], _OPERATIONS):
-        operand = (op.right if op.left is last else op.left).const
+    while len(users := flow.users[last]) == 1 and type(op := users[0]) in _OPERATIONS:
+        left, right = op.inputs
+        operand = (right if left is last else left).const
         if operand is None or op.rank != conv.rank:
             break
         if operand.size != 1 and list(operand.shape) != shape:
             break
         scales = isinstance(op, ops.Multiply | ops.Divide)
-        is_affine = op.left is last or isinstance(op, ops.Add | ops.Multiply)
+        is_affine = left is last or isinstance(op, ops.Add | ops.Multiply)
         if not is_affine or (scales and not may_scale) or not np.isfinite(operand).all():
             break
         if isinstance(op, ops.Divide) and not operand.all():
             break
-        last, shift = op, op.evaluate(shift, operand)
-        scale = op.evaluate(scale, operand) if scales else scale
+        apply = _OPERATIONS[type(op)]
+        last, shift = op, apply(shift, operand)
+        scale = apply(scale, operand) if scales else scale
     return last, scale, shift
 
 

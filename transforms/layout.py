@@ -98,7 +98,7 @@ def _turned(x: Value, order: Sequence[int]) -> Value:
         return ops.const(padded.transpose(order))
     x = ops.expand_dims(x, range(len(order) - x.rank))
     if isinstance(x, ops.Transpose):
-        x, order = x.x, [x.order[axis] for axis in order]
+        return ops.transpose(x.x, [x.order[axis] for axis in order])
     return ops.transpose(x, order)
 
 

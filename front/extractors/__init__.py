@@ -45,5 +45,6 @@ MODULES = [
         "suppression",
         "tables",
         "variables",
+        "warping",
     )
 ]

@@ -15,7 +15,6 @@ from .rearranging import padding_widths
 from .windows import Format, patches
 
 _PLAIN_FORMATS = "NHWC and NCHW"
-_LONG_CROPS = "the crops are longer than their axis"
 
 
 def _check_blocks(length: Value, width: Value) -> None:
@@ -24,6 +23,19 @@ def _check_blocks(length: Value, width: Value) -> None:
     if rest.bounds[0] > 0:
         raise OpError(problem)
     ops.check(rest > 0, problem)
+
+
+def _is_rounded_up(length: Value, width: Value) -> bool:
+    """Whether `length` is `n + (width - n % width) % width`, as TensorFlow pads for a dilation."""
+    (total,), (block,) = length.as_dims(), width.as_dims()
+    for symbol in dims.symbols(total):
+        match symbol.origin:
+            case ops.FloorMod(ops.Subtract(a, ops.FloorMod(n, b)), c) as extra, position:
+                rows = [x.items for x in (a, b, c, n, extra) if x.items and x.shape == extra.shape]
+                match [items[position] for items in rows]:
+                    case [*blocks, bare, added] if blocks == [block] * 3 and bare + added == total:
+                        return True
+    return False
 
 
 def _whole_blocks(x: Value, axis: int, width: Value) -> Value:
@@ -66,7 +78,8 @@ def space_to_batch_nd(x: Value, block_shape: Value, paddings: Value) -> Value:
     block = _block(x, block_shape)
     before, after = padding_widths(paddings, len(block))
     for length, first, last, width in zip(ops.sizes(x)[1:], before, after, block):
-        _check_blocks(length + first + last, width)
+        if not _is_rounded_up(padded := length + first + last, width):
+            _check_blocks(padded, width)
     return ops.SpaceToBatch(x, block, tuple(before), tuple(after))
 
 
@@ -75,12 +88,7 @@ def batch_to_space_nd(x: Value, block_shape: Value, crops: Value) -> Value:
     block = _block(x, block_shape)
     before, after = padding_widths(crops, len(block))
     _check_blocks(ops.size(x, 0), reduce(Value.__mul__, block))
-    moved = ops.BatchToSpace(x, block, tuple(before), tuple(after))
-    if any(dims.upper_bound(length) < 0 for length in moved.shape):
-        raise OpError(_LONG_CROPS)
-    for length, first, last, width in zip(ops.sizes(x)[1:], before, after, block):
-        ops.check(length * width < first + last, _LONG_CROPS)
-    return moved
+    return ops.BatchToSpace(x, block, tuple(before), tuple(after))
 
 
 @extractor("SpaceToBatch")

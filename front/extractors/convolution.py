@@ -12,13 +12,16 @@ from mo_ext.errors import OpError
 from mo_ext.ir import I64, Value, dims
 
 from ..extractor import extractor
+from .rearranging import mirror_pad
+from .resizing import resize_bilinear
 from .windows import Format, patches, window_fits, with_length
 
 _CHANNELS = "the input's channels do not suit the filters"
 _GPU = ["use_cudnn_on_gpu"]
+_LIMITS = "at run time, the padded input must be at least as large as the window"
 
 
-@extractor("Conv2D", irrelevant=_GPU)
+@extractor("Conv2D", irrelevant=_GPU, limits=_LIMITS)
 def conv_2d(
     x: Value,
     filters: Value,
@@ -34,7 +37,36 @@ def conv_2d(
     return form.leave(_convolve(form.enter(x), filters, slides))
 
 
-@extractor("Conv3D")
+@extractor("FusedPadConv2D", limits=_LIMITS)
+def pad_and_conv_2d(
+    x: Value, paddings: Value, filters: Value, *, mode: str, strides: Sequence[int], padding: str
+) -> Value:
+    result: Value = conv_2d(
+        mirror_pad(x, paddings, mode=mode), filters, strides=strides, padding=padding
+    )
+    return result
+
+
+@extractor("FusedResizeAndPadConv2D", limits=_LIMITS)
+def resize_pad_and_conv_2d(
+    x: Value,
+    size: Value,
+    paddings: Value,
+    filters: Value,
+    *,
+    mode: str,
+    strides: Sequence[int],
+    padding: str,
+    resize_align_corners: bool = False,
+) -> Value:
+    resized = ops.cast(resize_bilinear(x, size, align_corners=resize_align_corners), x.dtype)
+    result: Value = pad_and_conv_2d(
+        resized, paddings, filters, mode=mode, strides=strides, padding=padding
+    )
+    return result
+
+
+@extractor("Conv3D", limits=_LIMITS)
 def conv_3d(
     x: Value,
     filters: Value,
@@ -48,7 +80,7 @@ def conv_3d(
     return form.leave(_convolve(form.enter(x), filters, form.slides(strides, padding, dilations)))
 
 
-@extractor("Conv")
+@extractor("Conv", limits=_LIMITS)
 def conv(
     x: Value,
     filters: Value,
@@ -74,7 +106,7 @@ def conv(
     return ops.reshape(result, [*sizes[:batch_dims], *ops.sizes(result)[1:]])
 
 
-@extractor("DepthwiseConv2dNative")
+@extractor("DepthwiseConv2dNative", limits=_LIMITS)
 def depthwise_conv_2d(
     x: Value,
     filters: Value,
@@ -251,6 +283,9 @@ def _cuts(length: Value, stops: Value, slide: ops.Slide, width: int) -> tuple[Va
     expected = covered // slide.stride + 1
     ops.check(ops.not_equal(expected, stops), "the result's shape does not suit the input's")
     excess = (stops - 1) * slide.stride + reach - length
+    # Dims cancel in cases where the values that hold them do not.
+    if isinstance(gap := stops.as_dims()[0] * slide.stride - length.as_dims()[0], int):
+        excess = ops.const(gap + reach - slide.stride)
     before = ops.maximum(excess, 0) // 2 if slide.padding is None else ops.const(slide.padding[0])
     return before, excess - before
 

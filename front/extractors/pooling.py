@@ -12,9 +12,10 @@ from ..extractor import extractor
 from .windows import Format, patches, window_fits, window_positions
 
 _NOT_POSITIVE = "window sizes and strides must be positive"
+_LIMITS = "at run time, the batch must not be empty, nor the padded input smaller than the window"
 
 
-@extractor("MaxPool")
+@extractor("MaxPool", limits=_LIMITS)
 def max_pool(
     x: Value,
     *,
@@ -32,7 +33,7 @@ def max_pool(
     return _gathered_maxima(form, x, ops.const(ksize), ops.const(strides), paddings)
 
 
-@extractor("MaxPoolV2")
+@extractor("MaxPoolV2", limits=_LIMITS)
 def max_pool_v2(
     x: Value, ksize: Value, strides: Value, *, padding: str, data_format: str = "NHWC"
 ) -> Value:
@@ -46,7 +47,7 @@ def max_pool_v2(
     return _gathered_maxima(form, x, ksize, strides, form.paddings(padding))
 
 
-@extractor("MaxPool3D")
+@extractor("MaxPool3D", limits=_LIMITS)
 def max_pool_3d(
     x: Value,
     *,
@@ -59,7 +60,7 @@ def max_pool_3d(
     return _pool(ops.MaxPool, form, x, ksize, form.slides(strides, padding))
 
 
-@extractor("AvgPool")
+@extractor("AvgPool", limits=_LIMITS)
 def avg_pool(
     x: Value,
     *,
@@ -72,7 +73,7 @@ def avg_pool(
     return _pool(ops.AvgPool, form, x, ksize, form.slides(strides, padding))
 
 
-@extractor("AvgPool3D")
+@extractor("AvgPool3D", limits=_LIMITS)
 def avg_pool_3d(
     x: Value,
     *,
@@ -125,7 +126,7 @@ def _gathered_maxima(
     return x
 
 
-@extractor("MaxPoolWithArgmax")
+@extractor("MaxPoolWithArgmax", limits=_LIMITS)
 def max_pool_with_argmax(
     x: Value,
     *,

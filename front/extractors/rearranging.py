@@ -70,7 +70,9 @@ def padding_widths(paddings: Value, rank: int) -> tuple[list[Value], list[Value]
 
 
 def _entry(matrix: Value, row: int, column: int) -> Value:
-    # Reading through a stack keeps what is known of each number.
+    # Reading through a stack, and a slice of all of it, keeps what is known of each number.
+    if isinstance(matrix, ops.Slice) and matrix.step == 1 and matrix.x.shape == matrix.shape:
+        matrix = matrix.x
     vector = matrix.parts[row] if isinstance(matrix, ops.Stack) and not matrix.axis else matrix[row]
     return ops.maximum(ops.cast(vector[column], I64), 0)
 

@@ -1,4 +1,4 @@
-"""The kernels of image resampling: the weight of a pixel at a distance that is not negative."""
+"""What resizing and warping share. A kernel gives the weight of a pixel at some distance."""
 
 from __future__ import annotations
 
@@ -7,7 +7,31 @@ from collections.abc import Callable
 from functools import partial
 
 from mo_ext import ops
-from mo_ext.ir import Value
+from mo_ext.errors import OpError
+from mo_ext.ir import I32, I64, Value, dims
+
+from .windows import with_length
+
+
+def rounded(x: Value) -> Value:
+    """`x` as a result that the runtime cannot merge with the next operation."""
+    return ops.where(ops.IsNaN(x), 0, x)
+
+
+def new_lengths(x: Value, size: Value) -> list[Value]:
+    """The new height and width."""
+    if x.rank != 4 or size.rank != 1:
+        raise OpError("it takes images of rank 4, and a vector with their new size")
+    size = with_length(size, 0, 2, "the size must have two elements")
+    lengths = [ops.cast(size[axis], I64) for axis in range(2)]
+    for length in (*lengths, *ops.sizes(x)[1:3]):
+        ops.check(length < 1, "a height or width is not positive")
+    return [n if dims.lower_bound(n.as_dims()[0]) >= 0 else ops.maximum(n, 1) for n in lengths]
+
+
+def clamped(positions: Value, length: Value) -> Value:
+    """Whole numbers of any type, as positions on an axis of that length."""
+    return ops.maximum(ops.minimum(ops.cast(positions, I32), ops.cast(length, I32) - 1), 0)
 
 
 def cubic(distance: Value, sharpness: float) -> Value:

@@ -1,4 +1,4 @@
-"""Resizing and cropping images.
+"""Resizing images.
 
 Positions are computed in float32 and in TensorFlow's order: their last bit may choose a pixel.
 """
@@ -15,32 +15,16 @@ from mo_ext.errors import OpError
 from mo_ext.ir import F32, I32, I64, Value, dims
 
 from ..extractor import extractor
-from .resampling import KERNELS, cubic
-from .windows import Format, with_length
+from .resampling import KERNELS, clamped, cubic, new_lengths, rounded
+from .windows import Format
 
 _IMAGES = Format(4)
 _CUBIC_STEPS = 1024  # TensorFlow reads the weights from a table of this many places
 _LEAST_WEIGHT = 1000 * float(np.finfo(F32).tiny)
 
 
-def _rounded(x: Value) -> Value:
-    """`x` as a result that the runtime cannot merge with the next operation."""
-    return ops.where(ops.IsNaN(x), 0, x)
-
-
 def _reciprocal(x: Value) -> Value:
     return ops.exact_quotient(ops.like(1, x), x)
-
-
-def _lengths(x: Value, size: Value) -> list[Value]:
-    """The new height and width."""
-    if x.rank != 4 or size.rank != 1:
-        raise OpError("it takes images of rank 4, and a vector with their new size")
-    size = with_length(size, 0, 2, "the size must have two elements")
-    lengths = [ops.cast(size[axis], I64) for axis in range(2)]
-    for length in (*lengths, *ops.sizes(x)[1:3]):
-        ops.check(length < 1, "a height or width is not positive")
-    return [n if dims.lower_bound(n.as_dims()[0]) >= 0 else ops.maximum(n, 1) for n in lengths]
 
 
 class _Grid(NamedTuple):
@@ -61,22 +45,18 @@ class _Grid(NamedTuple):
     def places(self, shift: float = 0) -> Value:
         """A column with the place of each new pixel, moved on by `shift` new pixels."""
         steps = ops.cast(ops.expand_dims(ops.arange(self.new, I32), 1), F32)
-        return _rounded((steps + (shift + 0.5 * self.is_centred)) * self.scale)
-
-
-def _clamped(positions: Value, length: Value) -> Value:
-    return ops.maximum(ops.minimum(ops.cast(positions, I32), ops.cast(length, I32) - 1), 0)
+        return rounded((steps + (shift + 0.5 * self.is_centred)) * self.scale)
 
 
 def _resample(
     x: Value, size: Value, taps: Callable[[int, Value, Value], tuple[Value, Value]]
 ) -> Value:
     """`taps(axis, old, new)` gives the positions and weights that make each new pixel."""
-    lengths, x = _lengths(x, size), ops.cast(x, F32)
+    lengths, x = new_lengths(x, size), ops.cast(x, F32)
     for axis, new in enumerate(lengths, 1):
         old = ops.size(x, axis)
         positions, weights = taps(axis - 1, old, new)
-        picked = ops.gather(x, _clamped(positions, old), axis)
+        picked = ops.gather(x, clamped(positions, old), axis)
         x = ops.reduce_sum(picked * ops.expand_to_rank(weights, 5 - axis), axis + 1)
     return x
 
@@ -95,7 +75,7 @@ def resize_bilinear(
     coordinates: Literal["half_pixel", "asymmetric", "align_corners"] = (
         "align_corners" if align_corners else "half_pixel" if half_pixel_centers else "asymmetric"
     )
-    lengths, images = ops.vector(_lengths(x, size)), _IMAGES.enter(ops.cast(x, F32))
+    lengths, images = ops.vector(new_lengths(x, size)), _IMAGES.enter(ops.cast(x, F32))
     return _IMAGES.leave(ops.Interpolate(images, lengths, "linear_onnx", coordinates))
 
 
@@ -103,7 +83,7 @@ def resize_bilinear(
 def resize_nearest_neighbor(
     x: Value, size: Value, *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Value:
-    lengths = _lengths(x, size)
+    lengths = new_lengths(x, size)
     factors = [dims.exact_quotient(n.as_dims()[0], old) for n, old in zip(lengths, x.shape[1:3])]
     # The runtime rounds otherwise. That is harmless where each pixel is plainly repeated.
     plain = ops.EXACT_REPEATS if half_pixel_centers else (1, 2, 4, 8, 16, 32)
@@ -115,7 +95,7 @@ def resize_nearest_neighbor(
         places = ops.flatten(grid.places())
         below = ops.Floor(places)
         nearest = below + ops.cast(places - below >= 0.5, F32) if align_corners else below
-        x = ops.gather(x, _clamped(nearest, grid.old), axis)
+        x = ops.gather(x, clamped(nearest, grid.old), axis)
     return x
 
 
@@ -139,7 +119,7 @@ def resize_bicubic(
 
 def _offsets(span: Value, most: Value) -> Value:
     """Enough whole numbers to cover any interval of that length, but at most `most`."""
-    count = _clamped(ops.minimum(ops.Ceiling(span), 2**30), most) + 1
+    count = clamped(ops.minimum(ops.Ceiling(span), 2**30), most) + 1
     return ops.cast(ops.arange(count, I32), F32)
 
 
@@ -174,62 +154,11 @@ def scale_and_translate(
         step, length = _reciprocal(ops.take(scale, axis)), ops.cast(old, F32)
         stretch = ops.maximum(step, 1) if antialias else ops.const(1, F32)
         centres = ops.cast(ops.expand_dims(ops.arange(new, I32), 1), F32) + 0.5
-        places = _rounded(centres * step) - _rounded(step * ops.take(translation, axis))
-        first = ops.Relu(ops.Ceiling(places - _rounded(radius * stretch) - 0.5))
+        places = rounded(centres * step) - rounded(step * ops.take(translation, axis))
+        first = ops.Relu(ops.Ceiling(places - rounded(radius * stretch) - 0.5))
         positions = first + _offsets(2 * radius * stretch, old)
-        weights = kernel(ops.Abs(_rounded(positions + 0.5 - places) * _reciprocal(stretch)))
+        weights = kernel(ops.Abs(rounded(positions + 0.5 - places) * _reciprocal(stretch)))
         is_unused = (positions >= length) | (places < 0) | (places > length)
         return positions, _normalized(ops.where(is_unused, 0, weights))
 
     return _resample(x, size, taps)
-
-
-@extractor("CropAndResize")
-def crop_and_resize(
-    x: Value,
-    boxes: Value,
-    images: Value,
-    size: Value,
-    *,
-    method: str = "bilinear",
-    extrapolation_value: float = 0.0,
-) -> Value:
-    if method not in ("bilinear", "nearest") or boxes.rank != 2 or images.rank != 1:
-        raise OpError("it takes a matrix of boxes, a vector of indices, and bilinear or nearest")
-    boxes = with_length(boxes, 1, 4, "a box needs four numbers")
-    ops.check_same_size(boxes, 0, images, 0, "each box needs the index of its image")
-    ops.check(~ops.IsFinite(boxes), "a box is not finite")
-    new = _lengths(x, size)
-    batch, height, width, channels = ops.sizes(x)
-    ops.check_index(ops.outside(images, ops.cast(batch, I32)), "an image's index is out of range")
-    rows = ops.expand_dims(_box_places(boxes[:, 0:1], boxes[:, 2:3], height, new[0]), (2, 3))
-    columns = ops.expand_dims(_box_places(boxes[:, 1:2], boxes[:, 3:4], width, new[1]), (1, 3))
-    pixels = ops.reshape(x, [batch * height * width, channels])
-    top = ops.expand_to_rank(_clamped(images, batch), 4) * ops.cast(height, I32)
-
-    def pixel(row: Value, column: Value) -> Value:
-        at = (top + _clamped(row, height)) * ops.cast(width, I32) + _clamped(column, width)
-        return ops.cast(ops.gather(pixels, ops.squeeze(at, 3)), F32)
-
-    if method == "nearest":
-        crops = pixel(ops.Floor(rows + 0.5), ops.Floor(columns + 0.5))
-    else:
-        crops = _blend(rows, lambda row: _blend(columns, lambda column: pixel(row, column)))
-    is_outside = (rows < 0) | (rows > ops.cast(height - 1, F32))
-    is_outside |= (columns < 0) | (columns > ops.cast(width - 1, F32))
-    crops = ops.where(is_outside, extrapolation_value, crops)
-    return ops.zero_where_ignored(ops.outside(images, ops.cast(batch, I32)), crops)
-
-
-def _box_places(start: Value, stop: Value, old: Value, new: Value) -> Value:
-    """`[boxes, new]`: where the pixels of each crop lie on one axis of its image."""
-    last = ops.cast(old - 1, F32)
-    step = ops.exact_quotient((stop - start) * last, ops.cast(ops.maximum(new - 1, 1), F32))
-    places = _rounded(start * last) + _rounded(ops.cast(ops.arange(new, I32), F32) * step)
-    return ops.where(new > 1, places, 0.5 * (start + stop) * last)
-
-
-def _blend(places: Value, read: Callable[[Value], Value]) -> Value:
-    below = ops.Floor(places)
-    low = read(below)
-    return low + (read(ops.Ceiling(places)) - low) * (places - below)

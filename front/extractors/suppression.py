@@ -175,7 +175,7 @@ def combined_non_max_suppression(
     shared = classes if boxes.shape[2] == 1 else ops.const(1, I32)
     boxes = ops.reshape(ops.transpose(boxes, [0, 2, 1, 3]), [batch * sets, ops.size(boxes, 1), 4])
     by_class = ops.reshape(ops.transpose(scores, [0, 2, 1]), [batch * sets, shared, count])
-    settings = map(_number, (overlap, least_score, 0))
+    settings = _number(overlap), _number(least_score), _number(0)
     rows, values = _suppress(boxes, by_class, most_a_class, *settings)
     most = ops.maximum(ops.minimum(most, most_a_class * classes) if pad_per_class else most, 1)
     best, is_taken = _best_of_each_image(rows[:, 0] // sets, values, batch, most)

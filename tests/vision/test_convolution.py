@@ -307,3 +307,50 @@ def test_patches():
         )
 
     assert_converts(cut, x=normal(2, 3, 6, 7, 2))
+
+
+def test_ops_that_the_inference_optimizer_fuses():
+    given = {"paddings": [[0, 0], [1, 2], [2, 0], [0, 0]], "filter": normal(3, 2, 4, 2)}
+
+    def layers(x):
+        steps = {**given, **STEPS[0], "padding": "SAME"}
+        return (
+            raw.FusedPadConv2D(input=x, mode="REFLECT", **steps),
+            raw.FusedResizeAndPadConv2D(input=x, size=[9, 7], mode="SYMMETRIC", **steps),
+        )
+
+    assert_converts(layers, x=normal(1, 5, 6, 4))  # TensorFlow repeats the first of small images
+
+
+def test_general_conv_in_groups():
+    """TensorFlow's CPU kernel has no groups, but that of Conv2D has."""
+    x, given = normal(2, 9, 8, 4), {"filter": normal(3, 2, 2, 6), **STEPS[0], "padding": "SAME"}
+    model = convert_function(
+        lambda x: raw.Conv(input=x, **given, groups=2), x=images(channels=None)
+    )
+    np.testing.assert_allclose(model.run(x=x)[0], raw.Conv2D(input=x, **given), atol=1e-5)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float16", 1e-2), ("float64", 1e-5)])
+def test_other_floats(dtype, tolerance):
+    w = normal(3, 3, 4, 2).astype(dtype)
+
+    def layers(x):
+        return tf.nn.max_pool2d(tf.nn.conv2d(x, w, 1, "SAME") * w[0, 0, 0] + 1, 2, 2, "SAME")
+
+    assert_converts(layers, tolerance, x=normal(2, 5, 6, 4).astype(dtype))
+
+
+def test_padding_that_blocks_do_not_divide():
+    w, ends = normal(2, 2, 4, 4), [[1, 1], [0, 0]]
+
+    def layers(x):
+        y = tf.nn.conv2d(tf.space_to_batch(x, [2, 2], ends), w, 1, "VALID")
+        return tf.batch_to_space(y, [2, 2], [[0, 1], [0, 0]]), tf.batch_to_space(
+            y, [2, 2], [[3, 2], [0, 0]]
+        )
+
+    model = convert_function(layers, x=images())
+    model.assert_raises_like_tensorflow("SpaceToBatchND", x=normal(1, 7, 4, 4))
+    model.assert_raises_like_tensorflow("BatchToSpaceND_1", x=normal(1, 4, 4, 4))
+    model.assert_matches_tensorflow(x=normal(1, 8, 4, 4))

@@ -176,3 +176,35 @@ def test_combined_suppression(sets):
         )
 
     assert_converts(chosen, boxes=grid_boxes(2, 20, sets), scores=uniform(2, 20, 3))
+
+
+def test_suppression_without_a_least_score():
+    def chosen(boxes, scores):
+        return tf.image.non_max_suppression(boxes, scores, 2**31 - 1)
+
+    scores = np.float32([-np.inf, np.nan, np.inf, *uniform(37) - 0.5])
+    assert_converts(chosen, boxes=uniform(40, 4), scores=scores)
+
+
+@pytest.mark.parametrize("mode", ["CONSTANT", "NEAREST", "REFLECT", "WRAP"])
+def test_projective_transform(mode):
+    def warped(x, transforms):
+        given = {"images": x, "output_shape": [9, 8], "fill_mode": mode}
+        return (
+            raw.ImageProjectiveTransformV2(
+                **given, transforms=transforms[:1], interpolation="BILINEAR"
+            ),
+            [
+                raw.ImageProjectiveTransformV3(
+                    **given, transforms=transforms, fill_value=0.5, interpolation=way
+                )
+                for way in ("NEAREST", "BILINEAR")
+            ],
+        )
+
+    transforms = [
+        [0.8, -2.6, 2.3, 1.7, 0.9, -7.1, 0.02, 0.01],
+        [1, 0, -2.5, 0, 1, 0.5, 0, 0],
+        [1, 0, 0, 0, 1, 0, -0.25, 0],
+    ]
+    assert_converts(warped, x=uniform(3, 5, 6, 2), transforms=transforms)

@@ -97,7 +97,7 @@ def test_space_to_batch_becomes_a_dilation(side):
 
     counts = counts_of(network, side, side)
     assert counts["Transpose"] == 2
-    assert not counts.keys() & {"Pad", "Slice"}
+    assert not counts.keys() & {"Pad", "Slice", "Multiply", "Raise"}
 
 
 @pytest.mark.parametrize("length", [11, None])
@@ -105,8 +105,13 @@ def test_sequences_use_kernels_of_one_axis(length):
     def network(x):
         x = tf.nn.relu(tf.nn.conv1d(x, normal(3, 4, 5), 1, "SAME") + normal(5))
         x = tf.nn.convolution(x, normal(3, 5, 2), padding="SAME", dilations=2) * normal(2)
+        x = tf.nn.conv1d_transpose(x, normal(3, 2, 2), tf.shape(x), 1)
         return tf.nn.max_pool1d(x, 2, 2, "VALID")
 
     counts = counts_of(network, length)
     assert counts["Transpose"] == 2
-    assert length is None or counts.keys() == {"Transpose", "Convolution", "Add", "Relu", "MaxPool"}
+    assert length is None or counts.keys() - {"Add", "Relu", "Transpose"} == {
+        "Convolution",
+        "TransposedConvolution",
+        "MaxPool",
+    }
