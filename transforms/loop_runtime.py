@@ -1,4 +1,4 @@
-"""Detours around what the runtime's Loop gets wrong."""
+"""Detours around what the runtime's Loop and If get wrong."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import BOOL, I32, INT32_MAX, Dataflow, Fact, Layer, Op, Result, Value
+from mo_ext.ir import BOOL, I32, INT32_MAX, Dataflow, Fact, Layer, Op, Result, Shape, Value
 
-from .rewriter import rule
+from .rewriter import Flow, rule
 
 _MAY_NOT_COPY = (ops.Movement, ops.Convert, ops.Assume)
 
@@ -52,26 +52,33 @@ class HiddenZero(Op, opset="opset8"):
     """A zero that the runtime cannot foresee: a random integer from 0 up to, but without, 1."""
 
     def infer(self) -> Fact:
-        return Fact(I32, ())
+        return Fact(I32, (1,))
 
     def layer(self) -> Layer:
-        operands = np.zeros(0, I32), np.array(0, I32), np.array(1, I32)
+        operands = np.ones(1, I32), np.array(0, I32), np.array(1, I32)
         return Layer(
             operands, {"output_type": I32, "global_seed": 1, "op_seed": 1}, "RandomUniform"
         )
 
 
-class HidingReshape(Op, opset="opset1"):
-    """`x`, reshaped to the shape that it has."""
+class HiddenShape(Op, opset="opset1"):
+    """A Reshape that no rule simplifies."""
 
     x: Value
     target: Value
+    true_shape: Shape
 
     def infer(self) -> Fact:
-        return Fact(self.x.dtype, self.x.shape, self.x.bounds)
+        return Fact(self.x.dtype, self.true_shape, self.x.bounds)
 
     def layer(self) -> Layer:
         return Layer(self.inputs, {"special_zero": False}, "Reshape")
+
+
+def _hidden_sizes(x: Value, axes: Sequence[bool]) -> Value:
+    """The shape of `x`. On the marked axes it depends on data, as far as the runtime sees."""
+    sizes = (ops.vector([size], I32) for size in ops.sizes(x, I32))
+    return ops.concat([size + HiddenZero() if hides else size for size, hides in zip(sizes, axes)])
 
 
 @rule(ops.Loop, stage="finish")
@@ -80,9 +87,25 @@ def hide_changing_sizes(op: ops.Loop) -> Value | None:
     initial = []
     for first, current, result in zip(op.initial, op.body.parameters[1:], op.body.results[1:]):
         changes = [before != after for before, after in zip(current.shape, result.value.shape)]
-        if any(changes) and not isinstance(first, HidingReshape):
-            sizes = zip(ops.sizes(first, I32), changes)
-            target = [size + HiddenZero() if is_hidden else size for size, is_hidden in sizes]
-            first = HidingReshape(first, ops.vector(target, I32))
+        if any(changes) and not isinstance(first, HiddenShape):
+            nothing = ops.full(HiddenZero(), 0, first.dtype)  # hides the number of elements too
+            elements = ops.concat([ops.flatten(first), nothing])
+            first = HiddenShape(elements, _hidden_sizes(first, changes), first.shape)
         initial.append(first)
     return op.replace(initial=tuple(initial)) if tuple(initial) != op.initial else None
+
+
+def hold_outputs(flow: Flow) -> Flow:
+    """Keep the runtime from losing the outputs of branches and loops.
+
+    It lends their memory to later layers and may reallocate it before they are read, unless their
+    reader has a shape that depends on data.
+    """
+
+    def held(x: Value) -> Value:
+        is_dynamic = [not isinstance(dim, int) for dim in x.shape]
+        return HiddenShape(x, _hidden_sizes(x, is_dynamic), x.shape) if any(is_dynamic) else x
+
+    if not any(op.body_fields for op in flow.ops):
+        return flow
+    return flow.rebuild(lambda _, op: list(map(held, op.outputs)) if op.body_fields else None)

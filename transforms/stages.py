@@ -17,6 +17,7 @@ from .exact import make_exact
 from .float_edges import mend_floats
 from .guards import attach_checks
 from .layout import sink_transposes
+from .loop_runtime import hold_outputs
 from .recurrent import fuse_cells
 from .rewriter import Flow, Rule, rewrite
 from .strings import if_any_strings
@@ -80,4 +81,5 @@ STAGES = [
     Stage("body_checks", export_checks),
     Stage("checks", attach_checks),
     Stage("finish", rules=("lower", "finish")),
+    Stage("body_outputs", hold_outputs, ("lower",)),
 ]
