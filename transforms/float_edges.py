@@ -108,3 +108,28 @@ def scalar_by_squeezing(op: ops.Reshape) -> Value | None:
     if op.rank or op.x.rank < 2:
         return None
     return ops.Squeeze(ops.Reshape(op.x, ops.const([1])), (0,))
+
+
+def _is_chainable(op: Op) -> bool:
+    """Whether the runtime would join this layer and its like into one kernel."""
+    if not (isinstance(op, ops.MatMul) and op.rank == 2 and op.is_static and not op.transpose_a):
+        return False
+    return op.shape[0] in (4, 6, 8) and op.b.is_static and max(ops.static_shape(op.b)) <= 256
+
+
+@rule(ops.MatMul, stage="finish")
+def unchained_product(op: ops.MatMul) -> Value | None:
+    """A spare row keeps small layers apart: the runtime crashes on compiling some such chains."""
+    if not _is_chainable(op):
+        return None
+    seen: set[Op] = set()
+    pending = [op.a.op]
+    while pending and not _is_chainable(pending[-1]):
+        source = pending.pop()
+        if isinstance(source, ops.Elementwise | ops.Softmax) and source not in seen:
+            seen.add(source)
+            pending += (x.op for x in source.inputs if x.is_float)
+    if not pending:
+        return None
+    longer = ops.concat([op.a, ops.full([1, ops.size(op.a, 1)], 0, op.dtype)])
+    return op.replace(a=longer)[:-1]
