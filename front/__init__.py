@@ -9,6 +9,7 @@ from .inputs import inferred_size, stored_sizes
 from .model import Imported, import_model
 from .ranks import complete_shapes
 from .survey import Found, Survey
+from .topology import downstream, node_of, upstream, with_port
 
 __all__ = [
     "EXTRACTOR_MODULES",
@@ -28,13 +29,17 @@ __all__ = [
     "Selection",
     "Survey",
     "complete_shapes",
+    "downstream",
     "extractor",
     "flat_outputs",
     "import_model",
     "inferred_size",
     "is_keras_file",
+    "node_of",
     "parse_inputs",
     "read_graph_def",
     "read_model",
     "stored_sizes",
+    "upstream",
+    "with_port",
 ]

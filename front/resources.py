@@ -31,6 +31,10 @@ class Resources:
         self.failure = ""
         """Why some of the model's initializers could not be run."""
 
+    def variable_names(self) -> dict[Value, str]:
+        """The constants that were read from variables."""
+        return {x.value: x.name for x in self.variables.values() if x.value is not None}
+
     def identity(self, node: Node, prefix: str) -> object:
         shared_name = node.attrs.get("shared_name")
         if not shared_name and (node.attrs.get("use_node_name_sharing") or "Var" in node.op):
@@ -48,7 +52,7 @@ class Variable(Handle):
         self.name = name
         self.was_missed = False
         self._assigned: Array | None = None
-        self._value: Value | None = None
+        self.value: Value | None = None
 
     @property
     def has_value(self) -> bool:
@@ -56,12 +60,12 @@ class Variable(Handle):
 
     def assign(self, array: Array | None) -> None:
         """Store what the model's init op does. `None` leaves the variable to the checkpoint."""
-        self._assigned, self._value = array, None
+        self._assigned, self.value = array, None
 
     def read(self) -> Value:
-        if self._value is None:
-            self._value = self._load()
-        return self._value.op.replace()  # the same constant, in the scope of whoever reads it
+        if self.value is None:
+            self.value = self._load()
+        return self.value.op.replace()  # the same constant, in the scope of whoever reads it
 
     def _load(self) -> Value:
         if not self.has_value:

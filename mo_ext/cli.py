@@ -6,16 +6,16 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
 from .errors import ConversionError, InferenceError, UsageError, printable
-from .options import FLAGS, Flag, Options, one_of, parse_options, switch
+from .options import FLAGS, Flag, Options, as_path, one_of, parse_options, reports, switch
 from .version import __version__
 
 if TYPE_CHECKING:
-    from .pipeline import Progress
+    from .pipeline import ConvertedModel, Progress
 
 _LOG_LEVELS = ("CRITICAL", "ERROR", "WARN", "WARNING", "INFO", "DEBUG", "NOTSET")
 
@@ -34,13 +34,25 @@ _MESSAGE_FLAGS = {
     "stream_output": Flag("", "", switch),
     "log_level": Flag("LEVEL", "", one_of(*_LOG_LEVELS)),
 }
+_FORMATS = {"shapes": ("table", "json"), "list_ops": ("table", "markdown")}
+_VIEW_FLAGS = {
+    "inspect": Flag("", "describe the model and what cannot be converted; write nothing", switch),
+    "shapes": Flag(
+        "[json]", "print every tensor's shape; write nothing", one_of(*_FORMATS["shapes"])
+    ),
+    "list_ops": Flag("[markdown]", "print the supported ops", one_of(*_FORMATS["list_ops"])),
+    "report": Flag(
+        "FILE", "write a .json or .html record of the conversion", reports, repeats=True
+    ),
+    "dump": Flag("DIR", "write the graph after each stage, as text and for Graphviz", as_path),
+}
 _MEANINGLESS_FLAGS = {
     "framework": Flag("tf", "", one_of("tf")),
     "input_model_is_text": Flag("", "", switch),
     "use_legacy_frontend": Flag("", "", switch),
     "use_new_frontend": Flag("", "", switch),
 }
-_COMMAND_FLAGS = _FILE_FLAGS | _MESSAGE_FLAGS | _MEANINGLESS_FLAGS
+_COMMAND_FLAGS = _FILE_FLAGS | _VIEW_FLAGS | _MESSAGE_FLAGS | _MEANINGLESS_FLAGS
 _ALL_FLAGS = _FILE_FLAGS | FLAGS | _COMMAND_FLAGS
 
 _WRITE_A_RULE = "Write the replacement as a rule, and load it with --extensions."
@@ -114,6 +126,12 @@ def _convert(arguments: argparse.Namespace) -> None:
     from .summary import details, summary
 
     options = _with_environment(parse_options({name: getattr(arguments, name) for name in FLAGS}))
+    if arguments.inspect or arguments.shapes or arguments.list_ops:
+        from .views.commands import listing
+
+        with suppress(BrokenPipeError):  # as from `head`, which has read enough
+            _print(listing(arguments, options))
+        return
     if options.verifies and not arguments.verbose:
         _load_tensorflow_quietly()
     with _progress(arguments) as progress:
@@ -122,13 +140,28 @@ def _convert(arguments: argparse.Namespace) -> None:
         model = convert_source(source, progress)
         target = os.path.join(arguments.output_dir or "", arguments.output_model or "") or "."
         xml = xml_path(target, model.name)
-        model.save(xml, verify=options.verifies, progress=progress)
+        with _recording(model, arguments):
+            model.save(xml, verify=options.verifies, progress=progress)
     if arguments.verbose:
         print(details(model), file=sys.stderr)
     if not arguments.silent:
-        # The files are written, so a name that the terminal's encoding lacks must not fail.
-        encoding = sys.stdout.encoding or "utf-8"
-        print(summary(model, xml).encode(encoding, "backslashreplace").decode(encoding))
+        _print(summary(model, xml))
+
+
+def _print(text: str) -> None:
+    """A name that the terminal's encoding lacks must not fail the command."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def _recording(
+    model: "ConvertedModel", arguments: argparse.Namespace
+) -> "AbstractContextManager[None]":
+    if not (arguments.report or arguments.dump):
+        return nullcontext()
+    from .views.commands import recording
+
+    return recording(model, arguments)
 
 
 def _load_tensorflow_quietly() -> None:
@@ -206,6 +239,11 @@ def _parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     arguments.verbose = arguments.verbose or arguments.log_level in ("INFO", "DEBUG", "NOTSET")
     spellings = ("model", "input_model", "saved_model_dir", "input_meta_graph")
     models = [path for name in spellings if (path := getattr(arguments, name))]
+    asked = [f"--{name}" for name in _VIEW_FLAGS if getattr(arguments, name)]
+    if len(asked) > 1 and asked != ["--report", "--dump"]:
+        parser.error(f"Give {asked[0]} or {asked[1]}, not both.")
+    if arguments.list_ops:
+        return arguments
     if len(models) != 1:
         parser.error(f"Give one model, not {' and '.join(models)}." if models else "Give a model.")
     (arguments.model,) = models
@@ -221,5 +259,8 @@ def _spelled_out(argv: Sequence[str]) -> list[str]:
         if flag.startswith("--") and (remedy := _NOT_OFFERED.get(flag[2:])):
             raise UsageError(f"{flag} is not offered.\n{remedy}")
         is_bare = word in switches and following.lower() not in ("true", "false")
+        formats = _FORMATS.get(word[2:]) if word.startswith("--") else None
+        if formats and following not in formats:
+            word += f"={formats[0]}"
         spelled.append(f"{word}=True" if is_bare else word)
     return spelled

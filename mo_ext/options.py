@@ -34,22 +34,29 @@ def _names(value: Any) -> tuple[str, ...]:
     return tuple(name.strip() for name in names)
 
 
-def _path(value: Any) -> Path:
+def as_path(value: Any) -> Path:
     if not os.fspath(value):
         raise ValueError("a path")
     return Path(value).expanduser()
 
 
 def _paths(value: Any) -> tuple[Path, ...]:
-    return tuple(map(_path, [value] if isinstance(value, str | os.PathLike) else value))
+    return tuple(map(as_path, [value] if isinstance(value, str | os.PathLike) else value))
 
 
 def _plugins(value: Any) -> tuple[str | ModuleType, ...]:
     if isinstance(value, str):
         return _names(value)
     given = [value] if isinstance(value, os.PathLike | ModuleType) else value
-    spelled = (os.path.abspath(_path(x)) if isinstance(x, os.PathLike) else x for x in given)
+    spelled = (os.path.abspath(as_path(x)) if isinstance(x, os.PathLike) else x for x in given)
     return tuple(x if isinstance(x, ModuleType) else _names([x])[0] for x in spelled)
+
+
+def reports(value: Any) -> tuple[Path, ...]:
+    paths = _paths(value)
+    if any(path.suffix.lower() not in (".json", ".html") for path in paths):
+        raise ValueError("a file name that ends in .json or .html")
+    return paths
 
 
 def _count(value: object) -> int:
@@ -115,7 +122,7 @@ class Options(NamedTuple):
         tuple[str, ...], Flag("TAGS", "the tags of the SavedModel's graph", _names)
     ] = ()
     input_checkpoint: Annotated[
-        Path | None, Flag("PATH", "the checkpoint that holds the graph's variables", _path)
+        Path | None, Flag("PATH", "the checkpoint that holds the graph's variables", as_path)
     ] = None
     allow_path: Annotated[
         tuple[Path, ...],
@@ -152,7 +159,7 @@ class Options(NamedTuple):
         bool, Flag("", "compare the IR with TensorFlow on generated inputs", switch)
     ] = False
     verify_inputs: Annotated[
-        Path | None, Flag("FILE.npz", "compare them on these inputs instead", _path)
+        Path | None, Flag("FILE.npz", "compare them on these inputs instead", as_path)
     ] = None
 
     @property

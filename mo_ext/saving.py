@@ -28,7 +28,7 @@ def replacing(xml: Path, protected: Iterable[Path] = ()) -> Iterator[Path]:
     Files are only ever renamed, so a process that has the old weights mapped keeps them.
     """
     try:
-        _check_targets(xml, protected)
+        _check_targets(_pair(xml), protected, "--output_model")
         with ExitStack() as cleanup:
             scratch = xml.with_name(f".mo-convert-{os.urandom(6).hex()}")
             for folder in reversed((scratch, *scratch.parents)):
@@ -41,24 +41,43 @@ def replacing(xml: Path, protected: Iterable[Path] = ()) -> Iterator[Path]:
             with _locked(xml.parent):
                 _swap(draft, xml, scratch / "old.xml")
     except OSError as error:
-        reason = error.strerror or error
-        raise ConversionError(printable(f"Cannot write {xml}: {reason}.")) from error
+        raise _unwritable(xml, error) from error
+
+
+def write_text(path: Path, text: str, protected: Iterable[Path], flag: str) -> None:
+    """Write one whole file, or leave the old one. `flag` is the option that named it."""
+    draft = path.with_name(f".mo-convert-{os.urandom(6).hex()}")
+    try:
+        _check_targets([path], protected, flag)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch(path.stat().st_mode & 0o777 if path.exists() else 0o666, exist_ok=False)
+        draft.write_text(text, "utf-8")
+        os.replace(draft, path)
+    except OSError as error:
+        raise _unwritable(path, error) from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _unwritable(path: Path, error: OSError) -> ConversionError:
+    return ConversionError(printable(f"Cannot write {path}: {error.strerror or error}."))
 
 
 def _pair(xml: Path) -> tuple[Path, Path]:
     return xml, weights_path(xml)
 
 
-def _check_targets(xml: Path, protected: Iterable[Path]) -> None:
+def _check_targets(targets: Iterable[Path], protected: Iterable[Path], flag: str) -> None:
     sources = [path for path in protected if path.exists()]
-    for target in filter(Path.exists, _pair(xml)):
+    for target in filter(Path.exists, targets):
         if not target.is_file():
             problem = "is there already, and is not a file"
         elif any(map(target.samefile, sources)):
             problem = "is one of the files being converted"
         else:
             continue
-        raise ConversionError(printable(f"{target} {problem}.\nChoose another --output_model."))
+        raise ConversionError(printable(f"{target} {problem}.\nChoose another {flag}."))
 
 
 def _swap(draft: Path, xml: Path, backup: Path) -> None:

@@ -13,6 +13,7 @@ from .logic import equal
 
 class Add(Binary, opset="opset1"):
     evaluate = staticmethod(np.add)
+    is_modular = True
 
     def span(self, a: Bounds, b: Bounds) -> Bounds:
         return a[0] + b[0], a[1] + b[1]
@@ -23,6 +24,7 @@ class Add(Binary, opset="opset1"):
 
 class Subtract(Binary, opset="opset1"):
     evaluate = staticmethod(np.subtract)
+    is_modular = True
 
     def span(self, a: Bounds, b: Bounds) -> Bounds:
         return a[0] - b[1], a[1] - b[0]
@@ -33,6 +35,7 @@ class Subtract(Binary, opset="opset1"):
 
 class Multiply(Binary, opset="opset1"):
     evaluate = staticmethod(np.multiply)
+    is_modular = True
 
     def span(self, a: Bounds, b: Bounds) -> Bounds:
         corners = [x * y for x in a for y in b]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -93,6 +94,9 @@ class Binary(Elementwise):
     left: Value
     right: Value
 
+    is_modular: ClassVar[bool] = False
+    """Whether wrapping the operands around gives the same as wrapping the result."""
+
     def span(self, a: Bounds, b: Bounds) -> Bounds | None:
         """Bounds of the result, for integer inputs within `a` and `b`."""
         return None
@@ -110,6 +114,8 @@ class Binary(Elementwise):
 
     def _items(self, shape: Shape) -> tuple[Dim, ...] | None:
         if (rows := self.item_rows(shape)) is None:
+            return None
+        if not self.is_modular and (self.left.may_wrap or self.right.may_wrap):
             return None
         items = []
         for a, b in rows:

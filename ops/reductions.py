@@ -61,7 +61,8 @@ class Reduction(Op):
         shape = tuple(d for axis, d in enumerate(sizes) if self.keep_dims or axis not in self.axes)
         if x.dtype not in TYPE_BOUNDS:
             return Fact(x.dtype, shape)
-        item = self.symbolic(x.items) if x.items and self.axes else None
+        is_exact = self.combine in (np.add, np.multiply) or not x.may_wrap
+        item = self.symbolic(x.items) if x.items and self.axes and is_exact else None
         return Fact(x.dtype, shape, self.span(), None if item is None else (item,))
 
     def evaluate(self, x: Array) -> Array:

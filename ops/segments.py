@@ -30,6 +30,7 @@ from .logic import equal
 from .movement import broadcast_to, full_like
 from .scatter import Combiner
 from .shapes import concat, expand_to_rank, flatten, reshape, size, sizes
+from .sparse import fill_of_rows
 
 SegmentCombiner = Literal["sum", "mean", "sqrtn", "max", "min", "prod"]
 
@@ -129,7 +130,8 @@ class SegmentReduce(Op):
 
 def segment_count(segment_ids: Value) -> Value:
     """How many segments sorted ids stand for: the last one plus one."""
-    return SegmentCount(segment_ids)
+    fill = fill_of_rows(segment_ids)  # which leaves no row without an entry
+    return size(fill.outputs[2], 0) if fill else SegmentCount(segment_ids)
 
 
 def check_sorted_segments(segment_ids: Value, count: Value | None) -> None:

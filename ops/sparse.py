@@ -19,6 +19,7 @@ from mo_ext.ir import (
     Dim,
     Fact,
     Op,
+    Port,
     Shape,
     Value,
     dims,
@@ -30,14 +31,14 @@ from .arithmetic import maximum, minimum
 from .checks import check, check_index, check_same_size, outside
 from .constants import common_type, const
 from .coordinates import flat_positions, one_for_each, product_of, scatter_nd
-from .elementwise import as_index, assume, cast, hull, where
-from .indexing import gather
+from .elementwise import Convert, as_index, assume, cast, hull, where
+from .indexing import Gather, Take, gather
 from .logic import equal, not_equal
 from .movement import arange, broadcast_to, full, full_like, pad
 from .reductions import CumSum
 from .scatter import ScatterElements
 from .search import NonZero, position_bounds
-from .shapes import concat, expand_dims, flatten, size, stack, vector
+from .shapes import Squeeze, concat, expand_dims, flatten, size, stack, vector
 from .sorting import stable_order
 
 _TOO_LARGE = "the dense tensor has 2^31 elements or more"
@@ -259,3 +260,19 @@ def dense_sizes(shape: Value) -> list[Value]:
     too_large = product_of([cast(n, F32) for n in narrow]) >= 2**31  # floats do not wrap around
     check(too_large, _TOO_LARGE)
     return [n if safe else cast(where(too_large, 0, n), I64) for safe, n in zip(is_safe, narrow)]
+
+
+def fill_of_rows(segment_ids: Value) -> SparseFillEmptyRows | None:
+    """The op whose entries' rows are `segment_ids`."""
+    rows = segment_ids.x if isinstance(segment_ids, Convert) else segment_ids
+    match rows:
+        case Take(indices, first, 1) | Gather(indices, first, 1) if first.is_always(0):
+            pass
+        case Squeeze(indices, (1,)):
+            pass
+        case _:
+            return None
+    match indices:
+        case Port(SparseFillEmptyRows() as fill, "indices") if rows.rank == 1:
+            return fill if segment_ids.dtype.itemsize >= 4 else None
+    return None

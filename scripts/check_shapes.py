@@ -17,7 +17,13 @@ import tensorflow as tf
 
 import mo_ext
 from mo_ext.shapes import survey_source, unified_survey
-from mo_ext.verification.reference import Feeds, Reference, load_graph_def, with_calls_inlined
+from mo_ext.verification.reference import (
+    Feeds,
+    Reference,
+    RejectedError,
+    load_graph_def,
+    with_calls_inlined,
+)
 from mo_ext.verification.soundness import fetchable, violations
 
 
@@ -50,7 +56,13 @@ def check(folder: Path) -> Iterator[tuple[int, list[str]]]:
         values = fetchable(survey, graph)
         for run in runs:
             fed = {places[name]: array for name, array in run.items() if name in places}
-            arrays = reference.run(list(values), Feeds(fed, 1))
+            try:
+                arrays = reference.run(list(values), Feeds(fed, 1))
+            except RejectedError as error:
+                if "No OpKernel" not in str(error):
+                    raise
+                print(f"{folder.name}: skipped, since this TensorFlow cannot run one of its ops")
+                return
             observed = list(zip(values, values.values(), arrays))
             yield len(observed), violations(observed, survey.equalities())
 

@@ -157,9 +157,7 @@ def test_repeats_become_row_ids(rows):
         counts=tf.TensorSpec([rows], tf.int32),
     )
 
-    # Counts of an unknown length may not match the rows, so that repeat may keep its mask.
-    assert model.op_counts["RowIds"] >= (2 if rows else 1)
-    assert model.op_counts["RowIds"] + model.op_counts["Compress"] == 2
+    assert model.op_counts["RowIds"] == 2 and "Compress" not in model.op_counts
     model.assert_matches_tensorflow(splits=INNER, x=VALUES[:4], counts=[0, 3, -1, 1])
     model.assert_matches_tensorflow(splits=[0] * 5, x=VALUES[:4], counts=[0] * 4)
 

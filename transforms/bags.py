@@ -44,22 +44,6 @@ class Entries(NamedTuple):
         return data_under(values, self.keep) if self.keep else values
 
 
-def _fill_of_rows(segment_ids: Value) -> ops.SparseFillEmptyRows | None:
-    """The op whose entries' rows are `segment_ids`."""
-    rows = segment_ids.x if isinstance(segment_ids, ops.Convert) else segment_ids
-    match rows:
-        case ops.Take(indices, first, 1) | ops.Gather(indices, first, 1) if first.is_always(0):
-            pass
-        case ops.Squeeze(indices, (1,)):
-            pass
-        case _:
-            return None
-    match indices:
-        case Port(ops.SparseFillEmptyRows() as fill, "indices") if rows.rank == 1:
-            return fill if segment_ids.dtype.itemsize >= 4 else None
-    return None
-
-
 def _before_filling(value: Value, fill: ops.SparseFillEmptyRows) -> tuple[Value, float] | None:
     """The values and the default, of a filling like `fill` that gives `value`."""
     match ops.unviewed(without_casts(value)):
@@ -110,7 +94,7 @@ def bag_of_segments(op: ops.SegmentReduce) -> Value | None:
 def _bag_of_filled_rows(
     op: ops.SegmentReduce, table: Value, lookup: ops.Take | ops.Gather, weights: Value | None
 ) -> Value | None:
-    fill = _fill_of_rows(op.segment_ids)
+    fill = ops.fill_of_rows(op.segment_ids)
     if fill is None or op.count or not (filled := _before_filling(lookup.indices, fill)):
         return None
     ids, default_id = filled
@@ -169,7 +153,7 @@ def bag_over_its_weights(op: ops.Binary) -> Value | None:
             combiner = "sqrtn"
         case _:
             return None
-    fill = _fill_of_rows(rows)
+    fill = ops.fill_of_rows(rows)
     filled = fill and _before_filling(weights, fill)
     if not (fill and filled and _has_entries_of(bag, fill) and weights.shape[1:] == (1,)):
         return None

@@ -161,8 +161,18 @@ def broadcast_to(x: Value, shape: Value) -> Value:
         if x.shape[axis] not in (1, wanted[axis]):
             is_fixed = ops.not_equal(old, 1)
             ops.check(is_fixed & ops.not_equal(old, new), "the tensor does not fit the shape")
-            sizes[axis] = old if is_fixed.is_always(True) else ops.where(is_fixed, old, new)
+            if is_fixed.is_always(True):
+                sizes[axis] = old
+            else:  # Fitting the tensor, not the shape, leaves the result provably of that shape.
+                x = _with_length(x, x.rank + axis, ops.where(is_fixed, new, 1))
     return ops.broadcast_to(x, sizes)
+
+
+def _with_length(x: Value, axis: int, length: Value) -> Value:
+    """`x`, cut or padded along one axis."""
+    cut = x[(*[slice(None)] * axis, slice(length))]
+    missing = ops.maximum(length - ops.size(cut, axis), 0)
+    return ops.pad(cut, [0] * x.rank, [missing if k == axis else 0 for k in range(x.rank)])
 
 
 @extractor("BroadcastArgs")

@@ -50,7 +50,7 @@ class EqualDims:
                 self._aliases[other] = kept
 
     def representative(self, dim: Dim) -> Dim:
-        """An equal dim: a number if possible, else in the names that the user or the inputs gave."""
+        """An equal dim: a number if possible, else in the names of the inputs' dims."""
         dim = self.substituted(dim)
         while dim in self._aliases:
             dim = self._aliases[dim]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 import numpy as np
 
 from mo_ext.errors import OpError
+from mo_ext.limits import MAX_OUTPUTS
 
 from . import dims
 from .dims import Dim, Polynomial, Shape
@@ -78,6 +79,16 @@ class Value:
     def fact(self) -> Fact:
         return Fact(self.dtype, self.shape, self.bounds, self.items)
 
+    @property
+    def may_wrap(self) -> bool:
+        """Whether an element may differ from its item, which is exact where the type overflows."""
+        floor, ceiling = TYPE_BOUNDS[self.dtype]
+        return any(
+            not (floor <= dims.lower_bound(item) and dims.upper_bound(item) <= ceiling)
+            and not is_size_arithmetic(item)
+            for item in self.items or ()
+        )
+
     def within(self, low: int, high: int) -> bool:
         """Whether every element provably lies in `low..high`, inclusive."""
         return self.dtype in TYPE_BOUNDS and low <= self.bounds[0] and self.bounds[1] <= high
@@ -103,6 +114,8 @@ class Value:
                 "the result's rank depends on a shape vector of unknown length; "
                 "give that input a size with --input"
             )
+        if self.shape[0] > MAX_OUTPUTS:
+            raise OpError(f"a list of {self.shape[0]:,} sizes is past the limit of {MAX_OUTPUTS:,}")
         return tuple(dims.unknown() for _ in range(self.shape[0]))
 
     def constant(self, role: str) -> Array:
