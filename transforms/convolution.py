@@ -103,6 +103,19 @@ def joined_padding(op: ops.Convolution | ops.MaxPool) -> Value | None:
     return op.replace(x=ops.transpose(pad.x, order), slides=tuple(slides))
 
 
+@rule(ops.Convolution, ops.AvgPool, stage="layout")
+def padding_kept_apart(op: ops.Convolution | ops.AvgPool) -> Value | None:
+    """Padding one element too many and cutting it off changes nothing.
+
+    The runtime would join a `Pad` to SAME padding of unknown size, and lose the latter.
+    """
+    pad, order = _untransposed(op.x)
+    if not isinstance(pad, ops.Pad) or pad.mode != "constant" or op.slides[0].padding is not None:
+        return None
+    longer = pad.replace(after=pad.after + np.array([axis == order[-1] for axis in range(op.rank)]))
+    return op.replace(x=ops.transpose(longer, order)[..., :-1])
+
+
 def fold_into_filters(flow: Flow) -> Flow:
     """Scales and shifts after a convolution, as of batch norm, go into its filters and one bias.
 

@@ -89,6 +89,14 @@ def test_zero_padding_joins_the_window():
     assert counts_of(network, None, None)["Pad"] == 1
 
 
+def test_zero_padding_before_same_padding_of_unknown_size():
+    def network(x):
+        x = tf.pad(conv(x), [[0, 0], [1, 2], [2, 1], [0, 0]])
+        return tf.nn.conv2d(x, normal(3, 3, 4, 4), 2, "SAME"), tf.nn.avg_pool2d(x, 3, 2, "SAME")
+
+    assert counts_of(network, None, None)["Pad"] == 1
+
+
 @pytest.mark.parametrize("side", [11, None])
 def test_space_to_batch_becomes_a_dilation(side):
     def network(x):
