@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from mo_ext import ops
 from mo_ext.ir import BOOL, I32, INT32_MAX, Dataflow, Fact, Layer, Op, Result, Shape, Value
 
@@ -48,21 +46,8 @@ def copy_before_overwriting(op: ops.Loop) -> Value | None:
     return op.replace(body=Dataflow(body.parameters, results))
 
 
-class HiddenZero(Op, opset="opset8"):
-    """A zero that the runtime cannot foresee: a random integer from 0 up to, but without, 1."""
-
-    def infer(self) -> Fact:
-        return Fact(I32, (1,))
-
-    def layer(self) -> Layer:
-        operands = np.ones(1, I32), np.array(0, I32), np.array(1, I32)
-        return Layer(
-            operands, {"output_type": I32, "global_seed": 1, "op_seed": 1}, "RandomUniform"
-        )
-
-
 class HiddenShape(Op, opset="opset1"):
-    """A Reshape that no rule simplifies."""
+    """A Reshape to a shape that is known here, and not to the runtime."""
 
     x: Value
     target: Value
@@ -75,24 +60,31 @@ class HiddenShape(Op, opset="opset1"):
         return Layer(self.inputs, {"special_zero": False}, "Reshape")
 
 
-def _hidden_sizes(x: Value, axes: Sequence[bool]) -> Value:
-    """The shape of `x`. On the marked axes it depends on data, as far as the runtime sees."""
-    sizes = (ops.vector([size], I32) for size in ops.sizes(x, I32))
-    return ops.concat([size + HiddenZero() if hides else size for size, hides in zip(sizes, axes)])
-
-
 @rule(ops.Loop, stage="finish")
 def hide_changing_sizes(op: ops.Loop) -> Value | None:
     """The runtime takes a variable's first size for its only one, unless it cannot tell it."""
+    source = next((x for x in op.inputs if x.const is None and x.size != 0), None)
     initial = []
     for first, current, result in zip(op.initial, op.body.parameters[1:], op.body.results[1:]):
         changes = [before != after for before, after in zip(current.shape, result.value.shape)]
-        if any(changes) and not isinstance(first, HiddenShape):
-            nothing = ops.full(HiddenZero(), 0, first.dtype)  # hides the number of elements too
-            elements = ops.concat([ops.flatten(first), nothing])
-            first = HiddenShape(elements, _hidden_sizes(first, changes), first.shape)
+        if source and any(changes) and not isinstance(first, HiddenShape):
+            first = _hidden(first, changes, _hidden_zero(source))
         initial.append(first)
     return op.replace(initial=tuple(initial)) if tuple(initial) != op.initial else None
+
+
+def _hidden_zero(source: Value) -> Value:
+    """A vector of one zero that depends on `source`, through an op that has no bounds there."""
+    number = ops.flatten(source)[:1] if source.is_static else ops.vector([ops.size(source)])
+    return ops.CumSum(ops.cast(number, I32), exclusive=True)
+
+
+def _hidden(x: Value, axes: Sequence[bool], zero: Value) -> Value:
+    sizes = (ops.vector([size], I32) for size in ops.sizes(x, I32))
+    target = ops.concat([size + zero if hides else size for size, hides in zip(sizes, axes)])
+    # The number of elements would give a size away too.
+    elements = ops.concat([ops.flatten(x), ops.full(zero, 0, x.dtype)])
+    return HiddenShape(elements, target, x.shape)
 
 
 def hold_outputs(flow: Flow) -> Flow:
@@ -104,7 +96,7 @@ def hold_outputs(flow: Flow) -> Flow:
 
     def held(x: Value) -> Value:
         is_dynamic = [not isinstance(dim, int) for dim in x.shape]
-        return HiddenShape(x, _hidden_sizes(x, is_dynamic), x.shape) if any(is_dynamic) else x
+        return _hidden(x, is_dynamic, _hidden_zero(x)) if any(is_dynamic) else x
 
     if not any(op.body_fields for op in flow.ops):
         return flow

@@ -62,6 +62,18 @@ def _make_static(flow: Flow, static_shape: bool) -> Flow:
     return make_static(flow)
 
 
+def _pack(flow: Flow, pack_inputs: bool) -> Flow:
+    from .packing import pack
+
+    return pack(flow)
+
+
+def _compress(flow: Flow, compress_to_fp16: bool, compress_tables: str | None) -> Flow:
+    from .compression import compress_weights
+
+    return compress_weights(flow, compress_to_fp16, compress_tables)
+
+
 STAGES = [
     Stage("batches", prune_bodies, ("batches",)),
     Stage("loops", prune_bodies, ("simplify", "loops")),
@@ -69,6 +81,8 @@ STAGES = [
     Stage("fuse", rules=("simplify", "fuse")),
     Stage("bags", rules=("simplify", "bags")),
     Stage("columns", merge_columns, ("simplify", "columns")),
+    Stage("packable", rules=("simplify", "columns", "packable"), options=("pack_inputs",)),
+    Stage("pack", _pack, ("simplify",), options=("pack_inputs",)),
     Stage("layout", sink_transposes, ("simplify", "layout")),
     Stage("filters", fold_into_filters),
     Stage("scales", fold_scales),
@@ -80,6 +94,7 @@ STAGES = [
     Stage("exact", make_exact),
     Stage("body_checks", export_checks),
     Stage("checks", attach_checks),
+    Stage("compress", _compress, options=("compress_to_fp16", "compress_tables")),
     Stage("finish", rules=("lower", "finish")),
     Stage("body_outputs", hold_outputs, ("lower",)),
 ]
