@@ -40,13 +40,16 @@ class Put(Op):
         return Fact(dtype, (length, *self.row.shape), (min(low, 0), max(high, 0)))
 
     def lower(self) -> Value:
-        rows = fit_rows(self.rows, expand_dims(self.row, 0), self.is_open)
+        row = expand_dims(self.row, 0)
+        rows = fit_rows(self.rows, row, self.is_open)
         if self.grows:
             rows = extend_rows(rows, self.position + 1)
         count = size(rows, 0, I32)
         check_index(outside(self.position, count), OUTSIDE_LIST)
         is_written = equal(arange(count, I32), self.position)
-        return where(expand_to_rank(is_written, rows.rank), self.row, rows)
+        if rows.shape[0] == 1 and is_written.is_always(True):
+            return row
+        return where(expand_to_rank(is_written, rows.rank), row, rows)
 
 
 class Append(Op):

@@ -52,12 +52,13 @@ class HiddenShape(Op, opset="opset1"):
     x: Value
     target: Value
     true_shape: Shape
+    copies_zeros: bool = False
 
     def infer(self) -> Fact:
         return Fact(self.x.dtype, self.true_shape, self.x.bounds)
 
     def layer(self) -> Layer:
-        return Layer(self.inputs, {"special_zero": False}, "Reshape")
+        return Layer(self.inputs, {"special_zero": self.copies_zeros}, "Reshape")
 
 
 @rule(ops.Loop, stage="finish")
@@ -84,7 +85,10 @@ def _hidden(x: Value, axes: Sequence[bool], zero: Value) -> Value:
     target = ops.concat([size + zero if hides else size for size, hides in zip(sizes, axes)])
     # The number of elements would give a size away too.
     elements = ops.concat([ops.flatten(x), ops.full(zero, 0, x.dtype)])
-    return HiddenShape(elements, target, x.shape)
+    hidden = HiddenShape(elements, target, x.shape)
+    # The runtime has now lost the other sizes too, and kernels need those that are fixed.
+    fixed = [dim if isinstance(dim, int) and not hides else 0 for dim, hides in zip(x.shape, axes)]
+    return HiddenShape(hidden, ops.const(fixed), x.shape, True) if any(fixed) else hidden
 
 
 def hold_outputs(flow: Flow) -> Flow:
