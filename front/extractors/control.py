@@ -10,9 +10,12 @@ from mo_ext.errors import OpError
 from mo_ext.ir import BOOL, STRING, Value
 
 from ..extractor import Handle, extractor
-from ..files.graph import FunctionRef
+from ..files.graph import Function, FunctionRef
 from ..flow import Outputs, Stopped, Unavailable, branch, loop
 from ..importer import FAILED, Call, Context, Failed
+
+Body = FunctionRef | Function
+"""A function of the library, or one made from the nodes of a TensorFlow 1 branch or loop."""
 
 _SIGNATURE = ["Tcond", "Tin", "Tout", "output_shapes"]
 _SAME_RANK = "A result has the same rank on every path, and is no table or variable chosen there."
@@ -28,7 +31,7 @@ def call(*arguments: Value | Handle, f: FunctionRef, context: Context) -> Call |
     return context.call(f, arguments)
 
 
-def _run(context: Context, function: FunctionRef, arguments: Outputs) -> Outputs:
+def _run(context: Context, function: Body, arguments: Outputs) -> Outputs:
     made = context.call(function, arguments)
     if not isinstance(made, Call):
         raise Stopped
@@ -50,8 +53,8 @@ def _truth(x: Value | Handle) -> Value:
 def if_(
     predicate: Value | Handle,
     *arguments: Value | Handle,
-    then_branch: FunctionRef,
-    else_branch: FunctionRef,
+    then_branch: Body,
+    else_branch: Body,
     context: Context,
 ) -> Any:
     try:
@@ -68,7 +71,7 @@ def if_(
 def case(
     index: Value | Handle,
     *arguments: Value | Handle,
-    branches: Sequence[FunctionRef],
+    branches: Sequence[Body],
     context: Context,
 ) -> Any:
     if index is FAILED:
@@ -97,7 +100,7 @@ def case(
     limits=_SAME_RANK,
     takes_failed=True,
 )
-def while_(*initial: Value | Handle, cond: FunctionRef, body: FunctionRef, context: Context) -> Any:
+def while_(*initial: Value | Handle, cond: Body, body: Body, context: Context) -> Any:
     def proceeds(variables: Outputs) -> Value:
         outputs = _run(context, cond, variables)
         if len(outputs) != 1:
