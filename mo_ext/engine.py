@@ -6,12 +6,15 @@ import re
 import sys
 import threading
 from collections.abc import Mapping, Sequence
-from typing import Any
+from queue import SimpleQueue
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .errors import InferenceError, printable
+
+Shapes: TypeAlias = list[tuple[int, ...]]
 
 GUARD_PREFIX = "mo-convert check: "
 
@@ -43,35 +46,48 @@ def import_openvino() -> Any:
 
 
 class Engine:
-    """A compiled model that any thread may call, one call at a time.
+    """A compiled model that any thread may call, up to `workers` calls at a time.
 
     The arrays must suit the ports in type and shape. Strings go in as `S` arrays and come out as
     object arrays of bytes.
     """
 
-    def __init__(self, path: str, device: str, config: Mapping[str, object]) -> None:
+    def __init__(
+        self, path: str, device: str, config: Mapping[str, object], workers: int = 1
+    ) -> None:
         self._openvino = import_openvino()
         self._core, self.model = self._read(path)
         self._device = device
         self._config = {"EXECUTION_MODE_HINT": "ACCURACY", **config}
-        self._lock = threading.Lock()
-        self._request: _Request | None = self._compile()
+        if workers > 1 and device == "CPU":
+            self._config.setdefault("ENABLE_CPU_PINNING", False)  # all would take the same cores
+        # An exception from any layer but a guard can leave a compiled model with stale shapes, for
+        # all its requests. So each worker has a model of its own, or `None` after such a fault.
+        self._idle: SimpleQueue[_Request | None] = SimpleQueue()
+        for _ in range(workers):
+            self._idle.put(self._compile())
 
-    def run(self, arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-        with self._lock:
-            # The request is put back only when it is known to be sound: an exception from any
-            # layer but a guard can leave the compiled model with stale shapes.
-            request, self._request = self._request or self._compile(), None
-            try:
-                results = request.run(arrays)
-            except RuntimeError as error:
-                complaint = _guard_message(str(error))
-                if complaint is None:
-                    raise InferenceError(f"OpenVINO rejects the inputs: {_gist(error)}") from error
-                self._request = request
-                raise InferenceError(printable(complaint)) from None
-            self._request = request
+    def run(
+        self, arrays: Sequence[NDArray[Any]], shapes: Shapes | None = None
+    ) -> Sequence[NDArray[Any]]:
+        """`shapes` are those of the arrays, from a caller that has them at hand."""
+        sound = None
+        request = self._idle.get()
+        try:
+            request = request or self._compile()
+            results = request.run(arrays, shapes or [array.shape for array in arrays])
+            sound = request
             return results
+        except InferenceError:
+            raise
+        except RuntimeError as error:
+            complaint = _guard_message(str(error))
+            if complaint is None:
+                raise InferenceError(f"OpenVINO rejects the inputs: {_gist(error)}") from error
+            sound = request
+            raise InferenceError(printable(complaint)) from None
+        finally:
+            self._idle.put(sound)
 
     def _read(self, path: str) -> tuple[Any, Any]:
         try:
@@ -90,11 +106,12 @@ class Engine:
             compiled = self._core.compile_model(self.model, self._device, self._config)
         except RuntimeError as error:
             raise InferenceError(f"cannot compile for {self._device}: {_gist(error)}") from error
-        # On one thread a synchronous call swallows exceptions, and it crashes the process on an
-        # empty string result.
+        # In a stream of one thread a synchronous call swallows exceptions, and it crashes the
+        # process on an empty string result.
         synchronous = (
             self._device == "CPU"
-            and compiled.get_property("INFERENCE_NUM_THREADS") > 1
+            and compiled.get_property("INFERENCE_NUM_THREADS")
+            >= 2 * max(1, int(str(compiled.get_property("NUM_STREAMS"))))
             and not any(map(holds_strings, compiled.outputs))
         )
         return _Request(self._openvino, compiled, synchronous)
@@ -112,38 +129,47 @@ class _Request:
         self._string_results = [holds_strings(port) for port in compiled.outputs]
         self._tensors: list[Any] = [None] * len(self._types)
         # A view of each tensor that is ours to overwrite.
-        self._views: list[NDArray[Any] | None] = [None] * len(self._types)
+        self._views: list[Any] = [None] * len(self._types)
+        self._view_shapes: Shapes | None = None  # set when every input has such a view
 
-    def run(self, arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-        for port, (view, array) in enumerate(zip(self._views, arrays, strict=True)):
-            if view is not None and view.shape == array.shape:
+    def run(self, arrays: Sequence[NDArray[Any]], shapes: Shapes) -> Sequence[NDArray[Any]]:
+        if shapes == self._view_shapes:
+            for view, array in zip(self._views, arrays):
                 view[...] = array
-            else:
-                self._bind(port, array)
-        if self._synchronous:
-            self._request.infer({}, True, False)
         else:
-            self._request.start_async({}, None)
-            self._request.wait()
+            self._view_shapes = shapes
+            self._rebind(arrays, shapes)
+        if self._synchronous:
+            return [*self._request.infer({}, False, False).values()]
+        self._request.start_async({}, None)
+        self._request.wait()
         return [self._result(port, strings) for port, strings in enumerate(self._string_results)]
 
-    def _bind(self, port: int, array: NDArray[Any]) -> None:
-        if array.dtype.kind == "S":
-            self._replace(port, self._string_tensor(array))
-        elif array.nbytes > _LARGEST_COPY and array.flags.carray:
-            self._replace(port, self._tensor_class(array, True))
-        else:
-            if self._views[port] is None:
-                self._replace(port, self._tensor_class(self._types[port], list(array.shape)))
-            else:
-                self._tensors[port].shape = array.shape
-            view = self._views[port] = self._tensors[port].data
+    def _rebind(self, arrays: Sequence[NDArray[Any]], shapes: Shapes) -> None:
+        views, tensors = self._views, self._tensors
+        for port, (view, array, shape) in enumerate(zip(views, arrays, shapes, strict=True)):
+            if view is None or array.nbytes > _LARGEST_COPY:
+                self._bind(port, array)
+                continue
+            if view.shape != shape:
+                tensors[port].shape = shape
+                view = views[port] = tensors[port].data
             view[...] = array
 
-    def _replace(self, port: int, tensor: Any) -> None:
+    def _bind(self, port: int, array: NDArray[Any]) -> None:
+        view = None
+        if array.dtype.kind == "S":
+            tensor = self._string_tensor(array)
+        elif array.nbytes > _LARGEST_COPY:
+            tensor = self._tensor_class(np.require(array, requirements="CAW"), True)
+        else:
+            tensor = self._tensor_class(self._types[port], list(array.shape))
+            view = tensor.data
+            view[...] = array
         self._request.set_input_tensor(port, tensor)
-        self._tensors[port] = tensor
-        self._views[port] = None
+        self._tensors[port], self._views[port] = tensor, view
+        if view is None:
+            self._view_shapes = None
 
     def _string_tensor(self, array: NDArray[Any]) -> Any:
         tensor = self._tensor_class(array.ravel())

@@ -7,6 +7,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Annotated, Any, NamedTuple
 
+from mo_ext.front import DimSpec
+
 from .errors import UsageError, printable
 
 
@@ -65,6 +67,13 @@ def _count(value: object) -> int:
     return int(str(value))
 
 
+def _batch(value: object) -> int | DimSpec:
+    """A size, or a capacity as in `..64`."""
+    if str(value).startswith(".."):
+        return DimSpec(0, _count(str(value)[2:]), "batch")
+    return _count(value)
+
+
 def _divisor(value: Any) -> float:
     try:
         number = float(value)
@@ -115,7 +124,10 @@ class Options(NamedTuple):
     freeze_placeholder_with_value: Annotated[
         str | None, Flag("SPEC", "inputs to make constant, each as name->value")
     ] = None
-    batch: Annotated[int | None, Flag("N", "the batch size of every input", _count, ("-b",))] = None
+    batch: Annotated[
+        int | DimSpec | None,
+        Flag("N", "the batch size of every input, or ..N for up to N", _batch, ("-b",)),
+    ] = None
     output: Annotated[tuple[str, ...], Flag("NAMES", "the outputs to keep, in order", _names)] = ()
     signature: Annotated[str | None, Flag("KEY", "the SavedModel signature to convert", str)] = None
     saved_model_tags: Annotated[
@@ -140,6 +152,12 @@ class Options(NamedTuple):
         bool, Flag("", "leave no tensor dynamic: pad those whose size varies", switch)
     ] = False
     compress_to_fp16: Annotated[bool, Flag("", "store weights as 16-bit floats", switch)] = False
+    compress_tables: Annotated[
+        str | None, Flag("int8", "store embedding tables as bytes and row scales", one_of("int8"))
+    ] = None
+    pack_inputs: Annotated[
+        bool, Flag("", "give the IR a few concatenated inputs instead of many", switch)
+    ] = False
     mean_values: Annotated[str | None, Flag("VALUES", "what to subtract from each channel")] = None
     scale_values: Annotated[str | None, Flag("VALUES", "what to divide each channel by")] = None
     scale: Annotated[
@@ -185,4 +203,6 @@ def parse_options(given: Mapping[str, object]) -> Options:
     for first, second in _EXCLUSIVE:
         if first in parsed and second in parsed:
             raise UsageError(f"Give --{first} or --{second}, not both.")
+    if parsed.get("pack_inputs") and parsed.get("static_shape"):
+        raise UsageError("Give --pack_inputs or --static_shape, not both.")
     return Options(**parsed)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .engine import Engine
+from .engine import Engine, Shapes
 
 
 class PaddedCalls:
@@ -21,10 +21,12 @@ class PaddedCalls:
         self._input_axes: list[tuple[int, int]] = interface["input_lengths"]
         self._output_axes: list[tuple[int, int]] = interface["output_lengths"]
 
-    def run(self, arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+    def run(
+        self, arrays: Sequence[NDArray[Any]], shapes: Shapes | None = None
+    ) -> list[NDArray[Any]]:
         lengths = (np.array(arrays[k].shape[axis], np.int32) for k, axis in self._input_axes)
         results = self._engine.run([*map(_padded, arrays, self._capacities), *lengths])
-        outputs = results[: self._output_count]
+        outputs = list(results[: self._output_count])
         for (k, axis), length in zip(self._output_axes, results[self._output_count :]):
             outputs[k] = outputs[k][(slice(None),) * axis + (slice(int(length)),)]
         return outputs

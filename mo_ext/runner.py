@@ -3,17 +3,20 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .engine import Engine, holds_strings
+from .engine import Engine, Shapes, holds_strings
 from .errors import InferenceError, printable
+from .feeds import UNBOUNDED, Feeds, Input
+from .packed_calls import PackedCalls
 from .padded_calls import PaddedCalls
 
 _INTERFACE_KEY = ["mo_convert", "interface"]
+_shape_of = attrgetter("shape")
 
 
 def load(
@@ -21,59 +24,22 @@ def load(
     *,
     device: str = "CPU",
     config: Mapping[str, object] | None = None,
+    workers: int = 1,
+    packed: bool = False,
 ) -> "Runner":
-    """Compile the IR at `path`, in f32 unless the OpenVINO properties in `config` say otherwise."""
-    return Runner(Engine(os.fspath(path), device, config or {}))
+    """Compile the IR at `path`, in f32 unless the OpenVINO properties in `config` say otherwise.
 
-
-@dataclass(frozen=True, slots=True)
-class Input:
-    """What one input takes. Dims with the same name have the same size in every input."""
-
-    name: str
-    dtype: np.dtype[Any]
-    shape: tuple[int | str, ...]
-    sizes: tuple[range, ...]
-
-    def convert(self, value: ArrayLike) -> NDArray[Any]:
-        """`value` in this input's type. Only a float may be rounded."""
-        if self.dtype.kind == "S":
-            return self._encode(value)
-        try:
-            array = np.asarray(value)
-        except ValueError:
-            raise self.error("has rows of unequal length; pad them") from None
-        if array.dtype.kind == "O":
-            array = np.array(array.tolist())
-        if array.size and array.dtype.kind not in "biuf":
-            raise self.error(f"takes {self.dtype}, not {array.dtype}")
-        with np.errstate(invalid="ignore"):
-            converted = array.astype(self.dtype)
-        if self.dtype.kind != "f" and not np.array_equal(converted, array):
-            raise self.error(
-                f"takes {self.dtype}, which cannot hold {array[converted != array][0]}"
-            )
-        return converted
-
-    def _encode(self, value: ArrayLike) -> NDArray[Any]:
-        if isinstance(value, np.ndarray) and value.dtype.kind == "S":
-            return value
-        items = np.asarray(value, object)
-        texts = [item.encode() if isinstance(item, str) else item for item in items.flat]
-        for text in texts:
-            if not isinstance(text, bytes):
-                raise self.error(f"takes strings, not {type(text).__name__}")
-            if text.endswith(b"\0"):
-                raise self.error("has a string that ends in a NUL byte, which OpenVINO would drop")
-        return np.array(texts, bytes).reshape(items.shape)
-
-    def error(self, problem: str) -> InferenceError:
-        return InferenceError(printable(f"input {self.name!r} {problem}"))
+    Up to `workers` calls run at once. With `packed`, the caller fills the IR's packed inputs.
+    """
+    if not isinstance(workers, int) or workers < 1:
+        raise InferenceError(printable(f"workers takes a positive whole number, not {workers!r}"))
+    return Runner(Engine(os.fspath(path), device, config or {}, workers), packed)
 
 
 class Results(dict[str, NDArray[Any]]):
     """Outputs by primary name. Their other names, such as `y` for `y:0`, also index."""
 
+    __slots__ = ("aliases",)
     aliases: Mapping[str, str]
 
     def __missing__(self, name: str) -> NDArray[Any]:
@@ -85,67 +51,50 @@ class Results(dict[str, NDArray[Any]]):
 class Runner:
     """A model as a function from named arrays to named arrays. Any thread may call it."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, packed: bool = False) -> None:
         model = engine.model
         interface = _read_interface(model)
-        self._engine = PaddedCalls(engine, interface) if "input_lengths" in interface else engine
-        self.inputs = tuple(map(_describe_input, interface["inputs"], model.inputs))
-        self.output_names: tuple[str, ...] = tuple(entry["name"] for entry in interface["outputs"])
-        self._positions = _positions_by_name([spec.name for spec in self.inputs], model.inputs)
+        self.packing: list[dict[str, Any]] = interface.get("packed", [])
+        """The layout of each of the IR's packed inputs."""
+        self._run = engine.run
+        entries = _completed(interface["inputs"], model.inputs)
+        if "input_lengths" in interface:
+            self._run = PaddedCalls(engine, interface).run
+        elif self.packing and not packed:
+            self._run = PackedCalls(engine, interface).run
+            entries = interface["model_inputs"]
+        outputs = [
+            {"names": port.get_names(), **entry}
+            for entry, port in zip(interface["outputs"], model.outputs)
+        ]
+        self.inputs = tuple(map(_describe_input, entries))
+        self.output_names: tuple[str, ...] = tuple(entry["name"] for entry in outputs)
+        self._feeds = Feeds(self.inputs, _positions_by_name(entries))
         self._output_aliases = {
             name: self.output_names[position]
-            for name, position in _positions_by_name(self.output_names, model.outputs).items()
+            for name, position in _positions_by_name(outputs).items()
         }
-        self._accepted_shapes: list[tuple[int, ...]] = []
+        self._accepted_shapes: Shapes = []
 
     def __call__(
         self, feeds: Mapping[str, ArrayLike] | None = None, /, **more_feeds: ArrayLike
     ) -> Results:
-        arrays = self.arrange(feeds or {}, more_feeds)
-        shapes = [array.shape for array in arrays]
+        if feeds and more_feeds:
+            if twice := more_feeds.keys() & feeds:
+                raise InferenceError(printable(f"input {min(twice)!r} is given twice"))
+            feeds = {**more_feeds, **feeds}
+        arrays = self._feeds.arrange(feeds or more_feeds)
+        shapes = [*map(_shape_of, arrays)]
         if shapes != self._accepted_shapes:
-            self._check_shapes(shapes)
+            self._feeds.check_shapes(shapes)
             self._accepted_shapes = shapes
-        results = Results(zip(self.output_names, self._engine.run(arrays), strict=True))
+        results = Results(zip(self.output_names, self._run(arrays, shapes)))
         results.aliases = self._output_aliases
         return results
 
-    def arrange(self, *groups: Mapping[str, ArrayLike]) -> list[NDArray[Any]]:
+    def arrange(self, feeds: Mapping[str, ArrayLike]) -> Sequence[NDArray[Any]]:
         """One array for each input, in the inputs' order and types."""
-        inputs, positions = self.inputs, self._positions
-        arrays: list[Any] = [None] * len(inputs)
-        for feeds in groups:
-            for name, value in feeds.items():
-                position = positions.get(name)
-                if position is None:
-                    known = _listed([spec.name for spec in inputs])
-                    raise InferenceError(f"the model has no input {name!r}; it takes {known}")
-                spec = inputs[position]
-                if arrays[position] is not None:
-                    raise spec.error("is given twice")
-                ready = type(value) is np.ndarray and value.dtype == spec.dtype
-                arrays[position] = value if ready else spec.convert(value)
-        if sum(map(len, groups)) < len(inputs):
-            missing = [spec.name for spec, a in zip(inputs, arrays, strict=True) if a is None]
-            raise InferenceError(f"missing inputs: {_listed(missing)}")
-        return arrays
-
-    def _check_shapes(self, shapes: Sequence[tuple[int, ...]]) -> None:
-        named_dims: dict[str, tuple[int, str]] = {}
-        for spec, shape in zip(self.inputs, shapes, strict=True):
-            if len(shape) != len(spec.sizes) or not all(map(range.__contains__, spec.sizes, shape)):
-                expected = ", ".join(map(_spelled, spec.shape, spec.sizes))
-                raise spec.error(f"takes shape [{expected}], not {list(shape)}")
-            for dim, size in zip(spec.shape, shape, strict=True):
-                if isinstance(dim, str) and dim.isidentifier():
-                    first_size, source = named_dims.setdefault(dim, (size, spec.name))
-                    if size != first_size:
-                        raise spec.error(f"has {dim} = {size}, but {source!r} has {first_size}")
-
-
-def _spelled(dim: int | str, sizes: range) -> str:
-    is_bounded_name = str(dim).isidentifier() and sizes.stop < 2**62
-    return f"{dim}:{sizes.start}..{sizes[-1]}" if is_bounded_name else str(dim)
+        return self._feeds.arrange(feeds)
 
 
 def _read_interface(model: Any) -> Any:
@@ -165,21 +114,26 @@ def _port_name(port: Any) -> str:
     return str(min(port.get_names(), default=port.get_node().get_friendly_name()))
 
 
-def _describe_input(entry: Any, port: Any) -> Input:
-    dtype = np.dtype(bytes if holds_strings(port) else port.get_element_type().to_dtype())
-    bounds = entry.get("bounds") or [(d.min_length, d.max_length) for d in port.get_partial_shape()]
-    sizes = tuple(range(low, high + 1 if high >= 0 else 2**62) for low, high in bounds)
-    return Input(entry["name"], dtype, tuple(entry["shape"]), sizes)
+def _completed(entries: Sequence[Any], ports: Sequence[Any]) -> list[Any]:
+    """The entries, with what their ports tell. A static IR's lengths come last and have none."""
+    return [
+        {
+            "names": port.get_names(),
+            "type": bytes if holds_strings(port) else port.get_element_type().to_dtype(),
+            "bounds": [(dim.min_length, dim.max_length) for dim in port.get_partial_shape()],
+            **entry,
+        }
+        for entry, port in zip(entries, ports)
+    ]
 
 
-def _positions_by_name(primary_names: Sequence[str], ports: Sequence[Any]) -> dict[str, int]:
-    """Where each name leads. A primary name wins over a port's name, and that over a short form."""
-    described = enumerate(ports[: len(primary_names)])  # a static IR's lengths come last
-    positions = {name: position for position, port in described for name in port.get_names()}
-    positions |= {name: position for position, name in enumerate(primary_names)}
+def _describe_input(entry: Any) -> Input:
+    sizes = tuple(range(low, high + 1 if high >= 0 else UNBOUNDED) for low, high in entry["bounds"])
+    return Input(entry["name"], np.dtype(entry["type"]), tuple(entry["shape"]), sizes)
+
+
+def _positions_by_name(entries: Sequence[Any]) -> dict[str, int]:
+    """Where each name leads. A primary name wins over another name, and that over a short form."""
+    positions = {name: k for k, entry in enumerate(entries) for name in entry["names"]}
+    positions |= {entry["name"]: k for k, entry in enumerate(entries)}
     return {name.removesuffix(":0"): position for name, position in positions.items()} | positions
-
-
-def _listed(names: Sequence[str], limit: int = 8) -> str:
-    rest = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(map(repr, names[:limit])) + rest

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from math import prod
 from pathlib import Path
+
+from mo_ext import ops
 
 from .errors import printable
 from .ir import Labels
@@ -26,6 +30,8 @@ def summary(model: ConvertedModel, xml: Path) -> str:
         "Outputs": _table(outputs),
         "Nodes": [nodes],
         "Fused": list(_fusions(model)),
+        "Packed": _packing(model),
+        "Weights": _compression(model),
         "Notes": _capped(model.imported.notes),
         "Verified": [str(model.verification)] if model.verification else [],
         "Wrote": [f"{xml} ({_size(xml)})", f"{weights} ({_size(weights)})"],
@@ -50,6 +56,26 @@ def details(model: ConvertedModel) -> str:
 def _fusions(model: ConvertedModel) -> Iterator[str]:
     if bags := model.stages["fuse"].op_counts["EmbeddingBag"]:
         yield f"{bags:,} sparse lookup{'s' * (bags > 1)} into embedding bags"
+
+
+def _packing(model: ConvertedModel) -> list[str]:
+    before, after = len(model.imported.flow.parameters), len(model.flow.parameters)
+    if not model.source.options.pack_inputs:
+        return []
+    is_packed = any(isinstance(x, ops.PackedInput) for x in model.flow.parameters)
+    return [f"{before:,} inputs into {after:,}" if is_packed else "no inputs can be concatenated"]
+
+
+def _compression(model: ConvertedModel) -> list[str]:
+    if "compress" not in model.stages:
+        return []
+    counts = Counter[str]()
+    for weight in ops.compressed_weights(model.flow):
+        counts[weight.dtype.name] += prod(ops.stored_shape(weight))
+    parts = [f"{count:,} as {kind}" for kind, count in counts.items()]
+    return [
+        f"{' and '.join(parts)}; any others stay float32" if parts else "none can be compressed"
+    ]
 
 
 def _table(rows: Sequence[tuple[str, str]]) -> list[str]:

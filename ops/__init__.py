@@ -43,6 +43,7 @@ from .sorting import *
 from .sparse import *
 from .special import *
 from .spectral import *
+from .storage import *
 from .string_block_hashes import *
 from .string_hashes import *
 from .string_joins import *

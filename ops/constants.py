@@ -88,9 +88,13 @@ def chunks(value: Value) -> Iterator[Array]:
     if not shape:
         yield value.constant("a weight")
         return
-    step = max(1, _CHUNK_BYTES // max(1, prod(shape[1:]) * value.dtype.itemsize))
+    step = _rows_in_chunk(value)
     for start in range(0, shape[0], step):
         yield read_rows(value, start, min(start + step, shape[0]))
+
+
+def _rows_in_chunk(value: Value) -> int:
+    return max(1, _CHUNK_BYTES // max(1, prod(stored_shape(value)[1:]) * value.dtype.itemsize))
 
 
 def join_rows(parts: Sequence[Value]) -> Value:
@@ -114,8 +118,14 @@ def join_rows(parts: Sequence[Value]) -> Value:
 def map_rows(function: Callable[..., Array], *sources: Value) -> Value:
     """`function` of stored values with equally many rows, where it treats each row on its own."""
 
+    step = min(map(_rows_in_chunk, sources))  # the result's rows may be much shorter
+
     def read(start: int, stop: int) -> Array:
-        return function(*(read_rows(source, start, stop) for source in sources))
+        pieces = [
+            function(*(read_rows(source, at, min(at + step, stop)) for source in sources))
+            for at in range(start, stop, step) or [start]
+        ]
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
     rows = stored_shape(sources[0])[0]
     sample = read(0, min(rows, 1))

@@ -158,3 +158,43 @@ assert not sent and "CI" not in os.environ
     environment.pop("CI", None)
     subprocess.run([sys.executable, "-c", script], env=environment, check=True)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("config", [{}, {"NUM_STREAMS": 2, "INFERENCE_NUM_THREADS": 2}])
+def test_workers_keep_errors_and_answers_apart(save, config):
+    bad, zero = parameter("bad", [1], np.int32), opset.constant(np.int32([0]))
+    ids = parameter("ids", [-1, 1], np.int32)
+    count = opset.squeeze(opset.add(bad, np.int32(1)))
+    guard = opset.embedding_segments_sum(zero, bad, zero, count)
+    guard.set_friendly_name("mo-convert check: [1] one [2] two")
+    rows = opset.embedding_bag_packed(np.int32([[5], [6]]), ids)
+    path = save(opset.add(rows, opset.reduce_max(guard, [0])), [bad, ids])
+    run = load(path, config=config, workers=3)
+
+    def outcome(n):
+        try:
+            return run(bad=[n % 3], ids=[[9 if n % 60 == 0 else n % 2]] * (n % 5 + 1))["y"].tolist()
+        except InferenceError as error:
+            return str(error).partition(":")[0]
+
+    def expected(n):
+        answer = [[5 + n % 2]] * (n % 5 + 1) if n % 60 else "OpenVINO rejects the inputs"
+        return [answer, "one", "two"][n % 3]
+
+    with ThreadPoolExecutor(5) as pool:
+        assert list(pool.map(outcome, range(600))) == list(map(expected, range(600)))
+
+
+def test_a_good_call_lets_no_bad_one_through(adder):
+    good = np.ones((1, 2), np.int32)
+    for feeds, message in [
+        ({"a": good, "b": good, "c": good}, "no input 'c'"),
+        ({"a": good, "b": good, "b:0": good}, "given twice"),
+        ({"a": good, "a:0": good}, "given twice"),
+        ({"a": good}, "missing"),
+        ({"a": good, "b": good * np.float32(0.5)}, "cannot hold"),
+        ({"a": good, "b": good[:, :1]}, "takes shape"),
+    ]:
+        assert adder(a=good, b=good)["y"].tolist() == [[2, 2]]
+        with pytest.raises(InferenceError, match=message):
+            adder(feeds)

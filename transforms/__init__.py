@@ -25,6 +25,7 @@ RULE_MODULES = [
         "indicators",
         "pairing",
         "siblings",
+        "packable",
         "kernels",
         "dense_layers",
         "layout",

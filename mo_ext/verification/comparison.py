@@ -4,11 +4,20 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..ir import STRING, Array
+from mo_ext import ops
+
+from ..ir import STRING, Array, Dataflow
 
 TOLERANCE = 1e-4
 """How far a float may be off, as a part of the largest one in its tensor."""
+_LOSSY_TOLERANCES = {"float16": 1e-2, "int8": 5e-2}
 _NOISE = 1e-7  # what rounding leaves of numbers around 1 that cancel
+
+
+def tolerance_for(flow: Dataflow) -> float:
+    """The tolerance that suits the coarsest of an IR's weights."""
+    lossy = (_LOSSY_TOLERANCES[x.dtype.name] for x in ops.compressed_weights(flow))
+    return max(lossy, default=TOLERANCE)
 
 
 def magnitude(array: Array) -> float:
@@ -27,7 +36,7 @@ def differences(got: Array, want: Array) -> Array:
     return np.where((got == want) | (np.isnan(got) & np.isnan(want)), 0, gaps)
 
 
-def mismatch(got: Array, want: Array, scale: float = 0) -> str | None:
+def mismatch(got: Array, want: Array, scale: float = 0, tolerance: float = TOLERANCE) -> str | None:
     """How the IR's tensor differs from TensorFlow's, if it does. `scale` may raise the largest."""
     if got.shape != want.shape:
         return f"has shape {list(got.shape)}, but {list(want.shape)} in TensorFlow"
@@ -35,7 +44,7 @@ def mismatch(got: Array, want: Array, scale: float = 0) -> str | None:
         return f"has type {got.dtype}, but {want.dtype} in TensorFlow"
     allowed = 0.0
     if want.dtype.kind == "f":
-        tolerance = max(TOLERANCE, 4 * float(np.finfo(want.dtype).eps))
+        tolerance = max(tolerance, 4 * float(np.finfo(want.dtype).eps))
         allowed = tolerance * max(scale, magnitude(want)) + _NOISE
     gaps = differences(got, want)
     if not (wrong := np.count_nonzero(gaps > allowed)):

@@ -14,7 +14,7 @@ from ..errors import ConversionError, InferenceError
 from ..importing import import_part
 from ..pipeline import ConvertedModel, convert_imported
 from ..runner import load
-from .comparison import mismatch
+from .comparison import mismatch, tolerance_for
 from .reference import Feeds, Reference, load_graph_def, with_calls_inlined
 
 _MOST_ROUNDS = 40
@@ -115,4 +115,5 @@ class _Search:
         with TemporaryDirectory() as folder:
             runner = load(part.save(Path(folder)))
             got = runner({x.name: self.feeds.arrays[x.name] for x in runner.inputs})
-        return {tensor: mismatch(got[tensor], want) for tensor, want in zip(tensors, wanted)}
+        tolerance = tolerance_for(self.model.flow)
+        return {x: mismatch(got[x], want, 0, tolerance) for x, want in zip(tensors, wanted)}

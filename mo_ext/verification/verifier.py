@@ -13,7 +13,7 @@ from ..errors import InferenceError, VerificationError, printable
 from ..ir import STRING, Array, Const, Dataflow, Op, Scope, bodies_of
 from ..pipeline import ConvertedModel, Progress
 from ..runner import Runner, load
-from .comparison import differences, magnitude, mismatch
+from .comparison import differences, magnitude, mismatch, tolerance_for
 from .inputs import Caution, Generator
 from .locating import first_difference
 from .reference import Feeds, Reference, RejectedError, load_graph_def, with_calls_inlined
@@ -62,7 +62,7 @@ def verify_ir(model: ConvertedModel, xml: Path, progress: Progress) -> Verificat
     cases = [oracle.case(_read_inputs(given, runner))] if given else oracle.generated_cases()
     scales = [max(magnitude(case.expected[k]) for case in cases) for k in range(len(names))]
     progress("verifying: running the IR", 0.8)
-    largest = 0.0
+    largest, tolerance = 0.0, tolerance_for(model.flow)
     for case in cases:
         try:
             results = runner({x.name: array for x, array in zip(runner.inputs, case.inputs)})
@@ -70,7 +70,7 @@ def verify_ir(model: ConvertedModel, xml: Path, progress: Progress) -> Verificat
             raise VerificationError(f"TensorFlow answers, but the IR raises: {error}") from error
         for k in compared:
             got, want = results[runner.output_names[k]], case.expected[k]
-            if problem := mismatch(got, want, scales[k]):
+            if problem := mismatch(got, want, scales[k], tolerance):
                 progress("verifying: finding the first difference", 0.9)
                 origin = first_difference(model, oracle.fetches[k], case.feeds)
                 raise VerificationError(printable(f"The output '{names[k]}' {problem}.{origin}"))
