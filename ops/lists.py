@@ -15,7 +15,7 @@ from .arithmetic import maximum
 from .checks import check, check_index, outside
 from .constants import common_type, const, zero_of
 from .elementwise import hull, where
-from .logic import equal, not_equal
+from .logic import LogicalOr, equal, not_equal
 from .movement import arange, broadcast_to
 from .shapes import concat, expand_dims, expand_to_rank, reshape, size, sizes
 
@@ -88,7 +88,7 @@ def fit_rows(rows: Value, model: Value, is_open: Value) -> Value:
 
 
 def sizes_differ(x: Value, wanted: Sequence[Value]) -> Value:
-    return reduce(Value.__or__, map(not_equal, sizes(x), wanted), const(False))
+    return reduce(LogicalOr, map(not_equal, sizes(x), wanted), const(False))
 
 
 def force_shape(x: Value, wanted: Sequence[Value]) -> Value:

@@ -97,7 +97,7 @@ def read_rows_unchecked(op: ops.Loop) -> Sequence[Value] | None:
             continue
         if _is_step(loop, read.indices):
             rows = read.data
-            if not dims.at_most(*loop.trips.as_dims(), rows.shape[read.axis]):
+            if not dims.at_most(loop.trips.as_dims()[0], rows.shape[read.axis]):
                 if current_scope().ignores_bad_indices or loop.rows or read.axis:
                     continue
                 _check(read, loop.trips > ops.size(rows, 0, I32), "an index is out of range")
