@@ -83,7 +83,7 @@ def checked_rule(rule: Rule) -> Rule:
     def function(op: Op) -> Replacement:
         made = rule.function(op)
         if made is not None and op.outputs:
-            values = made.outputs if isinstance(made, Op) else made
+            values: Any = made.outputs if isinstance(made, Op) else made
             values = values if isinstance(values, list | tuple) else [values]
             if len(values) != len(op.outputs) or not all(map(_can_replace, values, op.outputs)):
                 raise _misuse(rule.function, f"{rule.name} replaces {op!r} with {made!r}.")

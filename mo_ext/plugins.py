@@ -35,7 +35,7 @@ def registry_for(
 ) -> Registry:
     """The built-in extractors and rules, with those of installed plugins and of `extensions`."""
     # Whoever made a model may have put code beside it, and Python may be looking there.
-    unsafe = {os.path.realpath(path) for path in ("", *(file.parent for file in model_files))}
+    unsafe = {os.getcwd(), *(os.path.realpath(file.parent) for file in model_files)}
     search_path = tuple(path for path in sys.path if os.path.realpath(path) not in unsafe)
     if not extensions and not _entry_points(search_path):
         return built_in()

@@ -48,6 +48,9 @@ def main() -> None:
     task, *arguments = sys.argv[1:] or [""]
     if task not in TASKS:
         sys.exit(__doc__)
+    if arguments == ["--help"]:
+        print(__doc__)
+        return
     install("tensorflow,openvino" if task == "demo" else "tensorflow,openvino,dev")
     for command in TASKS[task]:
         run_module(*command.split(), *arguments)

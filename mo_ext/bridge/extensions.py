@@ -16,16 +16,18 @@ from ..options import parse_options
 from ..plugins import registry_for
 from ..registry import Registry, built_in
 from .reading import (
+    Place,
     attributes_of,
     constant_of,
     dtype_of,
-    is_in_main_graph,
+    is_model_input,
     openvino,
+    place_of,
     shape_of,
     with_forced_ranks,
 )
 from .seams import behind_seam, seamed
-from .splicing import Sources, is_exact, narrowed, splice
+from .splicing import Sources, is_64_bit, is_exact, narrowed, splice
 
 # OpenVINO lacks these, or gives other answers than TensorFlow on empty, unsorted or bad input.
 _FAMILIES = (
@@ -90,32 +92,41 @@ def _describe(op_type: str, inputs: Sequence[Any]) -> str:
 
 def _convert_node(op_type: str, registry: Registry, context: Any, inputs: list[Any]) -> list[Any]:
     extractor = registry.extractors[op_type]
-    in_main_graph = is_in_main_graph(inputs)
+    place = place_of(context, inputs)
     sources: Sources = {}
     shapes = with_forced_ranks(op_type, list(map(shape_of, inputs)))
-    values = [_value(x, shape, sources) for x, shape in zip(inputs, shapes)]
+    values = [_value(x, shape, place, sources) for x, shape in zip(inputs, shapes)]
     node = front.Node(op_type, op_type, [], [], attributes_of(context, extractor))
     produced = extractor.extract(node, values, None)
-    if isinstance(produced, dict) and len(produced) > 1 and not in_main_graph:
+    if isinstance(produced, dict) and len(produced) > 1 and place is Place.FUNCTION:
         raise OpError(
             "inside a function, as in any SavedModel, OpenVINO would hand every reader the first "
             "of its outputs; freezing the model avoids that"
         )
     outputs = splice(sources, front.flat_outputs(produced), list(registry.rules.values()))
-    if in_main_graph:
+    if place is Place.MAIN_GRAPH:
         return seamed(outputs, inputs)
-    return [narrowed(output) if is_exact(output) else output for output in outputs]
+    # A function's results may go to any of OpenVINO's ops.
+    outputs = [narrowed(output) if is_exact(output) else output for output in outputs]
+    return seamed(outputs, ()) if place is Place.MEMORY else outputs
 
 
-def _value(tensor: Any, shape: Sequence[int | None] | None, sources: Sources) -> Value:
+def _value(
+    tensor: Any, shape: Sequence[int | None] | None, place: Place, sources: Sources
+) -> Value:
     """What stands for one of OpenVINO's tensors in our graph."""
     dtype, array = dtype_of(tensor.element_type), constant_of(tensor)
     if array is not None and (dtype.kind != "f" or array.size <= _LARGEST_COPIED):
         return Const(array.copy())
     if shape is None:
         raise OpError("OpenVINO does not know the rank of an input; give it the model's shapes")
+    in_main_graph = place is Place.MAIN_GRAPH
+    if in_main_graph and is_model_input(tensor) and shape_of(tensor) is None:
+        # No device would take it as it is.
+        tensor.node.set_partial_shape(openvino.PartialShape([-1] * len(shape)))
+        tensor.node.validate_and_infer_types()
     bounds = None
-    if dtype.kind in "iu" and dtype.itemsize == 8 and not is_exact(tensor):
+    if is_64_bit(tensor) and not (in_main_graph and is_exact(tensor)):
         bounds = (INT32_MIN if dtype.kind == "i" else 0, INT32_MAX)  # all that its own ops keep
         tensor = narrowed(tensor) if tensor.node.get_type_name() == "Parameter" else tensor
     declared = tuple(unknown() for _ in shape) if array is None else array.shape
@@ -125,7 +136,7 @@ def _value(tensor: Any, shape: Sequence[int | None] | None, sources: Sources) ->
 
 
 def _with_sizes(x: Value, shape: Sequence[int | None]) -> Value:
-    """A lowering builds on the sizes that are known now, but `reshape` or a loop may change them."""
+    """A lowering builds on the sizes known now, but `reshape` or a loop may change them."""
     sizes = list(ops.sizes(x))
     problem = "an input's size has changed since conversion"
     for axis, size in enumerate(shape):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import Enum
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,7 +35,8 @@ def dtype_of(element_type: Any) -> DType:
         return STRING
     if element_type.is_dynamic() or name == "bf16":
         raise OpError(f"OpenVINO gives it a tensor of type {name}")
-    return np.dtype(element_type.to_dtype())
+    dtype: DType = element_type.to_dtype()
+    return dtype
 
 
 def shape_of(tensor: Any) -> Sizes:
@@ -99,13 +101,31 @@ def upstream(tensors: Iterable[Any], follows: Callable[[Any], bool]) -> Iterator
 
 
 def is_model_input(tensor: Any) -> bool:
-    """A function's parameters differ from these only in having no port in their names."""
+    """In a file, a function's parameters differ from these in having no port in their names."""
     return tensor.node.get_type_name() == "Parameter" and any(":" in name for name in tensor.names)
 
 
-def is_in_main_graph(inputs: Sequence[Any]) -> bool:
-    """Whether a node that reads these is provably outside any function."""
-    return any(map(is_model_input, upstream(inputs, lambda _: True)))
+class Place(Enum):
+    """Where a node is, as far as that can be told."""
+
+    MAIN_GRAPH = "the main graph of a file"
+    FUNCTION = "a function in a file"
+    MEMORY = "anywhere in a model that TensorFlow holds"
+
+
+def place_of(context: Any, inputs: Sequence[Any]) -> Place:
+    if _is_live(context):
+        return Place.MEMORY
+    reads_model_input = any(map(is_model_input, upstream(inputs, lambda _: True)))
+    return Place.MAIN_GRAPH if reads_model_input else Place.FUNCTION
+
+
+def _is_live(context: Any) -> bool:
+    """A file has a list here, or nothing. The reader of live graphs makes one up or fails."""
+    try:
+        return isinstance(context.get_attribute("_output_shapes", False), openvino.PartialShape)
+    except TypeError:
+        return True
 
 
 def attributes_of(context: Any, extractor: front.Extractor) -> dict[str, Any]:

@@ -34,6 +34,8 @@ class Seam(openvino.Op):  # type: ignore[name-defined,misc]
                 names = {reader.get_node().friendly_name}
             reader.replace_source_output(source)
         source.add_names(names)
+        for key in self.rt_info:  # such as the branch of a Switch that the node is in
+            source.node.set_rt_info(self.rt_info[key], key)
         # Python and OpenVINO keep a seam alive for each other, so it must let go of the model.
         self.input(0).replace_source_output(openvino.opset13.constant(0).output(0))
         for tensor in filter(is_exact, [source, *self.exact_sources]):

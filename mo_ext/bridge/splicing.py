@@ -17,7 +17,7 @@ from ..options import Options
 from ..pipeline import chosen_stages
 from ..registry import built_in
 from ..writer import write_ir
-from .reading import dtype_of, is_model_input, shape_of
+from .reading import is_model_input, openvino
 
 Sources: TypeAlias = dict[Parameter, Any]
 """The tensor of OpenVINO's that each parameter stands for."""
@@ -65,11 +65,14 @@ def takes_exact(node: Any) -> bool:
 
 def narrowed(tensor: Any) -> Any:
     """A 64-bit tensor for OpenVINO's own layers: it raises where they would cut its values."""
-    shape = shape_of(tensor) or ()
+    opset = openvino.opset13
+    # Only a cast that reads the tensor itself sees all of its bits.
+    low, rounded = opset.convert(tensor, "i32"), opset.convert(tensor, "f32")
+    lost = opset.reshape(opset.subtract(rounded, opset.convert(low, "f32")), [-1], False)
     with Scope() as scope:
         scope.origin = min(tensor.names, default=scope.origin)
-        x = Parameter((), dtype_of(tensor.element_type), tuple(unknown() for _ in shape))
-        low = ops.EdgeConvert(x, I32)
-        lost = ops.Abs(ops.EdgeConvert(x, F32) - ops.cast(low, F32))
-        ops.check(lost > 2.0**31, "an integer does not fit in the 32 bits of OpenVINO's own ops")
-        return splice({x: tensor}, [ops.cast(low, x.dtype)], list(built_in().rules.values()))[0]
+        x = Parameter((), F32, (unknown(),))
+        problem = "an integer does not fit in the 32 bits of OpenVINO's own ops"
+        ops.check(ops.Abs(x) > 2.0**31, problem)
+        (zero,) = splice({x: lost.output(0)}, [ops.const(0, I32)], [*built_in().rules.values()])
+    return opset.convert(opset.subtract(low, zero), tensor.element_type).output(0)
