@@ -51,7 +51,7 @@ class Selection(NamedTuple):
 
     inputs: Sequence[InputSpec] = ()
     outputs: Sequence[str] = ()
-    batch: int | None = None
+    batch: int | DimSpec | None = None
     signature: str | None = None
 
 

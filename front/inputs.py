@@ -29,6 +29,7 @@ from .files import Shape
 from .input_spec import DimSpec, InputSpec, Selection, typed_value, value_bounds
 
 Sizes: TypeAlias = tuple[int | DimSpec, ...]
+USUAL_SPARSE_RANK = 2
 
 
 class Declared(NamedTuple):
@@ -101,6 +102,25 @@ class Inputs:
                     )
                 self._spans[size.name] = common, source if common == known else owner
 
+    def note_assumed_rank(self, indices: str, dense_shape: str) -> None:
+        note = (
+            f"The sparse input '{indices}' states no rank, so it takes rank {USUAL_SPARSE_RANK}. "
+            f"For another, give --input '{indices}[?,3],{dense_shape}[3]'."
+        )
+        self.notes.append(note)
+        self.hints.append(note)
+
+    def batched_extent(self, name: str, dense_shape: Value) -> Value:
+        """The dense shape of a sparse input under `--batch`."""
+        if self.batch is None:
+            return dense_shape
+        problem = f"the sparse tensor must have {self.batch} rows, as --batch says"
+        is_other = ops.not_equal(dense_shape[0], self.batch)
+        if is_other.is_always(True):
+            raise UsageError(printable(f"'{name}' does not fit: {problem}."))
+        ops.check(is_other, problem)
+        return ops.concat([ops.const([self.batch], dense_shape.dtype), dense_shape[1:]])
+
     def fitted(self, name: str, declared: Declared, spec: InputSpec) -> Sizes | None:
         """The shape that both the model and the user allow."""
         given, own = spec.shape, declared.shape
@@ -162,9 +182,8 @@ class Inputs:
         self.narrow(shape, name)
         label = name.removesuffix(":0")
         sizes = tuple(self._dim(size, f"{label}.{axis}") for axis, size in enumerate(shape))
-        parameter = Parameter(tuple(names), dtype, sizes)
-        if ranges:
-            parameter = _bounded(parameter, ranges)
+        fields = tuple(names), dtype, sizes
+        parameter = _bounded(*fields, ranges) if ranges else Parameter(*fields)
         self.tensors[parameter] = tensor
         return ops.cast(parameter, declared.dtype)
 
@@ -179,31 +198,26 @@ class Inputs:
         return self._symbols.setdefault(size.name, dims.unknown(*span))
 
 
-def _bounded(x: Parameter, ranges: Sequence[int | DimSpec]) -> Parameter:
+def _bounded(
+    names: tuple[str, ...], dtype: DType, shape: tuple[Dim, ...], ranges: Sequence[int | DimSpec]
+) -> Parameter:
     """An input with one range for all its elements, or a short vector with a range for each."""
     spans = [(r, r) if isinstance(r, int) else (r.low, r.high or 0) for r in ranges]
     is_open = any(isinstance(r, DimSpec) and (r.high is None or r.name) for r in ranges)
-    if is_open or (spans[1:] and (x.rank > 1 or len(spans) > MOST_ITEMS)):
+    if is_open or (spans[1:] and (len(shape) > 1 or len(spans) > MOST_ITEMS)):
         raise UsageError(
             printable(
-                f"Cannot bound the values of '{x.names[0]}' like that. Give one range for all of "
+                f"Cannot bound the values of '{names[0]}' like that. Give one range for all of "
                 f"them, as in '->..63', or one for each of at most {MOST_ITEMS}: '->[..64,20]'."
             )
         )
     items = tuple(dims.unknown(*span) for span in spans) if spans[1:] else None
     bounds = min(low for low, _ in spans), max(high for _, high in spans)
-    return ops.BoundedInput(x.names, x.dtype, x.shape, bounds, items)
+    return ops.BoundedInput(names, dtype, shape, bounds, items)
 
 
 def missing_rank(name: str) -> str:
     return f"has no known rank; give its shape as in --input '{name}[?,10]', or [] for a scalar"
-
-
-def unknown_sparse_rank(indices: str, dense_shape: str) -> str:
-    return (
-        "The rank of a sparse input is unknown. "
-        f"If it is 2, give --input '{indices}[?,2],{dense_shape}[2]'."
-    )
 
 
 def _in_shape(array: Array, shape: Sizes | None, name: str) -> Array:

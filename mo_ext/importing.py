@@ -6,7 +6,7 @@ from mo_ext import front, ops
 from mo_ext.transforms import Preprocessing, plan_preprocessing, read_layouts
 
 from .blame import blaming_plugins
-from .errors import ConversionError, UsageError, printable
+from .errors import ConversionError, UsageError, naming_the_node, printable
 from .ir import Dataflow, Scope
 from .options import Options
 from .source import Source
@@ -17,7 +17,9 @@ def selection_of(source: Source) -> front.Selection:
     inputs = front.parse_inputs(
         options.input, options.input_shape, options.freeze_placeholder_with_value
     )
-    selection = front.Selection(inputs, options.output, options.batch, options.signature)
+    given = options.batch
+    batch = front.DimSpec(0, given[-1], "batch") if isinstance(given, range) else given
+    selection = front.Selection(inputs, options.output, batch, options.signature)
     layouts = options.layout, options.source_layout, options.target_layout
     if options.batch and any(layouts):
         # Only the inputs' ranks tell which axis a layout calls n.
@@ -48,7 +50,7 @@ def import_source(source: Source) -> tuple[front.Imported, Preprocessing]:
 
 
 def import_part(source: Source, selection: front.Selection) -> front.Imported:
-    with blaming_plugins(), Scope() as scope:
+    with naming_the_node(), blaming_plugins(), Scope() as scope:
         scope.ignores_bad_indices = source.options.bad_indices == "ignore"
         return front.import_model(source.file, source.registry.extractors, selection)
 

@@ -7,8 +7,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import Annotated, Any, NamedTuple
 
-from mo_ext.front import DimSpec
-
 from .errors import UsageError, printable
 
 
@@ -67,10 +65,10 @@ def _count(value: object) -> int:
     return int(str(value))
 
 
-def _batch(value: object) -> int | DimSpec:
+def _batch(value: object) -> int | range:
     """A size, or a capacity as in `..64`."""
     if str(value).startswith(".."):
-        return DimSpec(0, _count(str(value)[2:]), "batch")
+        return range(_count(str(value)[2:]) + 1)
     return _count(value)
 
 
@@ -125,7 +123,7 @@ class Options(NamedTuple):
         str | None, Flag("SPEC", "inputs to make constant, each as name->value")
     ] = None
     batch: Annotated[
-        int | DimSpec | None,
+        int | range | None,
         Flag("N", "the batch size of every input, or ..N for up to N", _batch, ("-b",)),
     ] = None
     output: Annotated[tuple[str, ...], Flag("NAMES", "the outputs to keep, in order", _names)] = ()

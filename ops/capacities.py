@@ -24,6 +24,8 @@ class PaddedInput(_SpecialInput):
     """An input at its capacity, of which a request fills the front of each axis."""
 
     requested_shape: Shape = ()
+    is_bounded: bool = False
+    """Whether it stands for a `BoundedInput`."""
 
 
 class LengthInput(_SpecialInput):

@@ -8,7 +8,7 @@ import numpy as np
 
 from mo_ext import ops
 from mo_ext.errors import ConversionError, printable
-from mo_ext.ir import I32, STRING, Dim, Parameter, Result, Scope, Value, current_scope, dims
+from mo_ext.ir import I32, STRING, Parameter, Result, Scope, Value, current_scope, dims, in_order
 from mo_ext.limits import MAX_CAPACITY
 
 from . import static_bodies, static_indexing, static_math  # noqa: F401 - they register their rules
@@ -20,18 +20,18 @@ def make_static(flow: Flow) -> Flow:
     """Pad every tensor whose size varies to its capacity."""
     if not any(result.names for result in flow.results):
         return type(flow)(flow.parameters, flow.results, flow.checks)  # a body, padded with its op
-    padding = Padding()
+    padding = Padding(flow)
     with Scope() as scope:
         length_inputs = list(_length_inputs(flow.parameters, padding))
         parameters = []
         for old in flow.parameters:
             scope.origin = old.origin
             parameters.append(_padded_input(old, padding))
-        padding.add(flow)
+        padding.add_ops()
         results, length_outputs = [], []
         for position, result in enumerate(flow.results):
             scope.origin, x = result.origin, padding[result.value]
-            _require_trimmable(result, x, flow.parameters)
+            _require_trimmable(result, x)
             results.append(result.replace(value=x.filled(0)))
             length_outputs += [
                 ops.LengthOutput(x.lengths[axis], _length_names(result, axis), position, axis)
@@ -80,7 +80,7 @@ def _padded_input(old: Parameter, padding: Padding) -> Parameter:
     is_bounded, new = isinstance(old, ops.BoundedInput), old
     if is_bounded or not old.is_static:
         shape = tuple(map(capacity, lengths))
-        new = ops.PaddedInput(old.names, old.dtype, shape, None, old.shape)
+        new = ops.PaddedInput(old.names, old.dtype, shape, None, old.shape, is_bounded)
     x = Padded(new, lengths)
     if is_bounded:
         spans = [dims.bounds(item) for item in old.items] if old.items else [old.bounds]
@@ -101,15 +101,12 @@ def _held_to(x: Padded, lows: Sequence[int], highs: Sequence[int]) -> Value:
     return held
 
 
-def _require_trimmable(result: Result, x: Padded, parameters: Sequence[Parameter]) -> None:
-    """A caller who gave fixed sizes has only axis 0 to trim."""
-    requested: set[Dim] = {dim for parameter in parameters for dim in parameter.shape}
-    requested.update(item for parameter in parameters for item in parameter.items or ())
-    declared = {symbol for dim in requested for symbol in dims.symbols(dim)}
+def _require_trimmable(result: Result, x: Padded) -> None:
+    """Only sizes that the caller declared may leave an output padded on an axis other than 0."""
     for axis in x.padded_axes:
         if x.data.dtype == STRING:
             problem = "it holds a varying number of strings"
-        elif axis and not declared.issuperset(dims.symbols(result.value.shape[axis])):
+        elif axis and not _follows_declared_sizes(x.lengths[axis]):
             problem = f"its axis {axis} depends on data, and only axis 0 may"
         else:
             continue
@@ -119,6 +116,14 @@ def _require_trimmable(result: Result, x: Padded, parameters: Sequence[Parameter
                 "End the model earlier with --output, or convert without --static_shape."
             )
         )
+
+
+def _follows_declared_sizes(length: Value) -> bool:
+    inputs = (op for op in in_order([length.op]) if isinstance(op, Parameter))
+    return all(
+        x.is_bounded if isinstance(x, ops.PaddedInput) else isinstance(x, ops.LengthInput)
+        for x in inputs
+    )
 
 
 def _require_new_names(

@@ -12,10 +12,10 @@ from .static_padding import Padded, Padding, capacity, pads, with_capacity
 
 
 def _inline(body: Dataflow, arguments: Sequence[Padded]) -> list[Padded]:
-    inside = Padding()
+    inside = Padding(body)
     for parameter, argument in zip(body.parameters, arguments, strict=True):
         inside.bind(parameter, argument)
-    inside.add(body)
+    inside.add_ops()
     return [inside[result.value] for result in body.results]
 
 

@@ -8,7 +8,7 @@ from math import inf
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import I32, TYPE_BOUNDS, Value
+from mo_ext.ir import BOOL, I32, TYPE_BOUNDS, Value
 
 from .static_padding import (
     Padded,
@@ -29,7 +29,7 @@ def non_zero(op: ops.NonZero, padding: Padding) -> Padded:
     shape, rank = ops.static_shape(mask.data), ops.const(op.mask.rank, I32)
     if 0 in shape:
         return Padded.whole(ops.full([rank, 0], 0, I32))
-    flags = ops.cast(ops.not_equal(ops.flatten(mask.filled(0)), 0), I32)
+    flags = ops.cast(ops.cast(ops.flatten(mask.filled(0)), BOOL), I32)
     counts, (size,) = ops.CumSum(flags), ops.static_shape(flags)
     slots = ops.full([size + 1], 0, I32)
     rest = ops.ScatterElements(slots, counts * flags, ops.arange(size, I32))[1:]

@@ -123,7 +123,8 @@ def pads(*classes: type[Op]) -> Callable[[_Rule], _Rule]:
 class Padding:
     """The padded counterparts of one graph's values, made in the current scope."""
 
-    def __init__(self) -> None:
+    def __init__(self, flow: Dataflow) -> None:
+        self.flow = flow
         self.values: dict[Value, Padded] = {}
         self.lengths: dict[Dim, Value] = {}
         """Equal dims share one length, and with it their capacity and their masks."""
@@ -152,6 +153,10 @@ class Padding:
             return ops.const(dim, I32)
         if dim not in self.lengths:
             most = max(0, min(dims.upper_bound(dim), computed.bounds[1]))
+            equal_dims = self.flow.equal_dims
+            if 0 <= (needed := equal_dims.bounds(equal_dims.representative(dim))[1]) < most:
+                most = needed  # a later op rejects any more
+                ops.check(computed > int(most), "its size does not fit the ops that read it")
             if most >= MAX_CAPACITY:
                 raise _unbounded(old, axis)
             length = ops.cast(ops.clamp(computed, 0, most), I32)
@@ -161,11 +166,11 @@ class Padding:
     def known(self, dim: Dim) -> Value | None:
         return ops.const(dim, I32) if isinstance(dim, int) else self.lengths.get(dim)
 
-    def add(self, flow: Dataflow) -> None:
-        """Pad the ops of a graph whose inputs are bound. Its checks join the current scope's."""
+    def add_ops(self) -> None:
+        """Pad the ops of the graph, once its inputs are bound. Its checks join the current scope's."""
         scope = current_scope()
         origin = scope.origin
-        for op in flow.ops:
+        for op in self.flow.ops:
             if not isinstance(op, Parameter | Result):
                 scope.origin = op.origin
                 try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from enum import IntEnum
-from math import prod
+from math import inf, prod
 
 import numpy as np
 
@@ -43,6 +43,11 @@ class Generator:
         )
         is_open = any(x.rank and not isinstance(x.shape[0], int) for x in self._dense_inputs())
         self.fixed_batch = rows.most_common(1)[0][0] if rows and not is_open else None
+        extents = (role.extent.items for role in self.roles.values() if role.extent)
+        batches = [x.shape[0] for x in self._dense_inputs() if x.rank]
+        batches += [items[0] for items in extents if items]
+        open_batches = (dim for dim in batches if not isinstance(dim, int))
+        self.most_rows = max(1, min(map(dims.upper_bound, open_batches), default=inf))
 
     def _dense_inputs(self) -> list[Parameter]:
         return [x for x, role in self.roles.items() if role.kind == "plain" and not role.partition]
@@ -60,7 +65,7 @@ class Generator:
 
     def draw(self, seed: int, batch: int, caution: Caution = Caution.NONE) -> list[Array]:
         """An array for each input. Equal arguments give equal arrays."""
-        draw = _Draw(self, seed, self.fixed_batch or batch, caution)
+        draw = _Draw(self, seed, self.fixed_batch or int(min(batch, self.most_rows)), caution)
         return [draw.array(x) for x in self.parameters]
 
 
@@ -107,6 +112,8 @@ class _Draw:
                 array = np.cumsum([0, *self._row_lengths(x, shape[0] - 1)])
             case _:
                 array = self._padded(x, np.array(self._elements(x, role, shape), x.dtype))
+        if x.declared_bounds:
+            array = np.clip(array, *x.declared_bounds)
         return np.asarray(array, x.dtype)
 
     # Which elements are present.
@@ -136,7 +143,8 @@ class _Draw:
         wanted = (self.batch, *[width] * (rank - 1))
         if role.extent is None or role.extent.items is None or len(role.extent.items) != rank:
             return wanted
-        return tuple(x if isinstance(x, int) else n for x, n in zip(role.extent.items, wanted))
+        spans = map(dims.bounds, role.extent.items)
+        return tuple(int(min(max(n, low), high)) for n, (low, high) in zip(wanted, spans))
 
     def _coordinates(self, x: Parameter) -> Array:
         """Distinct and in row-major order."""
