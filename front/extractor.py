@@ -8,8 +8,11 @@ from typing import Any, NamedTuple
 
 from mo_ext.errors import OpError
 from mo_ext.ir import Value
+from mo_ext.limits import MAX_OUTPUTS
 
 from .files import DataType, Node
+from .files.graph import FunctionRef
+from .files.tensors import Tensor
 
 IMPLIED_ATTRIBUTES = frozenset(
     {
@@ -18,6 +21,13 @@ IMPLIED_ATTRIBUTES = frozenset(
     }
 )  # fmt: skip
 """Attributes that only restate the types or the number of a node's inputs."""
+
+_OUTPUT_COUNTS = ("num", "num_partitions", "num_split")
+_STORED_TYPES: dict[str, tuple[type, ...]] = {
+    "bool": (bool,), "int": (int,), "float": (float, int), "str": (bytes,), "bytes": (bytes,),
+    "DType": (DataType,), "DataType": (DataType,), "Shape": (tuple, type(None)),
+    "Tensor": (Tensor,), "FunctionRef": (FunctionRef,),
+}  # fmt: skip
 
 
 class Handle:
@@ -100,12 +110,15 @@ class Extractor:
                 if made is not None:
                     return made
                 raise OpError(f"input {position} must be a tensor, not {value.description}")
-        attributes = {"context": context} if "context" in signature.attributes else {}
+        attributes = {}
         for name, attribute in node.attrs.items():
             if name in signature.attributes:
+                _check_attribute(name, attribute, signature.attributes[name])
                 attributes[name] = _as_annotated(attribute, signature.attributes[name])
             elif name not in IMPLIED_ATTRIBUTES and name not in self.irrelevant:
                 raise OpError(f"its attribute '{name}' is not supported")
+        if "context" in signature.attributes:
+            attributes["context"] = context
         if missing := signature.required - attributes.keys():
             raise OpError(f"its attribute '{min(missing)}' is missing")
         return self.function(*inputs, **attributes)
@@ -116,6 +129,23 @@ def _is_tensor(annotation: object) -> bool:
     if isinstance(annotation, str):
         return annotation.removesuffix(" | None").rpartition(".")[2] == "Value"
     return annotation in (Value, Value | None) or getattr(annotation, "__name__", "") == "_empty"
+
+
+def _check_attribute(name: str, attribute: Any, annotation: str) -> None:
+    if not _fits(attribute, annotation):
+        raise OpError(f"its attribute '{name}' has the wrong type")
+    if name in _OUTPUT_COUNTS and attribute > MAX_OUTPUTS:
+        raise OpError(f"its attribute '{name}' is past the limit of {MAX_OUTPUTS:,}")
+
+
+def _fits(attribute: object, annotation: str) -> bool:
+    """An annotation that names none of the stored types admits anything."""
+    if annotation in _STORED_TYPES:
+        return type(attribute) in _STORED_TYPES[annotation]
+    outer, _, inner = annotation.removesuffix("]").partition("[")
+    if outer in ("Sequence", "list") and inner in _STORED_TYPES:
+        return type(attribute) is list and all(_fits(item, inner) for item in attribute)
+    return True
 
 
 def _as_annotated(attribute: object, annotation: str) -> object:

@@ -227,6 +227,9 @@ class Frame:
                 self.importer.contradictions.append(problem)
             self.importer.problems.append(problem)
             return FAILED
+        except Exception as error:
+            error.add_note(f"Node '{name}' ({node.op}{_listed(inputs)})")
+            raise
         if blocked:
             flat_outputs(produced)  # to report what is wrong in a function too
             return FAILED

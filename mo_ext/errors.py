@@ -1,5 +1,8 @@
 """The errors that users are meant to read."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class ConversionError(Exception):
     """The model cannot be converted. The message names the cause and any remedy."""
@@ -23,6 +26,26 @@ class VerificationError(ConversionError):
 
 class InferenceError(RuntimeError):
     """A converted model cannot be loaded, or rejects the inputs that it was called with."""
+
+
+@contextmanager
+def naming_the_node() -> Iterator[None]:
+    """Explain an unforeseen exception, if it has a note that says which node was at work.
+
+    No op checks for every input that TensorFlow would never give it.
+    """
+    try:
+        yield
+    except (ConversionError, MemoryError):
+        raise
+    except Exception as error:
+        if not (notes := getattr(error, "__notes__", None)):
+            raise
+        message = (
+            f"{notes[0]} cannot take its inputs and attributes ({error!r:.200}).\n"
+            "If TensorFlow runs this graph, that is a fault in mo-convert, and --verbose shows where."
+        )
+        raise ConversionError(printable(message)) from error
 
 
 def printable(text: str) -> str:

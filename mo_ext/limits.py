@@ -20,6 +20,10 @@ MAX_RESTORE_STEPS = 5_000_000
 FOLDED_GROWTH = 1 << 16
 # Elements that folding may compute at once from as many. Larger weights are streamed or left alone.
 FOLDED_SIZE = 1 << 22
+# Elements of large results that one stage may fold in all. The runtime computes the rest.
+FOLDED_TOTAL = 1 << 28
+# Outputs of one node, and elements of a vector that lists sizes.
+MAX_OUTPUTS = 100_000
 # Calls, branches and loops within one another.
 MAX_NESTING = 40
 # Nodes that inlining functions adds to a model.

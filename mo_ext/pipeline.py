@@ -18,7 +18,7 @@ from mo_ext import front, ops
 from mo_ext.transforms import STAGES, Preprocessing, Rule, Stage
 
 from .blame import blaming_plugins
-from .errors import UsageError, printable
+from .errors import UsageError, naming_the_node, printable
 from .importing import import_source
 from .interface import describe_interface
 from .ir import Dataflow, Scope
@@ -113,7 +113,7 @@ def run_stages(
     for number, stage in enumerate(stages, 1):
         progress(f"stage {stage.name}", number / (len(stages) + 1))
         start, applied = perf_counter(), Counter[str]()
-        with blaming_plugins(), Scope() as scope:
+        with naming_the_node(), blaming_plugins(), Scope() as scope:
             scope.ignores_bad_indices = source.options.bad_indices == "ignore"
             flow = stage.run(flow, rules, applied)
         yield stage.name, Record(flow, perf_counter() - start, applied)

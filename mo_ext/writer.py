@@ -22,8 +22,10 @@ from .ir import (
     Result,
     Scope,
     Value,
+    current_scope,
     element_type,
 )
+from .limits import FOLDED_SIZE
 
 _ALIGNMENT = 64  # the runtime reads weights in place, from the mapped file
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": "&#10;"})
@@ -99,6 +101,7 @@ class _BodyWriter:
     def _add(self, op: Op) -> None:
         if op.opset is None:
             raise ConversionError(printable(f"Node '{op.origin}' left {op!r}, which the IR lacks."))
+        current_scope().origin = op.origin  # which names the constants that its layer needs
         layer = self._constant(op) if isinstance(op, Const | ops.Streamed) else op.layer()
         if op in self.unnarrowed:
             kept = {"DisablePrecisionConversion": f"{element_type(op.dtype)}:i32"}
@@ -118,6 +121,9 @@ class _BodyWriter:
         self.layers.append(self._layer(op, number, layer, len(sources)))
 
     def _constant(self, op: Const | ops.Streamed) -> Layer:
+        if isinstance(op, Const) and _is_splat(op.array):
+            repeated = np.asarray(op.array.flat[0]), np.array(op.array.shape)
+            return Layer(repeated, {"mode": "numpy"}, "Broadcast")
         offset, size = self.weights.place(op)
         data = {"element_type": op.dtype, "shape": op.shape, "offset": offset, "size": size}
         return Layer((), data, "Const")
@@ -158,6 +164,12 @@ class _BodyWriter:
         named = f' names="{_joined(names)}"' if names else ""
         sizes = "".join(f"<dim>{dim if isinstance(dim, int) else -1}</dim>" for dim in value.shape)
         return f'<port id="{number}" precision="{_precision(value.dtype)}"{named}>{sizes}</port>'
+
+
+def _is_splat(array: Array) -> bool:
+    """Whether a large constant is one number, which is all that the model's file stores too."""
+    steps = (step for step, size in zip(array.strides, array.shape) if size > 1)
+    return array.size > FOLDED_SIZE and array.itemsize <= 4 and not any(steps)
 
 
 def _source(value: Value) -> Value:

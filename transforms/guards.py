@@ -50,9 +50,10 @@ def _takes_zero(value: Value) -> bool:
     return value.is_float or value.within(INT32_MIN, INT32_MAX)
 
 
-def _cost_of_tying(value: Value) -> tuple[bool, bool, int]:
+def _cost_of_tying(value: Value) -> tuple[bool, bool, bool, int]:
+    """The runtime computes nothing for an output that is always empty."""
     row = np.prod([dim if isinstance(dim, int) else 64 for dim in value.shape])
-    return not _takes_zero(value), not value.is_float, int(row)
+    return value.size == 0, not _takes_zero(value), not value.is_float, int(row)
 
 
 def _tie(value: Value, zero: Value) -> Value:

@@ -24,8 +24,10 @@ def without_casts(value: Value) -> Value:
 def row_function(result: Value, is_source: Callable[[Value], bool]) -> list[Op] | None:
     """The ops, in order, by which each row of `result` follows from that row of its sources."""
     order: dict[Op, None] = {}
+    by_row: set[Value] = set()
 
     def visit(value: Value, depth: int) -> bool:
+        by_row.add(value)
         if is_source(value) or value.op in order:
             return True
         inputs = _row_inputs(value.op) if depth < _LONGEST_ROW_FUNCTION else None
@@ -34,7 +36,10 @@ def row_function(result: Value, is_source: Callable[[Value], bool]) -> list[Op] 
         order[value.op] = None
         return True
 
-    return list(order) if visit(result, 0) else None
+    def reads_rows_whole(op: Op) -> bool:
+        return sum(x in by_row for x in op.inputs) > len(_row_inputs(op) or ())
+
+    return list(order) if visit(result, 0) and not any(map(reads_rows_whole, order)) else None
 
 
 def _row_inputs(op: Op) -> list[Value] | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mo_ext import ops
-from mo_ext.ir import Check, Op
+from mo_ext.ir import STRING, Check, Op, Value
 
 from .rewriter import Replacement, rule
 
@@ -14,3 +14,15 @@ def lower(op: Op) -> Replacement:
     if op.opset is not None or isinstance(op, Check | ops.Assume | ops.WordMarker):
         return None
     return op.lower()
+
+
+@rule(Op, stage="lower")
+def nothing_to_compute(op: Op) -> Value | None:
+    """A tensor that is always empty is only a shape. Many layers crash the runtime on one."""
+    if op.opset is None or op.output_names is not None or 0 not in op.shape or not op.inputs:
+        return None
+    if op.dtype == STRING or not all(map(ops.has_value, op.shape)):
+        return None
+    if isinstance(op, ops.Broadcast) and op.x.const is not None:
+        return None
+    return ops.full([ops.dim_value(dim) for dim in op.shape], 0, op.dtype)

@@ -128,6 +128,9 @@ class _Rewriter:
             return self._apply_rules(op)
         except OpError as error:
             raise ConversionError(printable(f"Node '{op.origin}': {error}.")) from error
+        except Exception as error:
+            error.add_note(f"Node '{op.origin}'")
+            raise
 
     def _apply_rules(self, op: Op) -> Sequence[Value] | None:
         kind = type(op)

@@ -109,9 +109,9 @@ def without_empty_parts(op: ops.Concat) -> Value | None:
 @rule(ops.Concat)
 def streamed_rows(op: ops.Concat) -> Value | None:
     """Weights that are too large to join in memory are joined while they are written."""
-    if op.axis == 0 and op.dtype.kind == "f" and all(map(ops.is_stored, op.parts)):
-        return ops.join_rows(op.parts)
-    return None
+    # Joins of joins, and repeated parts, would let a small file ask for any amount of writing.
+    is_plain = len({part for part in op.parts if part.const is not None}) == len(op.parts)
+    return ops.join_rows(op.parts) if op.axis == 0 and op.is_float and is_plain else None
 
 
 @rule(ops.Take)

@@ -8,7 +8,7 @@ from itertools import groupby
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import Op, Value
+from mo_ext.ir import BOOL, Op, Value
 
 from .rewriter import rule
 from .simplify import uniform
@@ -56,8 +56,9 @@ def _role(x: Value, part: Value, axis: int) -> object:
         return "constant"
     if not x.rank:
         return x
-    # The vectors of a sparse tensor are checked to be equally long.
-    return "varying" if x.shape == part.shape or (axis == 0 and x.shape != (1,)) else None
+    # The vectors of a sparse tensor are checked to be equally long, and so are their masks.
+    is_mask = axis == 0 and x.dtype == BOOL == part.dtype and x.shape != (1,)
+    return "varying" if x.shape == part.shape or is_mask else None
 
 
 def _joined_step(steps: Sequence[Op], axis: int) -> Value:

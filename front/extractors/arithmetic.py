@@ -90,11 +90,11 @@ ONE_TO_ONE = [*unary_table(_UNARY), *binary_table(_BINARY)]
 _FLOAT_REMAINDERS = "Float remainders are exact for quotients up to 2^44."
 
 
-def _divisor(y: Value) -> Value:
+def _divisor(x: Value, y: Value) -> Value:
     if y.is_float or y.bounds[0] > 0 or y.bounds[1] < 0:
         return y
     is_zero = ops.equal(y, 0)
-    ops.check(is_zero, "integer division by zero")
+    ops.check(is_zero & (ops.size(x) > 0), "integer division by zero")
     return ops.where(is_zero, 1, y)
 
 
@@ -102,7 +102,7 @@ def quotient(x: Value, y: Value) -> Value:
     """Integers round towards zero."""
     if x.is_float:
         return x / y
-    y = _divisor(y)
+    y = _divisor(x, y)
     floor = x // y
     return floor + ops.cast((floor < 0) & ops.not_equal(floor * y, x), x.dtype)
 
@@ -120,7 +120,7 @@ def truncate_div(x: Value, y: Value) -> Value:
 
 @extractor("FloorDiv")
 def floor_div(x: Value, y: Value) -> Value:
-    return ops.Floor(ops.exact_quotient(x, y)) if x.is_float else x // _divisor(y)
+    return ops.Floor(ops.exact_quotient(x, y)) if x.is_float else x // _divisor(x, y)
 
 
 @extractor("Mod", "TruncateMod", limits=_FLOAT_REMAINDERS)
@@ -131,7 +131,7 @@ def truncate_mod(x: Value, y: Value) -> Value:
 @extractor("FloorMod", limits=_FLOAT_REMAINDERS)
 def floor_mod(x: Value, y: Value) -> Value:
     if not x.is_float:
-        return x % _divisor(y)
+        return x % _divisor(x, y)
     rest = ops.FloatRemainder(x, y)
     return ops.where(((rest < 0) & (y > 0)) | ((rest > 0) & (y < 0)), rest + y, rest)
 

@@ -191,7 +191,8 @@ class Tensor:
             raise MalformedError(f"it lists {len(values):,} values for shape {list(self.shape)}")
 
         # A short list repeats its last value, and an empty one means zeros.
-        if size * values.itemsize > MAX_SPLAT_BYTES:
+        text = values[-1] if self.dtype is DataType.string and len(values) else b""
+        if size * (values.itemsize + len(text)) > MAX_SPLAT_BYTES:
             raise OpError(
                 f"a repeated constant of shape {list(self.shape)} is past the limit of "
                 f"{MAX_SPLAT_BYTES >> 30} GiB"

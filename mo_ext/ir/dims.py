@@ -22,6 +22,8 @@ Formula: TypeAlias = "tuple[Literal['floordiv', 'min', 'max'], Dim, Dim]"
 
 _serials = itertools.count()
 _MOST_TERMS = 64  # past this a product is summed up as one symbol, so that no graph explodes it
+_LONGEST_SUM = 256  # and so is a sum, which would make a chain of additions quadratic
+_LARGEST_FORMULA = 100  # symbols, written out; past this only the bounds are kept
 _PROOF_DEPTH = 12
 
 
@@ -44,6 +46,7 @@ class Symbol:
         "origin",
         "serial",
         "upper",
+        "weight",
     )
 
     def __init__(self, at_least: Dim | None, at_most: Dim | None, name: str | None) -> None:
@@ -56,6 +59,7 @@ class Symbol:
         self.origin: tuple[Value, int] | None = None
         self.is_element = False
         self.formula: Formula | None = None
+        self.weight = 1  # how many symbols the formula has, written out
         self.covers: frozenset[Dim] = frozenset()  # the dims that were broadcast to make this one
         self.derived: dict[object, Dim] = {}
 
@@ -110,7 +114,8 @@ class Polynomial:
             terms = dict(self.terms)
             for monomial, factor in _terms(other).items():
                 terms[monomial] = terms.get(monomial, 0) + factor
-            self._sums[other] = _normal(terms)
+            total = _normal(terms)
+            self._sums[other] = _within(bounds(total)) if len(terms) > _LONGEST_SUM else total
         return self._sums[other]
 
     def __mul__(self, other: Dim) -> Dim:
@@ -119,9 +124,7 @@ class Polynomial:
         if (known := self._products.get(other)) is not None:
             return known
         if len(self.terms) * len(_terms(other)) > _MOST_TERMS or self._is_steep():
-            span = multiply_spans(bounds(self), bounds(other))
-            low, high = (None if abs(end) > 2**64 else int(end) for end in span)
-            return unknown(low, high)
+            return _within(multiply_spans(bounds(self), bounds(other)))
         terms: dict[Monomial, int] = {}
         for left, a in self.terms.items():
             for right, b in _terms(other).items():
@@ -161,6 +164,11 @@ def _terms(dim: Dim) -> dict[Monomial, int]:
 def _normal(terms: dict[Monomial, int]) -> Dim:
     terms = {monomial: factor for monomial, factor in terms.items() if factor}
     return Polynomial(terms) if any(terms) else terms.get((), 0)
+
+
+def _within(span: tuple[Bound, Bound]) -> Dim:
+    low, high = (None if abs(end) > 2**64 else int(end) for end in span)
+    return unknown(low, high)
 
 
 def _add_bounds(a: Bound, b: Bound) -> Bound:
@@ -350,12 +358,13 @@ FORMULAS: dict[str, Callable[[Dim, Dim], Dim]] = {
 def _derive(formula: Formula, at_least: Dim | None, at_most: Dim | None) -> Dim:
     """The one symbol that stands for `formula`; its newest operand remembers it."""
     kind, a, b = formula
-    newest = max(s for dim in (a, b) for monomial in _terms(dim) for s in monomial)
+    operands = [s for dim in (a, b) for monomial in _terms(dim) for s in monomial]
+    newest, weight = max(operands), 1 + sum(s.weight for s in operands)
     key = formula if kind == "floordiv" else (kind, frozenset((a, b)))
     if key not in newest.derived:
         dim = newest.derived[key] = unknown(at_least, at_most)
-        if (symbol := symbol_of(dim)) and symbol.serial > newest.serial:
-            symbol.formula = formula
+        if (symbol := symbol_of(dim)) and symbol > newest and weight <= _LARGEST_FORMULA:
+            symbol.formula, symbol.weight = formula, weight
     return newest.derived[key]
 
 

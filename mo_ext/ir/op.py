@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _ATTRIBUTE, _PORT, _PORT_LIST = range(3)
 _REQUIRED = object()
+_SMALL_RESULT = 256  # elements; shapes and their like always fold
 
 
 BodyWriter: TypeAlias = "Callable[[Dataflow], tuple[str, Mapping[Op, int]]]"
@@ -185,6 +186,10 @@ class Op(_Node, _Declared):
         allowed = max(scope.fold_limit, given if self.is_view else min(given, limits.FOLDED_SIZE))
         if made > allowed and (made != float("inf") or given > scope.fold_limit):
             return None
+        if _SMALL_RESULT < made < float("inf") and not self.is_view:
+            scope.folded += int(made)
+            if scope.folded > limits.FOLDED_TOTAL:
+                return None
         if type(self).evaluate is Op.evaluate:
             return self._fold_lowering(facts)
         if made == float("inf"):

@@ -33,6 +33,8 @@ class Scope:
         self.ops: dict[object, Op] = {}
         self.checks: list[Op] = []
         """The run-time checks that were asked for here, until the graph's builder takes them."""
+        self.folded = 0
+        """How many elements the large results of folding have."""
         self._tokens: list[Token[Scope | None]] = []
 
     def __enter__(self) -> Scope:

@@ -1,0 +1,1 @@
+"""Compares TensorFlow with the IR on generated graphs. See docs/guarantees.md."""

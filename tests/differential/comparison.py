@@ -1,0 +1,194 @@
+"""Draws one graph and one way to convert it, and compares the IR with TensorFlow."""
+
+import io
+from collections import Counter
+from contextlib import suppress
+from functools import cache
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.core.protobuf import config_pb2
+
+import mo_ext
+from mo_ext.engine import Engine, core_for
+from mo_ext.pipeline import _NEEDED_STAGES, _serialize
+from mo_ext.registry import built_in
+from mo_ext.testing import _assert_same, _assert_within
+
+from . import dense_steps, embedding_steps, sparse_steps
+from .sketch import WIDTH, Sketch
+
+CAPACITIES = {"batch": 6, "entries": 9}
+
+# The kernels alone are the oracle: TensorFlow's optimizers drop some errors.
+SESSION = config_pb2.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=-1)
+SESSION.graph_options.rewrite_options.disable_meta_optimizer = True
+SESSION.graph_options.optimizer_options.opt_level = config_pb2.OptimizerOptions.L0
+
+
+@cache
+def shared_core():
+    return core_for(b' version="extension"')
+
+
+class EngineInMemory(Engine):
+    def _read(self, converted):
+        weights = io.BytesIO()
+        xml = _serialize(converted.flow, converted.name, weights)
+        return shared_core(), shared_core().read_model(xml, weights.getvalue())
+
+
+def draw_graph(random):
+    batch = random.randint(1, 4)
+    fixed = {"batch": batch, "entries": random.randint(0, min(batch * WIDTH, 8))}
+    sketch = Sketch(random, fixed if random.random() < 0.35 else None)
+    first = random.choice([embedding_steps, sparse_steps, sparse_steps, dense_steps])
+    later = [*[dense_steps] * 5, sparse_steps]
+    for family in [first, *(random.choice(later) for _ in range(random.randint(0, 3)))]:
+        step = random.choice(family.STEPS)
+        with suppress(ValueError):  # TensorFlow finds that the shapes do not fit
+            step(sketch)
+            sketch.steps.append(step.__name__)
+    ends = [item.tensor for item in sketch.items if not item.tensor.consumers()]
+    sketch.outputs = [tf.identity(x, f"y{k}") for k, x in enumerate(sketch.outputs + ends)]
+    return sketch
+
+
+def draw_options(sketch, read):
+    options = {}
+    if sketch.chance(0.25):
+        share = sketch.either(0.1, 0.5, 1)
+        rules = [name for name, x in built_in().rules.items() if x.stage not in _NEEDED_STAGES]
+        options["disable"] = [name for name in rules if sketch.numbers.random() < share]
+    if sketch.chance(0.06):
+        options["bad_indices"] = "ignore"
+    has_strings = any(x.tensor.dtype == tf.string for x in sketch.inputs.values())
+    if sketch.chance(0.25) and not has_strings:
+        options["static_shape"] = True
+        options["input"] = [_bounded(sketch, name) for name in read]
+    return options
+
+
+def _bounded(sketch, name):
+    shape = sketch.inputs[name].shape
+    if shape == (2,):
+        return f"{name}[2]->[..{CAPACITIES['batch']},{WIDTH}]"
+    sizes = {dim: f"{dim}:..{most}" for dim, most in CAPACITIES.items()} | {"one": 1} | sketch.sizes
+    return f"{name}[{','.join(str(sizes.get(dim, dim)) for dim in shape)}]"
+
+
+def _ops_behind(tensors, ends=()):
+    seen, pending = set(), [x.op for x in tensors]
+    while pending:
+        if (op := pending.pop()) not in seen and op.type not in ends:
+            seen.add(op)
+            pending += [*(x.op for x in op.inputs), *op.control_inputs]
+    return seen
+
+
+def draw_requests(sketch):
+    """Each with whether a sparse tensor is malformed. The last shows that errors leave no trace."""
+
+    def valid():
+        return sketch.request(sketch.random.randint(1, 5), sketch.random.randint(1, 9))
+
+    def damaged():
+        feeds = valid()
+        name, array = sketch.damaged(feeds)
+        return feeds | {name: array}, sketch.inputs[name].shape == ("entries", 2)
+
+    return [
+        (valid(), False),
+        (sketch.request(sketch.either(0, 0, 2), 0), False),
+        damaged(),
+        (sketch.request(1, sketch.either(1, 2)), False),
+        damaged(),
+        (valid(), False),
+    ]
+
+
+def compare(random, announce=lambda phase: None):
+    """Raise if the IR of a drawn graph differs from TensorFlow, and else count what happened."""
+    announce("tensorflow")
+    with tf.Graph().as_default() as graph:
+        sketch = draw_graph(random)
+    needed = _ops_behind(sketch.outputs)
+    sketch.inputs = {name: x for name, x in sketch.inputs.items() if x.tensor.op in needed}
+    if not sketch.inputs:
+        return Counter(["graphs without inputs"])
+    options, requests = draw_options(sketch, sketch.inputs), draw_requests(sketch)
+    with tf.compat.v1.Session(graph=graph, config=SESSION) as session:
+        answers = [_answer(session, sketch, feeds) for feeds, _ in requests]
+    announce("mo-convert")
+    try:
+        return _compare(graph, sketch, options, requests, answers)
+    except Exception as error:
+        error.add_note(f"Steps: {sketch.steps}\nOptions: {options}")
+        raise
+
+
+def _answer(session, sketch, feeds):
+    try:
+        fed = {f"{name}:0": array for name, array in feeds.items()}
+        return [np.asarray(x) for x in session.run(sketch.outputs, fed)]
+    except tf.errors.OpError as error:
+        return error
+
+
+def _compare(graph, sketch, options, requests, answers):
+    names = [x.name for x in sketch.outputs]
+    try:
+        converted = mo_ext.convert(graph.as_graph_def(), output=names, **options)
+    except mo_ext.ConversionError as error:
+        if all(isinstance(answer, Exception) for answer in answers):
+            return Counter(["graphs that both reject"])
+        if not any(limit in str(error) for limit in REFUSALS):
+            raise
+        return Counter(["graphs refused by name"])
+    assert converted.flow.is_static or not options.get("static_shape")
+    runner = mo_ext.Runner(EngineInMemory(converted, "CPU", {"INFERENCE_NUM_THREADS": 1}))
+    values = (result.value for result in converted.stages["import"].results)
+    inferred = dict(zip(sketch.outputs, values))
+    counts = Counter(["graphs compared"])
+    for record in converted.records.values():
+        counts.update(f"rule {name}" for name in record.applied)
+    for (feeds, is_malformed), answer in zip(requests, answers):
+        try:
+            counts[_judge(runner, feeds, is_malformed, answer, inferred, options)] += 1
+        except Exception as error:
+            error.add_note(f"Request: { {name: x.tolist() for name, x in feeds.items()} }")
+            raise
+    return counts
+
+
+REFUSALS = ["cannot be static", "--static_shape", "must fit 32 bits"]
+"""Parts of the messages for documented limits. Any other refusal is a fault."""
+
+
+def _judge(runner, feeds, is_malformed, answer, inferred, options):
+    ignores = options.get("bad_indices") == "ignore"
+    try:
+        results = list(runner(feeds).values())
+    except mo_ext.InferenceError as error:
+        if isinstance(answer, Exception):
+            return "requests that both reject"
+        if "does not fit in 32 bits" in str(error):
+            return "requests past a stated limit"
+        if is_malformed:
+            return "malformed sparse tensors that only the IR rejects"
+        raise
+    if ignores and (is_malformed or isinstance(answer, Exception)):
+        return "bad requests ignored"
+    if isinstance(answer, Exception):
+        filled = [x for x, value in inferred.items() if value.size != 0 and value.const is None]
+        if answer.op not in _ops_behind(filled, ("Shape", "Size", "ZerosLike", "OnesLike")):
+            return "errors in tensors that no output needs"
+        raise AssertionError(f"only TensorFlow raises: {answer.op.type}: {_gist(answer)}")
+    for name, got, wanted, value in zip(runner.output_names, results, answer, inferred.values()):
+        _assert_same(name, got, wanted, 1e-3)
+        _assert_within(name, wanted, value)
+    return "requests answered alike"
+
+
+def _gist(error):
+    return error.message.partition("\nNode: ")[2].partition("\n")[2].partition("\n")[0]

@@ -1,0 +1,156 @@
+"""Steps that add embedding columns: as TensorFlow spells them, and nearly so."""
+
+import tensorflow as tf
+
+from .dense_steps import dense_layer
+from .sketch import VOCABULARY, quarters
+from .sparse_steps import sparse_input, sparse_of
+
+COMBINERS = ("sum", "mean", "sqrtn")
+
+
+def padded_ids(s, places, padding=0.3):
+    """A matrix of ids, prepared in one of the ways of feature columns."""
+    match s.either("plain", "plain", "plain", "plain", "modulo", "default", "buckets", "hash"):
+        case "modulo":
+            return s.integers("batch", places, dtype=tf.int64) % s.usually(VOCABULARY, 11, 7)
+        case "default":
+            ids = s.integers("batch", places, dtype=tf.int64)
+            return tf.where(
+                (ids < 0) | (ids >= VOCABULARY), tf.cast(s.either(0, -1), tf.int64), ids
+            )
+        case "buckets":
+            edges = s.usually([-1, 0, 1], [0.5])
+            found = tf.raw_ops.Bucketize(input=s.floats("batch", places), boundaries=edges)
+            return tf.cast(found, tf.int64)
+        case "hash":
+            return tf.strings.to_hash_bucket_fast(s.words("batch", places), VOCABULARY)
+    return s.ids("batch", places, dtype=tf.int64, padding=padding)
+
+
+def sparse_ids(s, is_weighted, is_listed):
+    """Sparse ids and their weights."""
+    if is_listed:
+        ids = s.ids("entries", dtype=tf.int64, padding=s.either(0, 0.2))
+        if s.chance(0.2):
+            ids = tf.minimum(ids, s.ids(s.either("one", "entries"), dtype=tf.int64))
+        ids = sparse_input(s, ids, is_sorted=s.chance(0.7))
+        return ids, ids.with_values(s.floats("entries")) if is_weighted else None
+    dense = padded_ids(s, places := s.either(1, 2, 3))
+    ids = sparse_of(s, dense, s.usually(-1, 0))
+    if not is_weighted:
+        return ids, None
+    weights = s.floats("batch", places)
+    if s.chance(0.5):
+        return ids, ids.with_values(tf.gather_nd(weights, ids.indices))
+    alike = tf.where(tf.equal(dense, -1), 0.0, tf.where(tf.equal(weights, 0), 1.0, weights))
+    return ids, sparse_of(s, s.usually(alike, weights), 0)
+
+
+def safe_lookup(s, table, ids, weights):
+    options = {"default_id": s.usually(None, 0, 3), "max_norm": s.usually(None, 1.5)}
+    return tf.nn.safe_embedding_lookup_sparse(table, ids, weights, s.either(*COMBINERS), **options)
+
+
+def spelled_lookup(s, table, ids, weights):
+    """The steps of a safe lookup, any of which may be another."""
+    indices, values = ids.indices, ids.values
+    given = None if weights is None else weights.values
+    if s.chance(0.8):
+        kept = tf.reshape(tf.where(values >= s.usually(0, 1, -1)), [-1])
+        indices, values = tf.gather(indices, kept), s.tap(tf.gather(values, kept))
+        given = None if given is None else tf.gather(given, kept)
+
+    def filled(values, default):
+        return tf.raw_ops.SparseFillEmptyRows(
+            indices=indices, values=values, dense_shape=ids.dense_shape,
+            default_value=tf.constant(default, values.dtype),
+        )  # fmt: skip
+
+    all_indices, all_ids, is_empty, _ = filled(values, s.usually(0, 4, VOCABULARY))
+    rows = tf.cast(all_indices[:, 0], s.index_type())
+    distinct, inverse = tf.unique(s.tap(all_ids))
+    found = s.tap(tf.gather(table, distinct))
+    found = s.usually(found, found * 2, tf.abs(found) + 1, tf.cumsum(found, 1), tf.cumsum(found))
+    if given is None:
+        function = s.either(tf.sparse.segment_sum, tf.sparse.segment_mean, tf.sparse.segment_sqrt_n)
+        result = function(found, inverse, s.tap(rows))
+    else:
+        scales = tf.reshape(filled(given, s.usually(1, 0, 2))[1], [-1, 1])
+        result = s.tap(tf.math.segment_sum(tf.gather(found, inverse) * scales, rows))
+        scales = s.usually(scales, scales * 2)
+        if (combiner := s.either(*COMBINERS)) == "mean":
+            result = tf.math.divide_no_nan(result, tf.math.segment_sum(scales, rows))
+        elif combiner == "sqrtn":
+            squares = tf.math.segment_sum(scales ** s.usually(2, 4), rows)
+            result = tf.math.divide_no_nan(result, tf.sqrt(squares))
+    if s.chance(0.2):
+        return result
+    is_empty = tf.reshape(s.usually(is_empty, ~is_empty, is_empty[::-1]), [-1, 1])
+    return tf.where(is_empty, s.usually(tf.zeros_like, tf.ones_like)(result), s.tap(result))
+
+
+def dense_lookup(s, table, is_weighted):
+    places = s.either(1, 2, 3)
+    rows = s.tap(tf.gather(table, padded_ids(s, places, 0)))
+    if places == 1 and not is_weighted and s.chance(0.7):
+        return tf.reshape(rows, [-1, table.shape[1]])
+    if is_weighted:
+        rows *= s.floats("batch", *s.usually((places, 1), (1, 1), (places, table.shape[1])))
+    return s.usually(s.either(tf.reduce_sum, tf.reduce_mean), tf.reduce_max)(rows, 1)
+
+
+def indicator(s):
+    depth = s.usually(100, VOCABULARY)
+    hot = tf.one_hot(padded_ids(s, s.either(1, 3)), depth, s.usually(1.0, 2.0), s.usually(0.0, 0.5))
+    return tf.reduce_sum(hot, 1)
+
+
+def sharded_lookup(s):
+    sizes = s.usually(s.either((4, 3, 3), (5, 5)), (3, 3, 4), (6, 4))
+    shards = [s.table(2, rows=size) for size in sizes]
+    ids = s.ids("batch", *s.either((), (2,)))
+    strategy = s.either("mod", "div")
+    s.add(tf.compat.v1.nn.embedding_lookup(shards, ids, strategy), "batch")
+
+
+def columns(s, count=None):
+    """Sibling columns, most of them alike, and the layer that joins them."""
+    forms = ["dense"] * 4 + ["spelled"] * 3 + ["safe", "indicator"]
+    common = {"form": s.either(*forms), "weighted": s.chance(0.35), "listed": s.chance(0.4)}
+    width = s.either(1, 2, 3)
+    table, parts = s.table(width), []
+    for _ in range(count or s.either(2, 2, 2, 3, 4)):
+        form = s.usually(common["form"], *forms)
+        is_weighted = s.usually(common["weighted"], not common["weighted"])
+        if s.chance(0.7):
+            table = s.table(s.usually(width, 4), rows=s.either(VOCABULARY, VOCABULARY + 1))
+        if form == "dense":
+            parts.append(dense_lookup(s, table, is_weighted))
+        elif form == "indicator":
+            parts.append(indicator(s))
+        else:
+            ids = sparse_ids(s, is_weighted, s.usually(common["listed"], not common["listed"]))
+            parts.append((safe_lookup if form == "safe" else spelled_lookup)(s, table, *ids))
+        s.tap(parts[-1])
+    s.random.shuffle(parts)
+    parts += s.usually([], parts[:1], [s.floats("batch", width)] if s.chance(0.2) else [])
+    how = s.either("concat", "concat", "sum", "stack", "products")
+    if how == "products" and all(part.shape[1] for part in parts):
+        parts = [part @ quarters(s.numbers, (part.shape[1], 2)) for part in parts]
+    if how == "concat" or len({part.shape[1] for part in parts}) > 1:
+        joined = s.add(tf.concat(parts, 1), "batch", False)
+        if s.chance(0.5):
+            dense_layer(s, joined)
+    elif how == "stack":
+        axis = s.usually(1, 0, 2)
+        s.add(tf.stack(parts, axis), "batch" if axis else None, False)
+    else:
+        s.add(tf.add_n(parts), "batch", False)
+
+
+def column(s):
+    columns(s, 1)
+
+
+STEPS = [column, column, column, column, columns, columns, sharded_lookup]

@@ -1,0 +1,59 @@
+"""Each kind of fault that generated graphs have shown, in its plainest form."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from mo_ext.testing import assert_converts, convert_function
+
+IDS = tf.TensorSpec([None], tf.int64)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int32", "int64"])
+def test_tensors_that_are_always_empty(dtype):
+    def empties(x):
+        return x[:, :0], x[9:0, 1][None, None], x[:, :0] * 3, tf.cumsum(x[:0], 1)
+
+    assert_converts(empties, x=np.arange(12, dtype=dtype).reshape(3, 4))
+
+
+def test_an_empty_output_does_not_take_the_checks_with_it():
+    def lookup(ids):
+        rows = tf.gather(tf.ones([3, 2]), ids)
+        return rows[:0], rows
+
+    convert_function(lookup, ids=IDS).assert_raises_like_tensorflow("Gather", ids=[3])
+
+
+def test_dividing_nothing_by_zero():
+    model = convert_function(lambda x: [x // 0, x % 0, tf.truncatediv(x, x[:0])], x=IDS)
+
+    model.assert_matches_tensorflow(x=[])
+    model.assert_raises_like_tensorflow("division by zero", x=[1])
+
+
+def test_wide_quotients_beside_sizes():
+    def both(x):
+        return x // 3, tf.shape(x, tf.int64)[0] * 3
+
+    assert_converts(both, x=np.array([[2**40, -7]]))
+
+
+def test_rows_of_unique_values_that_read_all_the_others():
+    def compared(ids):
+        values, inverse = tf.unique(ids)
+        pairs = tf.cast(values[:, None] < values, tf.int32)
+        return tf.gather(pairs, inverse), tf.gather(tf.gather(values, values), inverse)
+
+    assert_converts(compared, ids=[2, 2, 0, 1, 0])
+
+
+def test_sibling_columns_whose_ids_are_broadcast():
+    def columns(a, b, rows):
+        table = tf.reshape(tf.range(20.0), [10, 2])
+        ids = [tf.minimum(a, b), tf.minimum(b + 1, a)]
+        return tf.concat(
+            [tf.math.unsorted_segment_sum(tf.gather(table, x), rows, 2) for x in ids], 1
+        )
+
+    assert_converts(columns, a=[1, 7, 3], b=[4], rows=[0, 1, 1])
