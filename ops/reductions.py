@@ -20,6 +20,7 @@ from mo_ext.ir import (
     Value,
     dims,
 )
+from mo_ext.limits import FOLDED_SIZE
 
 from .checks import check_same_size
 from .constants import common_type
@@ -211,6 +212,13 @@ class MatMul(Op, opset="opset1"):
     def evaluate(self, a: Array, b: Array) -> Array:
         left = a.swapaxes(-1, -2) if self.transpose_a else a
         return np.asarray(left @ (b.swapaxes(-1, -2) if self.transpose_b else b))
+
+    def layer(self) -> Layer:
+        weights = self.b.const
+        if self.transpose_b or weights is None or weights.ndim != 2 or weights.size > FOLDED_SIZE:
+            return super().layer()
+        # The runtime wants a row for each output, and would otherwise keep a transposed copy.
+        return Layer((self.a, weights.T), {**self.attributes, "transpose_b": True})
 
 
 class Softmax(Op, opset="opset8"):

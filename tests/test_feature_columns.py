@@ -94,6 +94,9 @@ def test_weights_pair_with_ids_in_order(count):
     tested.assert_raises_like_tensorflow("c0", **feeds([[1, 2], [3, -1]], [[1, 2], [0, 0]]))
     tested.assert_raises_like_tensorflow("c0", **feeds([[1, 2]], [[1, 0]]))
     tested.assert_matches_tensorflow(**feeds([[-1, -1]], [[0, 0]]))
+    for batch in (8, 64, 512):  # the runtime reallocates its memory as requests grow
+        ids = padded(batch, 2)
+        tested.assert_matches_tensorflow(**feeds(ids, (ids + 1) / 3))
 
 
 @pytest.mark.parametrize("batch", [None, 3])
