@@ -1,4 +1,4 @@
-"""Compressed weights: what is compressed, how far answers move, and the memory that it all takes."""
+"""Compressed weights: what is compressed, how far answers move, and the memory it takes."""
 
 import subprocess
 import sys

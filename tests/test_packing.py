@@ -30,7 +30,7 @@ def padded():
             columns.bucketized_column(columns.numeric_column(f"b{k}"), edges[k]) for k in range(3)
         ]
         scaled = [
-            columns.numeric_column(f"n{k}", normalizer_fn=lambda x, k=k: (x - k - 1) / (k + 2))
+            columns.numeric_column(f"n{k}", normalizer_fn=lambda x, k=k: (x - (k + 1)) / (k + 5))
             for k in range(2)
         ]
         return columns.input_layer(

@@ -14,6 +14,8 @@ from .rewriter import Flow
 _FEWEST_ELEMENTS = 256  # smaller constants save nothing, and are seldom learned
 _NARROWEST_INT8_ROW = 8  # beside a shorter row, its scale costs most of what is saved
 _MOST_FLAT_ELEMENTS = 2**29  # the runtime's vectorized Gather counts bytes in 32 bits
+_ROUNDING = (ops.Floor, ops.Round, ops.Ceiling, ops.FloorMod, ops.Bucketize)
+_CASTS = (ops.Convert, ops.EdgeConvert)
 _F16 = np.finfo(np.float16)
 
 
@@ -70,15 +72,18 @@ def _deciding_ops(flow: Dataflow) -> set[Op]:
     for op in flow.ops:
         floats = [x.op for x in op.inputs if x.is_float]
         is_discrete = not all(x.is_float for x in op.outputs)
-        if isinstance(op, ops.Floor | ops.Round | ops.Ceiling | ops.FloorMod | ops.Bucketize):
+        if isinstance(op, _ROUNDING) or (isinstance(op, _CASTS) and is_discrete):
             rounded += floats
-        elif isinstance(op, ops.Convert | ops.EdgeConvert) and is_discrete:
-            rounded += floats
-        elif op.body_fields or (is_discrete and not isinstance(op, ops.ShapeOf | ops.IsNaN)):
+        elif op.body_fields or (is_discrete and not _ignores_rounding(op)):
             compared += floats
     opaque = {op for op in flow.ops if isinstance(op, ops.ShapeOf)}
     layers = {op for op in flow.ops if _is_layer(op)}
     return {*in_order(rounded, opaque), *in_order(compared, opaque | layers)}
+
+
+def _ignores_rounding(op: Op) -> bool:
+    with_itself = isinstance(op, ops.Comparison) and op.left is op.right
+    return with_itself or isinstance(op, ops.ShapeOf | ops.IsNaN)
 
 
 def _fits_f16(weight: Value) -> bool:
