@@ -13,9 +13,11 @@ import numpy as np
 import tensorflow as tf
 
 from .errors import InferenceError
-from .ir import TYPE_BOUNDS, Array, Value, dims
+from .ir import TYPE_BOUNDS, Array, Equality, Value, dims
 from .pipeline import convert
 from .runner import Runner, load
+from .shapes import survey_source
+from .verification.soundness import fetchable, violations
 
 _v1 = tf.compat.v1
 
@@ -83,6 +85,19 @@ class TestedModel:
         for output, want, have, value in zip(self._outputs, expected, got, inferred, strict=True):
             _assert_same(output.name, have, want, tolerance)
             _assert_within(output.name, want, value)
+
+    def assert_inference_holds(self, **feeds: Any) -> None:
+        """Every tensor that TensorFlow computes on the way lies within its inferred facts."""
+        values, equalities = self._inferred
+        fed = {self._inputs[name]: array for name, array in self._arrays(feeds).items()}
+        arrays = map(np.asarray, self._session.run(list(values), fed))
+        faults = violations(list(zip(values, values.values(), arrays)), equalities)
+        assert not faults, "\n".join(faults[:5])
+
+    @cached_property
+    def _inferred(self) -> tuple[dict[str, Value], list[Equality]]:
+        survey = survey_source(self.converted.source)
+        return fetchable(survey, self._session.graph), survey.equalities()
 
     def assert_raises_like_tensorflow(self, node: str = "", /, **feeds: Any) -> None:
         """Both reject these inputs, and the IR's message holds `node`."""

@@ -139,6 +139,8 @@ class Reshape(View, opset="opset1"):
 
     def _remaining(self, total: Dim, others: Sequence[Dim]) -> Dim:
         known = dims.product(others)
+        if known == 0 == total:
+            return _beside_zeros(self.x.shape, others)
         quotient = dims.exact_quotient(total, known)
         if isinstance(total, int) and isinstance(known, int):
             self.require(quotient is not None, f"{total} elements do not divide by {known}")
@@ -147,10 +149,19 @@ class Reshape(View, opset="opset1"):
         return total // known if isinstance(known, int) and known else unknown()
 
     def evaluate(self, x: Array, target: Array) -> Array:
-        return x.reshape(np.array(self._wanted(target.tolist()), np.int64))
+        shape = self._wanted(target.tolist())
+        if 0 in shape and -1 in shape:
+            shape[shape.index(-1)] = _beside_zeros(x.shape, [dim for dim in shape if dim != -1])
+        return x.reshape(np.array(shape, np.int64))
 
     def layer(self) -> Layer:
         return Layer(self.inputs, {"special_zero": self.copies_zeros})
+
+
+def _beside_zeros(old: Sequence[Dim], others: Sequence[Dim]) -> Dim:
+    """What -1 stands for in an empty shape: TensorFlow leaves out the zeros on both sides."""
+    total, known = (dims.product(dim for dim in shape if dim != 0) for shape in (old, others))
+    return total // known if isinstance(total, int) and isinstance(known, int) else unknown()
 
 
 class Unsqueeze(View, opset="opset1"):
