@@ -1,4 +1,4 @@
-"""Replacing the bytes and characters of strings, as changing their case does."""
+"""Decoding, encoding and replacing the characters of strings, as changing their case does."""
 
 from __future__ import annotations
 
@@ -11,12 +11,13 @@ from mo_ext.ir import I32, STRING, U8, Array, Value
 
 from .checks import check
 from .constants import const
-from .elementwise import cast, where
+from .elementwise import assume, cast, where
 from .indexing import gather
 from .logic import equal
+from .movement import arange
 from .reductions import CumSum, reduce_any
 from .search import Bucketize, NonZero
-from .shapes import concat, flatten
+from .shapes import concat, flatten, size
 from .string_joins import join_ranges, join_strings
 from .strings import Marks, Pack, StringFunction, compact, is_one_of, unpack
 
@@ -79,6 +80,31 @@ def _code_points(data: Value) -> Value:
     for further, least in enumerate((0xC0, 0xE0, 0xF0), 1):
         point = where(data >= least, point * 64 + (_shifted(data, further) & 0x3F), point)
     return point
+
+
+def decode_utf8(strings: Value) -> tuple[Value, Value, Value]:
+    """The row splits of a vector's characters, their code points, and the bytes before each."""
+    spans = compact(unpack(strings))
+    check(equal(spans.bytes_at(spans.begins) & 0xC0, 0x80), "a string is not valid UTF-8")
+    data = cast(valid_utf8(spans.pool), I32)
+    is_start = ~equal(data & 0xC0, 0x80)
+    starts = cast(flatten(NonZero(is_start)), I32)
+    edges = concat([const([0], I32), spans.ends])
+    points = assume(gather(_code_points(data), starts), 0, 0x10FFFF)
+    offsets = starts - gather(edges, Bucketize(starts, spans.ends, True))
+    return Marks(is_start).before(edges), points, offsets
+
+
+def encode_utf8(points: Value) -> Value:
+    """The string of each character in a vector of code points."""
+    further = cast(Bucketize(points, const([0x80, 0x800, 0x10000], I32), True), I32)
+    # Four bytes for each character, which takes the last of them. Its row says how many.
+    marks = [[0, 0, 0, 0], [0, 0, 0xC0, 0x80], [0, 0xE0, 0x80, 0x80], [0xF0, 0x80, 0x80, 0x80]]
+    masks = const([[0x7F]] + [[0x3F]] * 3, I32)
+    bits = points[:, None] >> const([18, 12, 6, 0], I32)
+    data = (bits & gather(masks, further)) | gather(const(marks, I32), further)
+    ends = (arange(size(points, 0), I32) + 1) * 4
+    return Pack(ends - further - 1, ends, flatten(cast(data, U8)))
 
 
 def _look_up(points: Value, table: Array) -> Value:

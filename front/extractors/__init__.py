@@ -44,6 +44,7 @@ MODULES = [
         "sparse_union",
         "suppression",
         "tables",
+        "unicode",
         "variables",
         "warping",
     )
