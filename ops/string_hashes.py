@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import reduce
 
-from mo_ext.ir import I32, I64, INT32_MAX, INT32_MIN, STRING, U8, Fact, Op, Value
+from mo_ext.ir import I32, I64, INT32_MAX, INT32_MIN, STRING, U8, Fact, Layer, Op, Value
 
 from .checks import check
 from .constants import const
@@ -30,6 +30,26 @@ class StringToHashBucket(Op, opset="extension"):
         return Fact(I64, self.spans[0].shape, bounds)
 
 
+class NarrowBucket(Elementwise, opset="opset1"):
+    """A `StringToHashBucket` as int32, by a Convert that no rule removes.
+
+    The runtime narrows that layer before the others. A reader that mixes it with another int64,
+    such as a Select, may then fail to compile.
+    """
+
+    x: Value
+
+    def infer(self) -> Fact:
+        return Fact(I32, self.x.shape, self.x.bounds)
+
+    def layer(self) -> Layer:
+        return Layer(self.inputs, {"destination_type": "i32"}, "Convert")
+
+
+def _bucket(strings: Value, count: int) -> Value:
+    return NarrowBucket(StringToHashBucket(tuple(unpack(strings)), count))
+
+
 class StringHash(Elementwise):
     """Some hash of each string, modulo the number of buckets."""
 
@@ -47,7 +67,7 @@ class FingerprintBucket(StringHash):
 
     def lower(self) -> Value:
         if self.buckets <= 2**31:
-            return StringToHashBucket(tuple(unpack(self.x)), self.buckets)
+            return cast(_bucket(self.x, self.buckets), I64)
         return fingerprint(self.x).unsigned_mod(self.buckets).to_value()
 
 
@@ -62,18 +82,15 @@ class FingerprintWord(Elementwise):
         return Fact(I32, self.x.shape)
 
     def lower(self) -> Value:
-        low = self._remainder(2**32)
+        low = _bucket(self.x, 2**32)
         if not self.is_high:
             return low
         # Modulo 2^32 - 1 the fingerprint is the sum of its words.
-        difference = Words.of_unsigned(self._remainder(2**32 - 1)) - Words.of_unsigned(low)
+        difference = Words.of_unsigned(_bucket(self.x, 2**32 - 1)) - Words.of_unsigned(low)
         high = difference.low + difference.high
         # That confuses no bits with all bits, but only the former leaves a number this small.
-        is_large = not_equal(self._remainder(2**62 + 1), low)
+        is_large = not_equal(_bucket(self.x, 2**62 + 1), low)
         return where(equal(high, 0) & is_large, -1, high)
-
-    def _remainder(self, modulus: int) -> Value:
-        return cast(StringToHashBucket(tuple(unpack(self.x)), modulus), I32)
 
 
 def fingerprint(strings: Value) -> Words:
