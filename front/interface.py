@@ -19,6 +19,7 @@ from .files import ModelFile, Signature
 from .input_spec import InputSpec, Selection
 from .iterators import without_iterators
 from .outputs import find_outputs
+from .sparse_inputs import open_dense_shapes
 from .topology import Nodes, node_of, upstream, with_port
 
 _DEFAULT_SIGNATURE = "serving_default"
@@ -67,11 +68,13 @@ def choose_interface(model: ModelFile, selection: Selection) -> Interface:
     by_node: dict[str, list[Place]] = {}
     for place in offered:
         by_node.setdefault(node_of(place.tensor), []).append(place)
+    unfed = open_dense_shapes(nodes)
+    unfed |= {name for name, node in nodes.items() if node.op in MUST_BE_FED}
     found = [
         place
         for name, node in nodes.items()
         for place in by_node.get(name)
-        or ([Place(f"{name}:0")] if node.op in MUST_BE_FED and name in needed else ())
+        or ([Place(f"{name}:0")] if name in unfed and name in needed else ())
     ]
     places = _with_nameless_specs(named, found, selection.inputs)
     notes += [

@@ -16,11 +16,12 @@ from .files import ModelFile
 from .importer import FAILED, Frame, Importer, flat_outputs
 from .initializers import initialize
 from .input_spec import Selection
-from .inputs import Declared, Inputs, inferred_size, unknown_sparse_rank
+from .inputs import Declared, Inputs, inferred_size
 from .interface import Interface, Output, choose_interface, placeholders_behind
 from .iterators import without_iterators
 from .ranks import complete_shapes
 from .refusals import refusal
+from .sparse_inputs import find_parts, refuse_batched_splits
 from .topology import Nodes, node_of
 
 
@@ -54,6 +55,8 @@ def import_model(
         if not outputs:
             raise ConversionError("The graph ends in no tensor.\nName one with --output.")
         flow = _without_examples(Dataflow((), _results(outputs), scope.checks), inputs)
+    if selection.batch:
+        refuse_batched_splits(flow, selection.batch)
     parameters = _parameters(flow, inputs, interface.order)
     return Imported(
         Dataflow(parameters, flow.results, flow.checks),
@@ -93,13 +96,23 @@ def _open(
         declared[place.reference] = own
         shapes[place.reference] = inputs.fitted(place.names[0], own, place.spec)
         inputs.narrow(shapes[place.reference] or (), place.names[0])
-    inputs.hints += [unknown_sparse_rank(*parts) for parts in complete_shapes(nodes, shapes)]
+    pairs = complete_shapes(nodes, shapes)
+    names = {place.reference: place.names[0] for place in places}
+    for (indices, dense_shape), is_assumed in pairs.items():
+        if is_assumed:
+            inputs.note_assumed_rank(names[indices], names[dense_shape])
+    declared = {tensor: own._replace(shape=shapes[tensor]) for tensor, own in declared.items()}
+    parts = {} if inputs.batch is None else find_parts(nodes, places, declared, list(pairs))
     given = {}
     for place in places:
-        own = declared[place.reference]._replace(shape=shapes[place.reference])
+        own, part = declared[place.reference], parts.get(place.reference)
+        if part == "row_splits" and inputs.batch and place.spec.shape is None:
+            own = own._replace(shape=(inputs.batch + 1,))
         is_known = own.shape is not None or place.spec.value is not None
         if is_known or place.edge or not place.must_be_fed(graph.nodes):
-            given[place.reference] = inputs.add(place.names, place.reference, own, place.spec)
+            x = inputs.add(place.names, place.reference, own, place.spec, has_batch=not part)
+            is_extent = part == "dense_shape"
+            given[place.reference] = inputs.batched_extent(place.names[0], x) if is_extent else x
     return Frame(importer, nodes, given)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from .files import Shape, Tensor
 from .input_spec import DimSpec
-from .inputs import Sizes, stored_sizes
+from .inputs import USUAL_SPARSE_RANK, Sizes, stored_sizes
 from .topology import Nodes, node_of, with_port
 
 _SCALAR, _VECTOR, _MATRIX = (), (None,), (None, None)
@@ -44,10 +44,10 @@ _DENSE_SHAPE_PORTS |= {"SparseReshape": 1, "SparseToDense": 1}
 _KEEP_SHAPE = ("Identity", "Cast", "StopGradient", "Snapshot", "Neg", "Abs", "Relu", "Log1p")
 
 
-def complete_shapes(nodes: Nodes, shapes: dict[str, Sizes | None]) -> list[tuple[str, str]]:
+def complete_shapes(nodes: Nodes, shapes: dict[str, Sizes | None]) -> dict[tuple[str, str], bool]:
     """Fill in `shapes`, which are those of placeholders by tensor name.
 
-    Returns the indices and the dense shape of each sparse input whose rank stays unknown.
+    Returns the indices and the dense shape of each sparse input, and whether its rank is assumed.
     """
     pairs = []
     for node in nodes.values():
@@ -60,18 +60,19 @@ def complete_shapes(nodes: Nodes, shapes: dict[str, Sizes | None]) -> list[tuple
         if port := _DENSE_SHAPE_PORTS.get(node.op, 0):
             pairs.append((_source(nodes, node.inputs[0]), _source(nodes, node.inputs[port])))
 
-    unranked = []
+    found = {}
     for indices, dense_shape in dict.fromkeys(pairs):
         columns, length = (_shape(nodes, shapes, tensor) for tensor in (indices, dense_shape))
         if len(columns) != 2 or len(length) != 1:
             continue
         rank = next((size for size in (columns[1], length[0]) if isinstance(size, int)), None)
+        if indices in shapes:
+            found[indices, dense_shape] = rank is None and dense_shape in shapes
+            rank = USUAL_SPARSE_RANK if found[indices, dense_shape] else rank
         for tensor, shape in (indices, (None, rank)), (dense_shape, (rank,)):
             if tensor in shapes:
                 shapes[tensor] = _filled(shapes[tensor], shape)
-        if rank is None and indices in shapes and dense_shape in shapes:
-            unranked.append((indices, dense_shape))
-    return unranked
+    return found
 
 
 def _source(nodes: Nodes, reference: str) -> str:

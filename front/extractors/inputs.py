@@ -13,7 +13,7 @@ from ..extractor import Handle, extractor
 from ..files import DataType, Shape
 from ..importer import Context
 from ..input_spec import DimSpec, InputSpec
-from ..inputs import Declared, missing_rank, stored_sizes, unknown_sparse_rank
+from ..inputs import USUAL_SPARSE_RANK, Declared, missing_rank, stored_sizes
 from ..iterators import yields_batches
 
 _CUT = "the model is cut here, and its results become the IR's inputs"
@@ -135,17 +135,20 @@ def deserialize_sparse(
         raise OpError("only the sparse tensors of an iterator can be unpacked")
     name, recorded = context.node.name, context.node.recorded_shapes or [None]
     dense_shape = stored_sizes(recorded[-1]) or (DimSpec(),)
-    if dense_shape == (DimSpec(),):
-        context.frame.importer.inputs.hints.append(unknown_sparse_rank(f"{name}:0", f"{name}:2"))
+    inputs = context.frame.importer.inputs
+    if dense_shape == (DimSpec(),) and f"{name}:2" not in context.frame.given:
+        dense_shape = (USUAL_SPARSE_RANK,)
+        inputs.note_assumed_rank(f"{name}:0", f"{name}:2")
     parts = {
         "sparse_indices": Declared(I64, (DimSpec(), *dense_shape)),
         "sparse_values": Declared(dtype, (DimSpec(),)),
         "sparse_shape": Declared(I64, dense_shape),
     }
-    return {
+    sparse = {
         part: _component(context, port, declared, has_batch=False)
         for port, (part, declared) in enumerate(parts.items())
     }
+    return sparse | {"sparse_shape": inputs.batched_extent(f"{name}:2", sparse["sparse_shape"])}
 
 
 def _component(context: Context, port: int, declared: Declared, has_batch: bool = True) -> Value:

@@ -64,8 +64,8 @@ class _Finder:
             groups = {self.sources[value.op] for value in op.inputs}
             own = [op] if isinstance(op, Parameter) else []
             self.sources[op] = groups.pop() if len(groups) == 1 else frozenset(own).union(*groups)
-        groups_met = dict.fromkeys((*self.sources.values(), *_declared_triples(flow.parameters)))
-        self.meetings = sorted((group for group in groups_met if len(group) <= _CLOSE), key=len)
+        close = (group for group in dict.fromkeys(self.sources.values()) if len(group) <= _CLOSE)
+        self.meetings = [*_declared_triples(flow.parameters), *sorted(close, key=len)]
         """The small sets of inputs that ops depend on. Inputs that belong together meet early."""
 
     def follow(self, x: Parameter) -> None:

@@ -180,11 +180,6 @@ def test_an_open_rank_names_its_remedy():
         tf.abs(v1.placeholder(tf.float32, None, "x"))
         with pytest.raises(ConversionError, match=r"no known rank.*--input 'x\["):
             imported(s)
-    with session() as s:
-        tf.sparse.to_dense(v1.sparse_placeholder(tf.float32, name="a"))
-        with pytest.raises(ConversionError, match=r"--input 'a/indices:0\[\?,2\],a/shape:0\[2\]'"):
-            imported(s)
-        assert inputs_of(s, "a/shape[3]")["a/indices:0"] == "int64[a/indices.0, 3]"
 
 
 @pytest.mark.parametrize(
@@ -227,5 +222,5 @@ def test_a_sparse_component_of_an_iterator_is_three_inputs(tmp_path):
         dataset = tf.data.Dataset.from_tensor_slices(tf.sparse.eye(4)).batch(2)
         tf.sparse.to_dense(v1.data.make_initializable_iterator(dataset).get_next(), name="y")
         feeds = dict(zip([f"DeserializeSparse:{k}" for k in range(3)], [[[0, 1]], [5], [1, 2]]))
-        run = runner(s, input="DeserializeSparse:0[?,2],DeserializeSparse:2[2]")
-        assert_same(run(feeds), {"y:0": s.run("y:0", feeds)})
+        for given in (None, "DeserializeSparse:0[?,2],DeserializeSparse:2[2]"):
+            assert_same(runner(s, input=given)(feeds), {"y:0": s.run("y:0", feeds)})
