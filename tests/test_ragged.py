@@ -170,3 +170,13 @@ def test_a_range_that_runs_the_wrong_way_allocates_nothing():
     model.assert_raises_like_tensorflow("does not lead", to=-(2**31) + 1, by=1)
     model.assert_raises_like_tensorflow(to=3, by=-1)
     model.assert_matches_tensorflow(to=5, by=2)
+
+
+def test_the_first_split_matters_only_to_a_result_with_elements():
+    def to_tensor(splits):
+        return tf.RaggedTensor.from_row_splits([1, 2, 3], splits, validate=False).to_tensor()
+
+    model = convert_function(to_tensor, splits=tf.TensorSpec([None], tf.int64))
+    model.assert_raises_like_tensorflow("start at zero", splits=[1, 2, 3])
+    for splits in ([1, 1, 1], [2], [0, 2]):
+        model.assert_matches_tensorflow(splits=splits)

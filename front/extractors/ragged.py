@@ -60,8 +60,8 @@ def _greatest(counts: Value) -> Value:
     return ops.assume(ops.reduce_max(ops.concat([ops.const([0], I32), counts])), 0, float("inf"))
 
 
-def _check_first_split(splits: Value) -> None:
-    ops.check(ops.not_equal(splits[:1], 0), "the row splits do not start at zero")
+def _check_first_split(splits: Value, matters: Value | bool = True) -> None:
+    ops.check(ops.not_equal(splits[:1], 0) & matters, "the row splits do not start at zero")
 
 
 def whole_rows(splits: Value, items: Value) -> Rows:
@@ -90,7 +90,6 @@ def _levels(tensors: Sequence[Value], kinds: Sequence[str], values: Value) -> li
             levels.append(Rows.from_row_ids(tensor, count))
             count = ops.size(tensor, 0, I32)
         elif kind == "ROW_SPLITS":
-            _check_first_split(tensor)
             count = (
                 ops.size(values, 0, I32) if depth == len(pairs) else _greatest(ops.as_index(tensor))
             )
@@ -123,7 +122,11 @@ def ragged_to_tensor(
         ops.check(rows.ends > count, "a row partition is longer than what it divides")
         items = ops.where(items < ops.minimum(ends, count)[..., None], items, count)
     padding = ops.broadcast_to(default, [1, *ops.sizes(values)[1:]])
-    return ops.gather(ops.concat([values, padding]), items)
+    result = ops.gather(ops.concat([values, padding]), items)
+    for splits, kind in zip(partitions, row_partition_types):
+        if kind == "ROW_SPLITS":  # TensorFlow looks at them only to fill a result.
+            _check_first_split(splits, ops.size(result) > 0)
+    return result
 
 
 def _size_or(given: Value, natural: Value) -> Value:
