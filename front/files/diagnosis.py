@@ -65,6 +65,11 @@ def _identify(path: Path, head: bytes, tail: bytes) -> str | None:
         return "is UTF-16 text.\nSave it as UTF-8."
     if head.startswith((b"\x0a", b"\x08\1", b"\x12")):
         return None
+    if path.suffix == ".pbtxt":
+        return (
+            "does not start as a text graph does, with a field such as 'node {'.\n"
+            "Look for no-break spaces, control characters, and lines that end in CR alone."
+        )
     return f"is not a TensorFlow model.\n{_GIVE_A_MODEL}"
 
 
