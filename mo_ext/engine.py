@@ -223,6 +223,7 @@ def _guard_message(report: str) -> str | None:
 
 
 def _gist(error: RuntimeError) -> str:
-    """OpenVINO's report without its trail of C++ source lines."""
+    """OpenVINO's report without its trail of C++ source lines, but with the layer's name."""
     lines = (line for line in str(error).splitlines() if not re.search(r"pp:\d+:$", line))
-    return printable(" ".join(filter(None, lines)))
+    gist, layer = " ".join(filter(None, lines)), re.search(r"with name ('.*?')", str(error))
+    return printable(f"{layer[1]}: {gist}" if layer and layer[1] not in gist else gist)

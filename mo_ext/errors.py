@@ -43,7 +43,7 @@ def naming_the_node() -> Iterator[None]:
             raise
         message = (
             f"{notes[0]} cannot take its inputs and attributes ({error!r:.200}).\n"
-            "If TensorFlow runs this graph, that is a fault in mo-convert, and --verbose shows where."
+            "If TensorFlow runs this graph, that is a fault in mo-convert. --verbose shows where."
         )
         raise ConversionError(printable(message)) from error
 

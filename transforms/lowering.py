@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mo_ext import ops
-from mo_ext.ir import STRING, Check, Op, Value
+from mo_ext.ir import STRING, Check, Op, Value, dims
 
 from .rewriter import Replacement, rule
 
@@ -26,3 +26,16 @@ def nothing_to_compute(op: Op) -> Value | None:
     if isinstance(op, ops.Broadcast) and op.x.const is not None:
         return None
     return ops.full([ops.dim_value(dim) for dim in op.shape], 0, op.dtype)
+
+
+@rule(ops.Slice, stage="lower")
+def forward_slice(op: ops.Slice) -> Value | None:
+    """A backward slice is a forward one of the reversed tensor.
+
+    It must be empty when it starts before the front, but the runtime then gives the first element.
+    """
+    (start,) = op.start.as_dims()
+    if op.step > 0 or dims.at_most(-1, start) or dims.at_most(-op.x.shape[op.axis], start):
+        return None
+    backwards = op.x[(slice(None),) * op.axis + (slice(None, None, -1),)]
+    return ops.Slice(backwards, -1 - op.start, -1 - op.stop, op.axis, -op.step)

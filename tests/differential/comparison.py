@@ -66,6 +66,8 @@ def draw_options(sketch, read):
     if sketch.chance(0.25) and not has_strings:
         options["static_shape"] = True
         options["input"] = [_bounded(sketch, name) for name in read]
+    elif sketch.chance(0.15):
+        options["pack_inputs"] = True
     return options
 
 
@@ -139,14 +141,14 @@ def _compare(graph, sketch, options, requests, answers):
     names = [x.name for x in sketch.outputs]
     try:
         converted = mo_ext.convert(graph.as_graph_def(), output=names, **options)
-    except mo_ext.ConversionError as error:
+        runner = mo_ext.Runner(EngineInMemory(converted, "CPU", {"INFERENCE_NUM_THREADS": 1}))
+    except (mo_ext.ConversionError, mo_ext.InferenceError) as error:
         if all(isinstance(answer, Exception) for answer in answers):
             return Counter(["graphs that both reject"])
         if not any(limit in str(error) for limit in REFUSALS):
             raise
         return Counter(["graphs refused by name"])
     assert converted.flow.is_static or not options.get("static_shape")
-    runner = mo_ext.Runner(EngineInMemory(converted, "CPU", {"INFERENCE_NUM_THREADS": 1}))
     values = (result.value for result in converted.stages["import"].results)
     inferred = dict(zip(sketch.outputs, values))
     counts = Counter(["graphs compared"])

@@ -57,3 +57,19 @@ def test_sibling_columns_whose_ids_are_broadcast():
         )
 
     assert_converts(columns, a=[1, 7, 3], b=[4], rows=[0, 1, 1])
+
+
+def test_an_error_of_the_runtime_names_its_node():
+    model = convert_function(lambda ids: tf.reshape(ids, [-1, 2], "pairs"), ids=IDS)
+
+    model.assert_raises_like_tensorflow("pairs", ids=[1, 2, 3])
+
+
+def test_backward_slices_that_start_before_the_front():
+    def slices(ids):
+        return ids[-2::-1], ids[-3:0:-2], ids[tf.size(ids) - 3 :: -1]
+
+    model = convert_function(slices, ids=IDS)
+
+    for length in range(6):
+        model.assert_matches_tensorflow(ids=np.arange(length))
