@@ -22,6 +22,7 @@ class Interpolate(Op, opset="opset11"):
     coordinates: Literal["half_pixel", "asymmetric", "align_corners"]
 
     treats_rows_apart = True
+    sized_by = ("lengths",)
 
     def infer(self) -> Fact:
         return Fact(self.x.dtype, (*self.x.shape[:2], *self.lengths.as_dims()))

@@ -55,6 +55,7 @@ class Broadcast(Movement, opset="opset3"):
     target: Value
 
     moves = ("x",)
+    sized_by = ("target",)
 
     def infer(self) -> Fact:
         shape = self.target.as_dims()
@@ -82,6 +83,7 @@ class Tile(Movement, opset="opset1"):
     repeats: Value
 
     moves = ("x",)
+    sized_by = ("repeats",)
 
     def infer(self) -> Fact:
         repeats = self.repeats.as_dims()
@@ -104,6 +106,7 @@ class Slice(Movement, opset="opset8"):
 
     moves = ("x",)
     is_view = True
+    sized_by = ("start", "stop")
 
     def infer(self) -> Fact:
         self.require(self.step != 0, "the step is zero")
@@ -151,6 +154,7 @@ class Pad(Movement, opset="opset12"):
     mode: Literal["constant", "reflect", "symmetric", "edge"] = "constant"
 
     moves = ("x", "filler")
+    sized_by = ("before", "after")
 
     def infer(self) -> Fact:
         before, after = self.before.as_dims(), self.after.as_dims()
@@ -180,6 +184,8 @@ class Range(Op, opset="opset4"):
     start: Value
     stop: Value
     step: Value
+
+    sized_by = ("start", "stop", "step")
 
     def infer(self) -> Fact:
         dtype = common_type(self.inputs)

@@ -25,6 +25,8 @@ class RandomUniform(Random, opset="opset8"):
     target: Value
     seeds: tuple[int, int]
 
+    sized_by = ("target",)
+
     def infer(self) -> Fact:
         return Fact(F32, self.target.as_dims())
 

@@ -43,6 +43,8 @@ class TopK(Op, opset="opset11", outputs=("values", "indices")):
     stable: bool = True
     """Without it ties come in any order, but the runtime takes O(n log k) time, not O(n k)."""
 
+    sized_by = ("k",)
+
     def infer(self) -> Sequence[Fact]:
         x, (k,) = self.x, self.k.as_dims()
         shape = (

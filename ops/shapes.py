@@ -109,6 +109,8 @@ class Reshape(View, opset="opset1"):
     target: Value
     copies_zeros: bool = False
 
+    sized_by = ("target",)
+
     def infer(self) -> Fact:
         self.require(self.target.rank == 1, "the new shape must be a vector")
         shape, total = self._wanted(self.target.as_dims()), self.x.size

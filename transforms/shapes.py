@@ -64,6 +64,8 @@ def constant_target(op: ops.Reshape) -> Value | None:
     """A new shape with one unknown size needs no computing: -1 stands for that size."""
     if op.target.const is not None or op.equalities or op.copies_zeros:
         return None
+    if any(wanted not in (dim, -1) for wanted, dim in zip(op.target.as_dims(), op.shape)):
+        return None  # the runtime has to reject a size that turns out wrong
     fixed = [dim if isinstance(dim, int) else -1 for dim in op.shape]
     if fixed.count(-1) > 1 or 0 in fixed or op.size != op.x.size:
         return None

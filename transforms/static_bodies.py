@@ -8,7 +8,7 @@ from mo_ext import ops
 from mo_ext.errors import OpError
 from mo_ext.ir import I32, TYPE_BOUNDS, Dataflow, Value
 
-from .static_padding import Padded, Padding, capacity, pads, with_capacity
+from .static_padding import Padded, Padding, capacity, is_fixed, pads, with_capacity
 
 
 def _inline(body: Dataflow, arguments: Sequence[Padded]) -> list[Padded]:
@@ -55,30 +55,38 @@ def _with_room_for(x: Padded, other: Padded) -> Value:
 
 @pads(ops.Loop)
 def loop(op: ops.Loop, padding: Padding) -> Sequence[Padded]:
-    """The variables keep their lengths, and rows come from a fixed number of steps."""
-    initial = [padding[value] for value in op.initial]
+    """The variables keep their lengths. To collect rows, it idles up to its most steps."""
+    initial, captured = ([padding[x] for x in values] for values in (op.initial, op.captured))
+    if any(old.shape != first.shape for old, first in zip(op.outputs, op.initial)):
+        raise OpError("a variable of the loop changes its shape from step to step")
     new = ops.OpenLoop(padding[op.trips].data, padding[op.starts].data)
+    steps, rows = new.trips, list[Padded]()
+    if op.outputs[len(initial) :]:
+        if not new.is_counted:
+            raise OpError("the loop collects a row in each step, and data decides when it ends")
+        steps = padding.length(op.outputs[-1], 0, new.trips)
+        new.trips, new.starts = ops.const(max(capacity(steps), 1), I32), ops.const(True)
+
+    def work() -> list[Value]:
+        proceeds, *results = _inline(op.body, [Padded.whole(new.step), *current, *captured])
+        rows.extend(results[len(initial) :])
+        new.proceeds = ops.const(True) if rows else proceeds.data
+        following = [x.fitted(first.lengths) for first, x in zip(initial, results)]
+        return [x.data for x in following + rows]
+
+    def idle() -> list[Value]:
+        return [x.data for x in current] + [ops.zeros_like(row.data) for row in rows]
+
     with new.trace:
         current = [_variable(x, old) for x, old in zip(initial, op.body.parameters[1:])]
-        captured = [padding[value] for value in op.captured]
-        proceeds, *results = _inline(op.body, [Padded.whole(new.step), *current, *captured])
-        following, rows = results[: len(initial)], results[len(initial) :]
-        if any(old.shape != first.shape for old, first in zip(op.outputs, op.initial)):
-            raise OpError("a variable of the loop changes its shape from step to step")
-        new.carried = [
-            ops.Carried(first.data, now.data, then.fitted(first.lengths).data)
-            for first, now, then in zip(initial, current, following)
-        ]
-    new.proceeds, new.rows = proceeds.data, [row.data for row in rows]
-    if any(new.trace.owns(length) for row in rows for length in row.lengths):
-        raise OpError("the loop collects rows whose size depends on the step")
-    outputs = new.close()
-    if not all(output.is_static for output in outputs):
-        raise OpError("the loop collects a row in each step, and its number of steps varies")
-    made = [x._replace(data=data) for x, data in zip(initial, outputs)]
-    for row, data in zip(rows, outputs[len(initial) :]):
-        made.append(Padded(data, (ops.size(data, 0, I32), *row.lengths[1:])))
-    return made
+        results = work() if steps is new.trips else ops.cond(new.step < steps, work, idle)
+    new.carried = [ops.Carried(a.data, b.data, c) for a, b, c in zip(initial, current, results)]
+    new.rows = results[len(initial) :]
+    outside = {length for x in initial + captured for length in x.lengths}
+    if not all(is_fixed(n) or n in outside for row in rows for n in row.lengths):
+        raise OpError("the loop collects rows whose size is computed in each step")
+    shapes = [x.lengths for x in initial] + [(steps, *row.lengths[1:]) for row in rows]
+    return list(map(Padded, new.close(), shapes))
 
 
 def _variable(first: Padded, old: Value) -> Padded:

@@ -7,10 +7,10 @@ from math import inf
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import I32, Op, Value
+from mo_ext.ir import I32, Op, Value, is_static_op
 
 from .static_padding import Padded, Padding, capacity, pads
-from .static_shapes import joint_lengths, product, stretched
+from .static_shapes import elements, joint_lengths, product, stretched
 
 
 @pads(Op)
@@ -25,7 +25,7 @@ def rows_apart(op: Op, padding: Padding) -> Sequence[Padded]:
         op = op.map_inputs(lambda x: _with_rows(padding[x], rows))
     else:
         op = padding.on_data(op)
-    if not all(output.is_static for output in op.outputs):
+    if not is_static_op(op):
         raise OpError(f"the runtime's {name} gives a result whose size depends on data")
     outputs = map(Padded.whole, op.outputs)
     return [x.resized(0, rows) for x in outputs] if axes else list(outputs)
@@ -113,6 +113,26 @@ def matrix_product(op: ops.MatMul, padding: Padding) -> Padded:
         return stretched(x, lengths[:-2], kept=2)
 
     return Padded(op.replace(a=operand(a, left), b=operand(b, right)), lengths)
+
+
+@pads(ops.Convolution)
+def convolution(op: ops.Convolution, padding: Padding) -> Padded | Sequence[Padded]:
+    """Zeros behind a spatial axis act as the window's own padding, if it moves one by one."""
+    x, filters = padding[op.x], padding[op.filters]
+    spatial = [axis for axis in x.padded_axes if axis >= 2]
+    is_plain = all(op.slides[axis - 2].stride == 1 for axis in spatial)
+    if not (spatial and is_plain) or filters.padded_axes or 1 in x.padded_axes:
+        return rows_apart(op, padding)
+    data = op.replace(x=x.filled(0, spatial), filters=filters.data)
+    sizes = ops.sizes(data, I32)
+    lengths = [n + (size - capacity(n)) for n, size in zip(x.lengths, sizes)]
+    return Padded(data, (x.lengths[0], sizes[1], *lengths[2:]))
+
+
+@pads(ops.RandomUniform)
+def draw(op: ops.RandomUniform, padding: Padding) -> Padded:
+    lengths = padding.shape(op, elements(padding[op.target]))
+    return Padded(op.replace(target=ops.vector(list(map(capacity, lengths)))), lengths)
 
 
 @pads(ops.StringTensorUnpack)

@@ -167,7 +167,7 @@ class Padding:
         return ops.const(dim, I32) if isinstance(dim, int) else self.lengths.get(dim)
 
     def add_ops(self) -> None:
-        """Pad the ops of the graph, once its inputs are bound. Its checks join the current scope's."""
+        """Pad the graph, once its inputs are bound. Its checks join those of the current scope."""
         scope = current_scope()
         origin = scope.origin
         for op in self.flow.ops:

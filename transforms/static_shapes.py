@@ -117,9 +117,13 @@ def reshape(op: ops.Reshape, padding: Padding) -> Padded:
     total = product(x.lengths)
     known = product([size if size.bounds[0] >= 0 else ops.Abs(size) for size in wanted])
     rest = total // ops.maximum(known, 1)
-    lengths = padding.shape(op, [_unless_negative(size, rest) for size in wanted])
+    resolved = [_unless_negative(size, rest) for size in wanted]
+    lengths, problem = padding.shape(op, resolved), "the new shape does not fit the tensor"
     if op.size != op.x.size:
-        ops.check(ops.not_equal(total, product(lengths)), "the new shape does not fit the tensor")
+        ops.check(ops.not_equal(total, product(lengths)), problem)
+    if op.target.const is None and op.target.items != op.shape:
+        ops.check(ops.not_equal(ops.stack(resolved), ops.stack(lengths)), problem)
+        ops.check(padding[op.target].data < -1, problem)
     shape = list(map(capacity, lengths))
     if not (prod(shape) and x.data.size):
         return Padded(ops.full(shape, 0, op.dtype), lengths)

@@ -138,5 +138,8 @@ def bodies_of(op: Op) -> dict[str, Dataflow]:
 
 
 def is_static_op(op: Op) -> bool:
+    """Whether the runtime, which proves less than `infer` does, finds fixed shapes for `op`."""
+    if any(getattr(op, port).const is None for port in op.sized_by):
+        return False
     bodies = bodies_of(op).values()
     return all(x.is_static for x in op.outputs) and all(body.is_static for body in bodies)

@@ -215,6 +215,9 @@ class Op(_Node, _Declared):
     is_view: ClassVar[bool] = False
     """Whether `evaluate` copies nothing, so that constants of any size fold."""
 
+    sized_by: ClassVar[tuple[str, ...]] = ()
+    """The ports whose elements set the shape, which is static only if they are constants."""
+
     treats_rows_apart: ClassVar[bool] = False
     """Whether axis 0 is a batch whose rows never meet, so that a static IR may pad it."""
 

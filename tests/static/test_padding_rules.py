@@ -149,6 +149,16 @@ def test_real_sizes_must_fit_though_capacities_do(node, function):
     model.assert_matches_tensorflow(a=draw((2, 3)), b=draw((2, 3)))
 
 
+def test_a_size_that_only_inference_knows_becomes_a_constant():
+    specs = {"x": tf.TensorSpec([12]), "rows": tf.TensorSpec([], tf.int32)}
+    model = convert_static(lambda x, rows: tf.reshape(x, [rows, 4]), **specs)
+
+    for rows in (3, -1):
+        model.assert_matches_tensorflow(x=draw((12,)), rows=rows)
+    for rows in (2, -3):
+        model.assert_raises_like_tensorflow("Reshape", x=draw((12,)), rows=rows)
+
+
 def test_sorting_keeps_real_extremes_ahead_of_padding():
     def order(x, ids):
         return *tf.math.top_k(x, tf.size(x)), *tf.unique(x), *tf.unique(ids)
@@ -174,14 +184,37 @@ def test_layers_that_treat_rows_apart_take_a_smaller_batch():
         model.assert_matches_tensorflow(x=draw((batch, 6, 6, 2)))
 
 
-def test_a_loop_of_fixed_length_collects_padded_rows():
+@pytest.mark.parametrize("mode", ["SAME", "VALID"])
+def test_a_convolution_takes_a_shorter_sequence(mode):
+    def network(x):
+        return tf.nn.conv1d(x, draw((4, 2, 3)), 1, mode)
+
+    model = convert_static(network, "x[..2,..9,2]", x=tf.TensorSpec([None, None, 2]))
+
+    for shape in [(2, 9, 2), (1, 4, 2)]:
+        model.assert_matches_tensorflow(x=draw(shape))
+
+
+def test_a_random_tensor_has_its_real_shape():
+    model = convert_static(lambda x: tf.random.uniform(tf.shape(x)) + x, "x[..5,..4]", x=MATRIX)
+
+    (noise,) = model.run(x=np.zeros((3, 2)))
+
+    assert len(np.unique(noise)) == noise.size == 6
+    assert ((noise >= 0) & (noise < 1)).all()
+
+
+@pytest.mark.parametrize(
+    ("steps", "shapes"), [("40", [(40, 4), (40, 2)]), ("..9", [(9, 4), (2, 3), (1, 1)])]
+)
+def test_a_loop_collects_padded_rows(steps, shapes):
     def scan(x):
         return tf.scan(lambda state, step: tf.tanh(state @ WEIGHTS + step), x, tf.zeros_like(x[0]))
 
-    model = convert_static(scan, "x[40,..4,3]", x=tf.TensorSpec([40, None, 3]))
+    model = convert_static(scan, f"x[{steps},..4,3]", x=tf.TensorSpec([None, None, 3]))
 
-    for batch in (4, 2):
-        model.assert_matches_tensorflow(1e-4, x=draw((40, batch, 3)))
+    for shape in shapes:
+        model.assert_matches_tensorflow(1e-4, x=draw((*shape, 3)))
 
 
 @pytest.mark.parametrize("units", [4, 1])

@@ -52,7 +52,9 @@ def test_one_ir_serves_every_request_within_its_capacities(recommender, rows):
 def test_requests_past_a_capacity_are_rejected(recommender):
     with pytest.raises(InferenceError, match=r"takes shape \[nnz:0..12, 2\], not \[15, 2\]"):
         recommender.run(**request([[1] * 5] * 3))
-    with pytest.raises(InferenceError, match="shape: a value lies outside the declared 0..4, 0..5"):
+    with pytest.raises(
+        InferenceError, match=r"shape: a value lies outside the declared 0..4, 0..5"
+    ):
         recommender.run(**request([[1] * 6]))
 
 
@@ -92,7 +94,7 @@ def test_a_guard_names_only_its_node_and_leaves_the_model_sound():
     model = convert_static(lookups, "a[2],b[2]", a=IDS, b=IDS)
 
     for k in range(50):
-        with pytest.raises(InferenceError, match="^second: an id is out of range$"):
+        with pytest.raises(InferenceError, match=r"^second: an id is out of range$"):
             model.run(a=[1, 2], b=[3, 10 + k])
         model.assert_matches_tensorflow(a=[k % 10, 2], b=[3, 9])
 
@@ -110,13 +112,13 @@ def test_bounds_on_values_bound_the_sizes_that_they_set():
     def pool(ids):
         return tf.math.segment_sum(tf.gather(TABLE, ids), ids)
 
-    with pytest.raises(ConversionError, match="tensor '.*' has no bound.*values of 'ids'"):
+    with pytest.raises(ConversionError, match=r"tensor '.*' has no bound.*values of 'ids'"):
         convert_static(pool, "ids[3]", ids=IDS)
     model = convert_static(pool, "ids[..3]->..5", ids=IDS)
 
     model.assert_matches_tensorflow(ids=[1, 1, 4])
     model.assert_matches_tensorflow(ids=[])
-    with pytest.raises(InferenceError, match="outside the declared 0..5"):
+    with pytest.raises(InferenceError, match=r"outside the declared 0..5"):
         model.run(ids=[6])
 
 
