@@ -8,7 +8,7 @@ from math import inf
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import BOOL, I32, TYPE_BOUNDS, Value
+from mo_ext.ir import BOOL, I32, INT32_MAX, INT32_MIN, TYPE_BOUNDS, Value
 
 from .static_padding import (
     Padded,
@@ -69,15 +69,19 @@ def _replaced(lengths: Sequence[Value], axis: int, length: Value) -> tuple[Value
     return (*lengths[:axis], length, *lengths[axis + 1 :])
 
 
+def _operand(op: ops.ScatterElements | ops.ScatterND, x: Padded) -> Padded:
+    return x if op.reduction == "none" else x.tamed()
+
+
 @pads(ops.ScatterElements)
 def scatter_elements(op: ops.ScatterElements, padding: Padding) -> Padded:
     """Padded updates go to a spare slice behind the data."""
-    target, indices, axis = padding[op.data], padding[op.indices], op.axis
+    target, indices, axis = _operand(op, padding[op.data]), padding[op.indices], op.axis
     if 0 in (target.data.size, indices.data.size):
         return target
     most, mask = capacity(target.lengths[axis]), indices.mask()
     positions, data = confined(indices.data, most), target.data
-    updates = padding[op.updates].fitted(indices.lengths).data
+    updates = _operand(op, padding[op.updates]).fitted(indices.lengths).data
     if mask is None:
         return target._replace(data=op.replace(data=data, indices=positions, updates=updates))
     room = [max(pair) for pair in zip(ops.static_shape(data), ops.static_shape(positions))]
@@ -91,7 +95,7 @@ def scatter_elements(op: ops.ScatterElements, padding: Padding) -> Padded:
 @pads(ops.ScatterND)
 def scatter_nd(op: ops.ScatterND, padding: Padding) -> Padded:
     """Padded updates go to a spare row behind the data."""
-    target, indices = padding[op.data], padding[op.indices]
+    target, indices = _operand(op, padding[op.data]), padding[op.indices]
     if 0 in (target.data.size, indices.data.size):
         return target
     depth = capacity(indices.lengths[-1])
@@ -99,7 +103,11 @@ def scatter_nd(op: ops.ScatterND, padding: Padding) -> Padded:
     positions = confined(indices.data, int(extent.max()))
     if depth > 1:
         positions = ops.minimum(positions, extent - 1)
-    updates = padding[op.updates].fitted([*indices.lengths[:-1], *target.lengths[depth:]]).data
+    updates = (
+        _operand(op, padding[op.updates])
+        .fitted([*indices.lengths[:-1], *target.lengths[depth:]])
+        .data
+    )
     data = target.data
     if mask := indices.mask():
         data = with_capacity(data, 0, int(extent[0]) + 1)
@@ -125,8 +133,8 @@ def bag_sum(op: ops.BagSum, padding: Padding) -> Padded:
 
 @pads(ops.Bucketize)
 def bucketize(op: ops.Bucketize, padding: Padding) -> Padded:
-    x, boundaries = padding[op.x], padding[op.boundaries]
-    last = inf if op.boundaries.is_float else boundaries.data.bounds[1]
+    x, boundaries = padding[op.x].tamed(), padding[op.boundaries]
+    last = inf if op.boundaries.is_float else min(boundaries.data.bounds[1], INT32_MAX)
     buckets = op.replace(x=x.data, boundaries=boundaries.filled(last))
     return x._replace(data=ops.minimum(buckets, boundaries.lengths[0]))
 
@@ -134,7 +142,7 @@ def bucketize(op: ops.Bucketize, padding: Padding) -> Padded:
 @pads(ops.TopK)
 def top_k(op: ops.TopK, padding: Padding) -> Sequence[Padded]:
     """Padding sorts last."""
-    x, axis = padding[op.x], op.axis
+    x, axis = padding[op.x].tamed(), op.axis
     size = x.lengths[axis]
     length = padding.length(
         op.outputs[0], axis, ops.minimum(ops.as_index(padding[op.k].data), size)
@@ -146,7 +154,7 @@ def top_k(op: ops.TopK, padding: Padding) -> Sequence[Padded]:
     worst = _worst(x.data, op.mode == "min")
     keys = x.filled(worst, [axis])
     values, order = op.replace(x=keys, k=ops.const(capacity(length), I32)).outputs
-    may_tie = op.x.is_float or worst in x.data.bounds
+    may_tie = op.x.is_float or x.data.bounds[0] <= worst <= x.data.bounds[1]
     if may_tie and not op.stable and not is_fixed(size):
         order = _ties_in_order(order, ops.equal(keys, worst), x.along(places(size), axis), axis)
     return Padded(values, lengths), Padded(order, lengths)
@@ -157,7 +165,7 @@ def _worst(keys: Value, is_ascending: bool) -> float:
     if keys.is_float:
         return inf if is_ascending else -inf
     (low, high), (floor, ceiling) = keys.bounds, TYPE_BOUNDS[keys.dtype]
-    return min(high + 1, ceiling) if is_ascending else max(low - 1, floor)
+    return min(high + 1, ceiling, INT32_MAX) if is_ascending else max(low - 1, floor, INT32_MIN)
 
 
 def _ties_in_order(order: Value, is_last: Value, positions: Value, axis: int) -> Value:

@@ -44,6 +44,13 @@ def elementwise(op: ops.Elementwise, padding: Padding) -> Padded:
     return Padded(op.map_inputs(lambda x: stretched(padding[x], lengths)), lengths)
 
 
+@pads(ops.Power, ops.Relu)
+def narrow_elementwise(op: ops.Elementwise, padding: Padding) -> Padded:
+    for value in op.inputs:
+        padding.values[value] = padding[value].tamed()
+    return elementwise(op, padding)
+
+
 @pads(ops.Assume)
 def assume(op: ops.Assume, padding: Padding) -> Padded:
     """No promise covers padding, so the bounds are enforced."""
@@ -53,7 +60,7 @@ def assume(op: ops.Assume, padding: Padding) -> Padded:
 
 @pads(ops.Reduction)
 def reduction(op: ops.Reduction, padding: Padding) -> Padded:
-    x, one = padding[op.x], ops.const(1, I32)
+    x, one = padding[op.x].tamed(), ops.const(1, I32)
     lengths = tuple(
         one if axis in op.axes else length
         for axis, length in enumerate(x.lengths)
@@ -90,7 +97,7 @@ def standardize(op: ops.Standardize, padding: Padding) -> Padded:
 
 @pads(ops.CumSum)
 def running_sum(op: ops.CumSum, padding: Padding) -> Padded:
-    x = padding[op.x]
+    x = padding[op.x].tamed()
     return x._replace(data=op.replace(x=x.filled(0, [op.axis] if op.reverse else [])))
 
 
@@ -102,7 +109,7 @@ def softmax(op: ops.Softmax | ops.LogSoftmax, padding: Padding) -> Padded:
 
 @pads(ops.MatMul)
 def matrix_product(op: ops.MatMul, padding: Padding) -> Padded:
-    a, b = padding[op.a], padding[op.b]
+    a, b = padding[op.a].tamed(), padding[op.b].tamed()
     left, right = op.a.rank - 1 - op.transpose_a, op.b.rank - 2 + op.transpose_b
     rows, columns = a.lengths[-2 + op.transpose_a], b.lengths[-1 - op.transpose_b]
     lengths = padding.shape(op, [*joint_lengths([a.lengths[:-2], b.lengths[:-2]]), rows, columns])

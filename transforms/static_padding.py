@@ -31,6 +31,7 @@ from mo_ext.ir import (
 from mo_ext.limits import MAX_CAPACITY
 
 _MOST_NAMED = 4
+_HARMLESS = 2**16
 
 
 class Padded(NamedTuple):
@@ -55,6 +56,12 @@ class Padded(NamedTuple):
         """The data, with `filler` as the padding of `axes`."""
         mask = self.mask(axes)
         return self.data if mask is None else ops.where(mask, self.data, filler)
+
+    def tamed(self) -> Padded:
+        """With zeros behind large integers, for ops that raise on those that they cannot hold."""
+        if not self.data.is_integer or self.data.within(-_HARMLESS, _HARMLESS):
+            return self
+        return self._replace(data=self.filled(0))
 
     def along(self, vector: Value, axis: int) -> Value:
         """`vector`, shaped to broadcast along one axis of the data."""

@@ -25,6 +25,7 @@ def convert_static(function, inputs=None, options=None, /, **specs):
 
 def poisoned(array, capacity):
     """`array` at a capacity, with padding that would show in any result that it reached."""
-    padded = np.full(capacity, np.nan if array.dtype.kind == "f" else -(2**30), array.dtype)
+    filler = np.nan if array.dtype.kind == "f" else np.iinfo(array.dtype).min + 1
+    padded = np.full(capacity, filler, array.dtype)
     padded[tuple(map(slice, array.shape))] = array
     return padded

@@ -173,6 +173,27 @@ def test_sorting_keeps_real_extremes_ahead_of_padding():
         model.assert_matches_tensorflow(x=x, ids=ids)
 
 
+@pytest.mark.parametrize("dtype", [tf.int32, tf.int64])
+def test_huge_integers_in_the_padding_trip_no_guard(dtype):
+    def arithmetic(x):
+        return (
+            tf.reduce_sum(x, 1),
+            tf.reduce_max(x, 0),
+            tf.cumsum(x, 1),
+            tf.matmul(x, x, transpose_b=True),
+            tf.math.top_k(x, 1).values,
+            tf.sort(x, 0),
+            tf.math.unsorted_segment_sum(x, tf.range(tf.shape(x)[0]) % 2, 2),
+            tf.searchsorted(tf.sort(x[0]), x[-1]),
+            tf.nn.relu(x) + x**2 + x // 3,
+        )
+
+    model = convert_static(arithmetic, "x[..5,..4]", x=tf.TensorSpec([None, None], dtype))
+
+    for shape in SHAPES:
+        model.assert_matches_tensorflow(x=draw(shape) * 9)
+
+
 def test_layers_that_treat_rows_apart_take_a_smaller_batch():
     def network(x):
         maps = tf.nn.conv2d(x, draw((3, 3, 2, 4)), 1, "SAME")

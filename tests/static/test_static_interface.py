@@ -140,6 +140,16 @@ def test_refusals_name_their_cause(function, inputs, message):
         convert_static(lambda x: function(x), inputs, x=IDS)
 
 
+def test_a_loop_of_no_steps_is_static():
+    def running_sums(x):
+        return tf.scan(tf.add, x, tf.zeros([2]))
+
+    model = convert_static(running_sums, "x[..3,2]", x=tf.TensorSpec([None, 2]))
+    empty = convert_static(running_sums, "x[0,2]", x=tf.TensorSpec([None, 2]))
+
+    assert model.run(x=[])[0].shape == empty.run(x=[])[0].shape == (0, 2)
+
+
 def test_string_inputs_are_refused():
     with pytest.raises(ConversionError, match="reads a string input"):
         convert_static(lambda x: tf.strings.length(x), x=tf.TensorSpec([2], tf.string))
