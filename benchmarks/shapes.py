@@ -75,6 +75,8 @@ def main() -> None:
     for path in sorted(path for root in sys.argv[1:] for path in Path(root).glob("*/model.pb")):
         _, runs = read_case(path.parent)
         with TemporaryDirectory() as folder:
+            for file in path.parent.iterdir():  # with any vocabularies
+                Path(folder, file.name).write_bytes(file.read_bytes())
             fixed = Path(folder, path.name)
             fixed.write_bytes(with_fixed_inputs(path, runs[0]))
             cells = *by_mo_convert(fixed), by_tensorflow(fixed), by_openvino(fixed)

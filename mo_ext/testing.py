@@ -85,6 +85,8 @@ class TestedModel:
         for output, want, have, value in zip(self._outputs, expected, got, inferred, strict=True):
             _assert_same(output.name, have, want, tolerance)
             _assert_within(output.name, want, value)
+        if not self.converted.source.options.static_shape:  # whose input sizes are capacities
+            self.assert_inference_holds(**feeds)
 
     def assert_inference_holds(self, **feeds: Any) -> None:
         """Every tensor that TensorFlow computes on the way lies within its inferred facts."""
