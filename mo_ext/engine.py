@@ -161,7 +161,7 @@ class _Request:
         if array.dtype.kind == "S":
             tensor = self._string_tensor(array)
         elif array.nbytes > _LARGEST_COPY:
-            tensor = self._tensor_class(np.require(array, requirements="CAW"), True)
+            tensor = self._tensor_class(np.require(array, requirements=("C", "A", "W")), True)
         else:
             tensor = self._tensor_class(self._types[port], list(array.shape))
             view = tensor.data
@@ -180,7 +180,7 @@ class _Request:
         tensor = self._request.get_output_tensor(port)
         if not strings:
             return np.array(tensor.data)
-        texts = tensor.bytes_data if tensor.size else []
+        texts: Any = tensor.bytes_data if tensor.size else []
         if tensor.size and texts.itemsize == 1 and (tensor.str_data == "").all():
             texts = [b""] * tensor.size  # if all are empty, bytes_data shows a stray byte for each
         return np.array(texts, object).reshape(tuple(tensor.shape))

@@ -153,3 +153,11 @@ def test_a_table_is_never_held_whole(large_model, tmp_path, options, share):
         xml,
     )
     assert loaded - before < TABLE_MB / 3
+
+
+@pytest.mark.parametrize("options", [F16, INT8])
+def test_a_static_ir_stays_static(options):
+    static = options | {"static_shape": True, "input": "ids[1..4,3]"}
+    model = convert_function(lambda ids: bag(tf.constant(TABLE), ids), static, ids=IDS)
+    assert stored_types(model) and model.converted.flow.is_static
+    model.assert_matches_tensorflow(2e-2, ids=[[1, 299, 0], [0, 0, 0]])

@@ -198,3 +198,17 @@ def test_a_good_call_lets_no_bad_one_through(adder):
         assert adder(a=good, b=good)["y"].tolist() == [[2, 2]]
         with pytest.raises(InferenceError, match=message):
             adder(feeds)
+
+
+@THREADS
+def test_outputs_that_share_a_tensor_each_get_a_copy(tmp_path, config):
+    x = parameter("x", [], np.float32)
+    is_positive = opset.greater(x, np.float32(0))
+    model = ov.Model([opset.result(y) for y in (is_positive, is_positive, x)], [x])
+    interface = {"inputs": [{"name": "x", "shape": []}], "outputs": [{"name": n} for n in "abc"]}
+    model.set_rt_info(json.dumps(interface), ["mo_convert", "interface"])
+    ov.save_model(model, tmp_path / "model.xml", compress_to_fp16=False)
+    run = load(tmp_path / "model.xml", config=config)
+    first, second = run(x=2), run(x=-1)
+    assert (first, second) == ({"a": True, "b": True, "c": 2}, {"a": False, "b": False, "c": -1})
+    assert first["a"].dtype == bool and first["a"].shape == ()

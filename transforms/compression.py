@@ -136,8 +136,8 @@ def _as_int8(table: Value) -> Value:
 
 def _row_scales(rows: Array) -> Array:
     """Never subnormal: the runtime would read that as zero, and copy all the scales to do so."""
-    largest: Array = np.abs(rows).max(axis=1, keepdims=True)
-    return np.maximum(largest / np.float32(127), np.finfo(F32).smallest_normal)
+    scales: Array = np.abs(rows).max(axis=1, keepdims=True) / np.float32(127)
+    return scales.clip(min=np.finfo(F32).smallest_normal)
 
 
 def _rows(stored: Value, table: Value, ids: Value) -> Value:
