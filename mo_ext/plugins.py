@@ -124,7 +124,10 @@ def _modules(plugin: Path | str | ModuleType) -> list[ModuleType]:
     except ModuleNotFoundError as error:
         if not f"{name}.".startswith(f"{error.name}."):
             raise
-        problem = f"The plugin module {name} does not exist. Correct its name, or reinstall it."
+        problem = (
+            f"The plugin module {name} is not found. Is it installed? "
+            "The current folder and the model's are never searched."
+        )
         raise ConversionError(printable(problem)) from error
 
 

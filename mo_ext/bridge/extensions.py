@@ -105,10 +105,10 @@ def _convert_node(op_type: str, registry: Registry, context: Any, inputs: list[A
         )
     outputs = splice(sources, front.flat_outputs(produced), list(registry.rules.values()))
     if place is Place.MAIN_GRAPH:
-        return seamed(outputs, inputs)
+        return seamed(outputs, inputs, place)
     # A function's results may go to any of OpenVINO's ops.
     outputs = [narrowed(output) if is_exact(output) else output for output in outputs]
-    return seamed(outputs, ()) if place is Place.MEMORY else outputs
+    return seamed(outputs, inputs, place) if place is Place.MEMORY else outputs
 
 
 def _value(

@@ -6,16 +6,17 @@ An extension learns neither its node's name nor who will read it. So each output
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Sequence
 from typing import Any
 
-from .reading import openvino, upstream
+from .reading import Place, openvino, upstream
 from .splicing import is_64_bit, is_exact, narrowed, takes_exact
 
 
 class Seam(openvino.Op):  # type: ignore[name-defined,misc]
     def __init__(self, inputs: Sequence[Any]) -> None:
-        self.siblings: list[Seam] = [self]
+        self.group: list[Seam] = [self]
         self.exact_sources: list[Any] = []
         super().__init__(self, inputs)
 
@@ -23,8 +24,8 @@ class Seam(openvino.Op):  # type: ignore[name-defined,misc]
         source = self.input_value(0)
         self.set_output_type(0, source.element_type, source.partial_shape)
         if self.output(0).get_target_inputs():
-            for seam in self.siblings:
-                seam._leave()
+            while self.group:
+                self.group.pop()._leave()
 
     def _leave(self) -> None:
         source, output = self.input_value(0), self.output(0)
@@ -40,14 +41,27 @@ class Seam(openvino.Op):  # type: ignore[name-defined,misc]
         self.input(0).replace_source_output(openvino.opset13.constant(0).output(0))
         for tensor in filter(is_exact, [source, *self.exact_sources]):
             _guard_narrow_readers(tensor)
-        self.siblings, self.exact_sources = [], []
+        self.exact_sources = []
 
 
-def seamed(outputs: Sequence[Any], inputs: Sequence[Any]) -> list[Any]:
-    seams = [Seam([output]) for output in outputs]
+class _MainGraph(threading.local):
+    """Its seams leave together, for OpenVINO never validates one that nothing reads."""
+
+    def __init__(self) -> None:
+        self.seams: list[Seam] = []
+
+
+_main_graph = _MainGraph()
+
+
+def seamed(outputs: Sequence[Any], inputs: Sequence[Any], place: Place) -> list[Any]:
+    seams, group = [Seam([output]) for output in outputs], []
+    if place is Place.MAIN_GRAPH:
+        group = _main_graph.seams
+        seams[0].exact_sources = list(filter(is_exact, upstream(inputs, _carries_ids)))
     for seam in seams:
-        seam.siblings = seams
-    seams[0].exact_sources = list(filter(is_exact, upstream(inputs, _carries_ids)))
+        seam.group = group
+    group += seams
     return [seam.output(0) for seam in seams]
 
 

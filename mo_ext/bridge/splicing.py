@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import io
+import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 from mo_ext import ops
@@ -33,7 +34,8 @@ def splice(sources: Sources, values: Sequence[Value], rules: Sequence[Rule]) -> 
             flow = stage.run(flow, rules, Counter())
     weights = io.BytesIO()
     xml = write_ir(flow, "splice", weights, {}).encode()
-    model = core_for(xml).read_model(xml, weights.getvalue())
+    libraries = set(re.findall(rb' version="(?!opset|\d)\w+"', xml))
+    model = _lasting_core(b"".join(libraries)).read_model(xml, weights.getvalue())
     layers = model.get_ordered_ops()
     for parameter, tensor in zip(model.get_parameters(), sources.values(), strict=True):
         for key in _marks(parameter):
@@ -43,6 +45,12 @@ def splice(sources: Sources, values: Sequence[Value], rules: Sequence[Rule]) -> 
     for layer in layers:
         layer.validate_and_infer_types()
     return [result.input_value(0) for result in model.get_results()]
+
+
+@cache
+def _lasting_core(libraries: bytes) -> Any:
+    """A core unloads its libraries when it ends, and their layers would then crash the process."""
+    return core_for(libraries)
 
 
 def _marks(node: Any) -> list[str]:

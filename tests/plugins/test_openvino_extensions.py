@@ -1,5 +1,9 @@
 """`openvino.convert_model` with our extensions, against TensorFlow."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import openvino as ov
 import pytest
@@ -109,8 +113,9 @@ def test_wide_ids_pass_from_inputs_through_our_ops_to_outputs():
         lambda ids: tf.unique(ids + 1).idx,
         lambda ids: tf.unique(ids).y + 1,
         lambda ids: (tf.unique(ids).y, ids * 2),
+        lambda ids: (tf.one_hot(tf.unique(ids).idx, 4), ids * 2),
     ],
-    ids=["before", "after", "beside"],
+    ids=["before", "after", "beside", "beside_a_chain"],
 )
 def test_wide_ids_raise_where_openvino_would_cut_them(function):
     model = Converted(function, ids=IDS)
@@ -211,6 +216,21 @@ def test_several_outputs_are_refused_inside_a_function():
     path = saved_model(lambda ids: tf.unique(ids).idx, IDS)
     with pytest.raises(Exception, match="inside a function"):
         ov.convert_model(path, extension=mo_ext.openvino_extensions())
+
+
+def test_string_layers_outlive_the_reading_of_their_splice():
+    """It needs a process in which nothing else keeps the tokenizers' library loaded."""
+    with tf.Graph().as_default() as graph:
+        words = v1.placeholder(tf.string, [None, 1], "words")
+        tf.identity(tf.sparse.cross_hashed([words, words], 100).values, "y")
+    tf.io.write_graph(graph, ".", "net.pb", as_text=False)
+    code = (
+        "import mo_ext, openvino;"
+        "model = openvino.convert_model('net.pb', extension=mo_ext.openvino_extensions());"
+        "openvino.save_model(model, 'net.xml')"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+    assert 'version="extension"' in Path("net.xml").read_text()
 
 
 def test_a_plugin_s_ops_are_lent_too(tmp_path):
