@@ -10,7 +10,7 @@ import numpy as np
 from mo_ext.ir import BOOL, I32, INT32_MAX, Array, Value, current_scope, dims
 from mo_ext.limits import MAX_SPARSE_BATCH
 
-from .arithmetic import Sqrt, maximum, minimum
+from .arithmetic import Sqrt, minimum
 from .checks import check_columns, outside
 from .constants import const, join_rows, map_rows, read_rows, stored_shape
 from .elementwise import as_index, assume, cast, clamp, where
@@ -167,16 +167,13 @@ class _Columns:
         bags = self.bags
         takes_root = np.array([bag.combiner == "sqrtn" for bag in bags])
         if self.weights is None:
-            total = maximum(self._counts, 1)
+            total = self._counts
         else:
             squared = not_equal(self.spread(takes_root.tolist()), 0)
             total = self.totals(where(squared, self.weights * self.weights, self.weights))
         divisor = _by_bag(takes_root, Sqrt(total), total)
-        scales = 1 / divisor
-        if self.weights is not None:
-            unguarded = np.array([bag.divides_by_zero for bag in bags])
-            is_zero = equal(_by_bag(unguarded, self._counts, divisor), 0)
-            scales = where(is_zero, 0, scales)
+        unguarded = np.array([bag.divides_by_zero for bag in bags])
+        scales = where(equal(_by_bag(unguarded, self._counts, divisor), 0), 0, 1 / divisor)
         is_sum = np.array([bag.combiner == "sum" for bag in bags])
         return _by_bag(is_sum, const(1, self.dtype), scales)
 
