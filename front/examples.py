@@ -28,6 +28,9 @@ class Examples:
         self.source = serialized if isinstance(serialized, Value) else self.node
         self.is_batch = is_batch
         self.ports = 0
+        """How many of the node's outputs have been made."""
+        self.steps = 0
+        """How many axes of time its sparse features have."""
         inputs.batch_sizes.setdefault(self.source, None)
         self.number = list(inputs.batch_sizes).index(self.source)
         name = f"batch_{self.number + 1}" if self.number else "batch"
@@ -55,15 +58,16 @@ class Examples:
         for key in dense_keys:
             if self.is_batch and (shape := self.inputs.unplaced.get(key, InputSpec()).shape):
                 self._fit_batch(shape[0])
+        first, first_dense = self.ports, self.ports + 3 * len(sparse_keys)
         dense = [
-            self._dense(key, 3 * len(sparse_keys) + k, dtype, shape)
+            self._dense(key, first_dense + k, dtype, shape)
             for k, (key, dtype, shape) in enumerate(zip(dense_keys, dense_types, dense_shapes))
         ]
         sparse = [
-            self._sparse(key, range(k, 3 * len(sparse_keys), len(sparse_keys)), dtype)
+            self._sparse(key, range(first + k, first_dense, len(sparse_keys)), dtype)
             for k, (key, dtype) in enumerate(zip(sparse_keys, sparse_types))
         ]
-        self.ports = 3 * len(sparse) + len(dense)
+        self.ports = first_dense + len(dense)
         return {
             "sparse_indices": [indices for indices, _, _ in sparse],
             "sparse_values": [values for _, values, _ in sparse],
@@ -81,7 +85,28 @@ class Examples:
             port = self.ports + k
             values.append(self._feature(f"{key}/values", port, value_types[k], (_ANY,)))
             splits.append(self._row_splits(f"{key}/row_splits", port + len(keys), split_types[k]))
+        self.ports += 2 * len(keys)
         return {"ragged_values": values, "ragged_row_splits": splits}
+
+    def feature_lists(
+        self,
+        sparse_keys: Sequence[str],
+        sparse_types: Sequence[DType],
+        dense_keys: Sequence[str],
+        dense_types: Sequence[DType],
+        dense_shapes: Sequence[Shape],
+    ) -> dict[str, list[Value]]:
+        """The outputs for the sequences of `SequenceExample`s, which follow those of `ragged`."""
+        _require_as_many(dense_keys, dense_types, dense_shapes)
+        self.steps = 1
+        shapes = [None if shape is None else (None, *shape) for shape in dense_shapes]
+        parsed = self.parse(sparse_keys, sparse_types, dense_keys, dense_types, shapes)
+        lengths = [
+            self._dense(f"{key}/lengths", self.ports + k, I64, ())
+            for k, key in enumerate(dense_keys)
+        ]
+        self.inputs.optional.update(lengths)
+        return parsed | {"dense_lengths": lengths}
 
     def _fit_batch(self, size: int | DimSpec) -> None:
         common = common_size(size, self.batch) or self.batch
@@ -99,7 +124,7 @@ class Examples:
         return value
 
     def _sparse(self, key: str, ports: range, dtype: DType) -> tuple[Value, Value, Value]:
-        rank = 2 if self.is_batch else 1
+        rank = self.is_batch + self.steps + 1
         names = [f"{key}/{part}" for part in ("indices", "values", "dense_shape")]
         indices = self._feature(names[0], ports[0], I64, (_ANY, rank))
         values = self._feature(names[1], ports[1], dtype, (inferred_size(indices.shape[0]),))
@@ -107,13 +132,13 @@ class Examples:
         if self.is_batch:
             rows = self._rows(dense_shape[0], names[2])
             if dense_shape.const is None:
-                dense_shape = ops.vector([rows, dense_shape[1]])
+                dense_shape = ops.vector([rows, *ops.elements_of(dense_shape)[1:]])
         return indices, values, dense_shape
 
     def _row_splits(self, name: str, port: int, dtype: DType) -> Value:
         if not self.is_batch:
             return self._feature(name, port, dtype, (2,))
-        length = self.batch + 1 if isinstance(self.batch, int) else DimSpec(1)
+        length = self.batch + 1 if isinstance(self.batch, int) else self.inputs.splits_length
         splits = self._feature(name, port, dtype, (length,))
         self._rows(ops.size(splits, 0) - 1, name)
         return splits

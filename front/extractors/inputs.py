@@ -62,6 +62,59 @@ def parse_example_v2(
     return parsed | examples.ragged(_keys([ragged_keys]), ragged_value_types, ragged_split_types)
 
 
+@extractor(
+    "ParseSequenceExampleV2",
+    irrelevant=[
+        *("Ncontext_sparse", "Nfeature_list_sparse", "Nfeature_list_dense"),
+        *("feature_list_ragged_value_types", "feature_list_ragged_split_types"),
+    ],
+    limits=f"{_CUT}; no ragged feature lists",
+    takes_failed=True,
+)
+def parse_sequence_example(
+    serialized: Value | Handle,
+    debug_name: Value | Handle,
+    sparse_keys: Value | Handle,
+    dense_keys: Value | Handle,
+    ragged_keys: Value | Handle,
+    sparse_list_keys: Value | Handle,
+    dense_list_keys: Value | Handle,
+    ragged_list_keys: Value | Handle,
+    *defaults: Value | Handle,
+    Tcontext_dense: Sequence[DType] = (),
+    context_sparse_types: Sequence[DType] = (),
+    context_ragged_value_types: Sequence[DType] = (),
+    context_ragged_split_types: Sequence[DType] = (),
+    context_dense_shapes: Sequence[Shape] = (),
+    feature_list_dense_types: Sequence[DType] = (),
+    feature_list_sparse_types: Sequence[DType] = (),
+    feature_list_dense_shapes: Sequence[Shape] = (),
+    context: Context,
+) -> dict[str, list[Value]]:
+    if _keys([ragged_list_keys]):
+        raise OpError("ragged feature lists are not supported")
+    examples = Examples(context, serialized, isinstance(serialized, Handle) or serialized.rank > 0)
+    fixed = examples.parse(
+        _keys([sparse_keys]),
+        context_sparse_types,
+        _keys([dense_keys]),
+        Tcontext_dense,
+        context_dense_shapes,
+    )
+    fixed |= examples.ragged(
+        _keys([ragged_keys]), context_ragged_value_types, context_ragged_split_types
+    )
+    lists = examples.feature_lists(
+        _keys([sparse_list_keys]),
+        feature_list_sparse_types,
+        _keys([dense_list_keys]),
+        feature_list_dense_types,
+        feature_list_dense_shapes,
+    )
+    groups = ("context", fixed), ("feature_list", lists)
+    return {f"{kind}_{name}": parts for kind, group in groups for name, parts in group.items()}
+
+
 @extractor("ParseExample", limits=_CUT, takes_failed=True)
 def parse_example(
     serialized: Value | Handle,

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from mo_ext import ops
 
-from ..ir import I64, STRING, Array, Dataflow, Dim, Op, Parameter, Port, Value, in_order
+from ..ir import I64, STRING, Array, Dataflow, Dim, Op, Parameter, Port, Value, dims, in_order
 
 Kind = Literal["plain", "coordinates", "extent", "row_splits", "row_lengths", "row_ids"]
 _PARTITIONS = ("coordinates", "row_splits", "row_lengths", "row_ids")
@@ -155,7 +155,7 @@ class _Finder:
         """Join values to the inputs that divide them into rows, and weights to their ids."""
         roles = self.roles
         plain = [x for x, role in roles.items() if role.kind == "plain" and x.rank]
-        for x in plain:
+        for x in (x for x in plain if not _has_batch_axis(x)):
             dividers = (y for y in self._nearby(x) if roles[y].is_partition)
             fitting = (y for y in dividers if x.rank == 1 or roles[y].kind != "coordinates")
             roles[x].partition = next(fitting, None)
@@ -190,6 +190,12 @@ class _Finder:
         for group in self.meetings:
             if x in group:
                 yield from (y for y in self._in_order(group) if y is not x)
+
+
+def _has_batch_axis(x: Parameter) -> bool:
+    """Whether it is declared so, as parsed features are."""
+    symbol = dims.symbol_of(x.shape[0])
+    return symbol is not None and symbol.name == "batch"
 
 
 def _declared_triples(inputs: Sequence[Parameter]) -> Iterator[frozenset[Parameter]]:
