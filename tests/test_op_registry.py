@@ -7,10 +7,13 @@ import pytest
 import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
 
-from mo_ext.front.extractor import IMPLIED_ATTRIBUTES
+from mo_ext.front.extractor import IMPLIED_ATTRIBUTES, _fits
+from mo_ext.front.files import DataType
 from mo_ext.registry import built_in
 
 EXTRACTORS = built_in().extractors
+STORED = {"int": 1, "float": 1.0, "bool": True, "string": b"", "type": DataType.int32, "shape": ()}
+STORED |= {f"list({kind})": [example] for kind, example in STORED.items()}
 
 
 def definition(op_type):
@@ -87,12 +90,20 @@ def attribute_problems(op, extractor):
             yield f"it needs {name}, which the op lacks"
 
 
+def annotation_problems(op, extractor):
+    annotations = extractor.function.__annotations__
+    for attribute in op.attr:
+        annotation = str(annotations.get(attribute.name))
+        if attribute.type in STORED and not _fits(STORED[attribute.type], annotation):
+            yield f"{attribute.name} is a {attribute.type}, which {annotation} refuses"
+
+
 def test_every_op_type_exists():
     assert len(EXTRACTORS) >= 300
     assert not [op_type for op_type in EXTRACTORS if definition(op_type) is None]
 
 
-@pytest.mark.parametrize("problems", [input_problems, attribute_problems])
+@pytest.mark.parametrize("problems", [input_problems, attribute_problems, annotation_problems])
 def test_extractors_fit_their_ops(problems):
     found = [
         f"{op_type}: {problem}"

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from mo_ext import ops
@@ -11,7 +9,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import I32, I64, Array, Const, DType, Value, current_scope
 
 from ..extractor import Handle, extractor
-from ..files import DataType, read_vocabulary
+from ..files import DataType, Shape, read_vocabulary
 from ..importer import Context
 from ..resources import Entries, Table
 
@@ -56,12 +54,12 @@ def mutable_table(*, key_dtype: DType, value_dtype: DType, context: Context) -> 
     irrelevant=_SHARING,
 )
 def table_of_tensors(
-    *, key_dtype: DType, value_dtype: DType, value_shape: Sequence[int] = (), context: Context
+    *, key_dtype: DType, value_dtype: DType, value_shape: Shape = (), context: Context
 ) -> Table:
     if value_shape is None or None in value_shape:
         raise OpError("the shape of its values must be known")
     table = _declare(context, key_dtype, value_dtype, is_mutable=True)
-    table.value_shape = tuple(value_shape)
+    table.value_shape = tuple(size or 0 for size in value_shape)
     return table
 
 
@@ -78,7 +76,7 @@ def dense_table(
     *,
     key_dtype: DType,
     value_dtype: DType,
-    value_shape: Sequence[int] = (),
+    value_shape: Shape = (),
     context: Context,
 ) -> Table:
     if empty_key.rank:
