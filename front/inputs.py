@@ -30,6 +30,10 @@ from .input_spec import DimSpec, InputSpec, Selection, typed_value, value_bounds
 
 Sizes: TypeAlias = tuple[int | DimSpec, ...]
 USUAL_SPARSE_RANK = 2
+_RAGGED = (
+    "--batch does not suit the values and row splits of a ragged tensor. "
+    "If there is one, give each input its shape with --input instead."
+)
 
 
 class Declared(NamedTuple):
@@ -110,10 +114,23 @@ class Inputs:
         self.notes.append(note)
         self.hints.append(note)
 
+    @property
+    def splits_length(self) -> int | DimSpec:
+        """The length of a ragged input's row splits under `--batch`."""
+        if isinstance(self.batch, int):
+            return self.batch + 1
+        most = self.batch.high if self.batch else None
+        return DimSpec(1, most and most + 1)
+
     def batched_extent(self, name: str, dense_shape: Value) -> Value:
         """The dense shape of a sparse input under `--batch`."""
         if self.batch is None:
             return dense_shape
+        if isinstance(self.batch, DimSpec):
+            rows = ops.clamp(dense_shape[:1], 0, self.batch.high or 0)
+            problem = f"the sparse tensor must have 0..{self.batch.high} rows, as --batch says"
+            ops.check(ops.not_equal(dense_shape[:1], rows), problem)
+            return ops.concat([rows, dense_shape[1:]])
         problem = f"the sparse tensor must have {self.batch} rows, as --batch says"
         is_other = ops.not_equal(dense_shape[0], self.batch)
         if is_other.is_always(True):
@@ -179,6 +196,8 @@ class Inputs:
             raise ConversionError(printable(f"The input '{name}' {missing_rank(name)}."))
         if has_batch and spec.shape is None:
             shape = self.batched(name, shape)
+            if self.batch and len(shape) == 1 and dtype.kind == "i" and _RAGGED not in self.hints:
+                self.hints.append(_RAGGED)
         self.narrow(shape, name)
         label = name.removesuffix(":0")
         sizes = tuple(self._dim(size, f"{label}.{axis}") for axis, size in enumerate(shape))

@@ -104,7 +104,7 @@ def _fit(indices: Declared, dense_shape: Declared | None) -> bool:
 
 
 def _ragged_parts(places: Sequence[Place]) -> dict[str, str]:
-    parts = {}
+    parts: dict[str, str] = {}
     for place in places:
         key, _, part = (place.key or "").rpartition("/")
         if key and part in ("row_splits", "row_splits_0"):

@@ -25,7 +25,8 @@ class Caution(IntEnum):
 
 
 class Generator:
-    def __init__(self, flow: Dataflow) -> None:
+    def __init__(self, flow: Dataflow, batch: int | None = None) -> None:
+        """`batch` is that of `--batch`, which the shapes of sparse inputs do not show."""
         self.parameters = flow.parameters
         self.roles = find_roles(flow)
         self._equal_to: dict[Dim, Dim] = {}
@@ -42,7 +43,7 @@ class Generator:
             if isinstance(size := self.representative(x.shape[0]), int)
         )
         is_open = any(x.rank and not isinstance(x.shape[0], int) for x in self._dense_inputs())
-        self.fixed_batch = rows.most_common(1)[0][0] if rows and not is_open else None
+        self.fixed_batch = rows.most_common(1)[0][0] if rows and not is_open else batch
         extents = (role.extent.items for role in self.roles.values() if role.extent)
         batches = [x.shape[0] for x in self._dense_inputs() if x.rank]
         batches += [items[0] for items in extents if items]

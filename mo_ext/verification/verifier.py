@@ -89,6 +89,8 @@ class _Oracle:
     def __init__(self, model: ConvertedModel) -> None:
         self.imported = imported = model.imported
         self.preprocessing = model.preprocessing
+        batch = model.source.options.batch
+        self.batch = batch if isinstance(batch, int) else None
         self.places = list(imported.fed.values())
         self.fetches = [imported.fetched[result.names[0]] for result in imported.flow.results]
         places = {place: x.dtype for place, x in zip(self.places, imported.flow.parameters)}
@@ -125,7 +127,7 @@ class _Oracle:
 
     def generated_cases(self) -> list[_Case]:
         """For each batch size, ever tamer draws until TensorFlow gives an answer without NaNs."""
-        generator = Generator(self.imported.flow)
+        generator = Generator(self.imported.flow, self.batch)
         cases, rejection = [], None
         for seed, batch in enumerate(_BATCHES):
             for caution in Caution:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from mo_ext.errors import InferenceError, UsageError
+from mo_ext.errors import ConversionError, InferenceError, UsageError
 
 from .graphs import assert_same, imported, inputs_of, runner, save, session, traced, v1
 
@@ -34,7 +34,7 @@ def test_batch_counts_the_rows_of_a_sparse_placeholder(shape):
         tf.multiply(tf.nn.safe_embedding_lookup_sparse(TABLE, ids), price, "y")
         feeds = IDS | {"price:0": [[1], [2], [3]]}
         assert_same(runner(s)(feeds), {"y:0": s.run("y:0", feeds)})
-        run = runner(s, batch=3)
+        run = runner(s, batch=3, verify=True)
         for count in (3, 1):
             feeds |= {name: feeds[name][:count] for name in ("a/indices:0", "a/values:0")}
             assert_same(run(feeds), {"y:0": s.run("y:0", feeds)})
@@ -74,3 +74,16 @@ def test_batch_is_refused_on_the_unnamed_parts_of_a_ragged_tensor(tmp_path, use)
     model = save(tmp_path, traced(use, x=tf.RaggedTensorSpec([None, None])))
     with pytest.raises(UsageError, match="'x_1', which holds the row splits"):
         imported(model, batch=4)
+
+
+def test_a_failure_under_batch_points_to_ragged_inputs(tmp_path):
+    specs = {"x": tf.RaggedTensorSpec([None, None]), "y": tf.TensorSpec([None])}
+    model = save(tmp_path, traced(lambda x, y: tf.reduce_sum(x, 1) + y, **specs))
+    with pytest.raises(ConversionError, match="--batch does not suit"):
+        imported(model, batch=4)
+
+
+def test_verification_keeps_to_the_batch_of_sparse_inputs():
+    with session() as s:
+        tf.sparse.to_dense(v1.sparse_placeholder(tf.int64, name="a"), name="y")
+        assert runner(s, batch=3, verify=True)(IDS)["y"].tolist() == [[4, 7], [0, 0], [1, 0]]
