@@ -10,7 +10,7 @@ from pathlib import Path
 from mo_ext import ops
 
 from .errors import printable
-from .ir import Labels
+from .ir import Labels, Result
 from .pipeline import ConvertedModel
 from .saving import weights_path
 
@@ -21,7 +21,7 @@ _WIDEST_NAME = 48
 def summary(model: ConvertedModel, xml: Path) -> str:
     flow, labels = model.flow, Labels(model.imported.flow.equal_dims)
     inputs = [(x.names[0], labels.tensor(x)) for x in flow.parameters]
-    outputs = [(y.names[0], labels.tensor(y.value)) for y in flow.results]
+    outputs = [(y.names[0], labels.tensor(y.value)) for y in _results(model)]
     layers = flow.op_counts.total()
     nodes = f"{model.imported.node_count:,} in TensorFlow, {layers:,} in the IR"
     weights = weights_path(xml)
@@ -51,6 +51,13 @@ def details(model: ConvertedModel) -> str:
         lines.append(f"{name:<14}{record.op_count:>9,} ops{record.seconds * 1000:>9.1f} ms")
         lines += [f"{count:>23,} {rule}" for rule, count in record.applied.most_common()]
     return printable("\n".join(lines))
+
+
+def _results(model: ConvertedModel) -> Sequence[Result]:
+    """The outputs as imported, where their dims still have the inputs' names, if those hold."""
+    options, preprocessing = model.source.options, model.preprocessing
+    is_reshaped = options.static_shape or options.pack_inputs or preprocessing.outputs
+    return (model.flow if is_reshaped else model.imported.flow).results
 
 
 def _fusions(model: ConvertedModel) -> Iterator[str]:

@@ -184,6 +184,48 @@ def example_parser(folder):
     save_function(folder, serve, specs, table=table, dense=dense)
 
 
+def session_parser(folder):
+    """TensorFlow 2: SequenceExamples, whose steps are pooled up to each session's length."""
+    context = {"user": tf.io.FixedLenFeature([], tf.int64), "tags": tf.io.RaggedFeature(tf.int64)}
+    steps = {
+        "item": tf.io.FixedLenSequenceFeature([], tf.int64),
+        "dwell": tf.io.FixedLenSequenceFeature([1], tf.float32),
+        "words": tf.io.VarLenFeature(tf.int64),
+    }
+    table = tf.Variable(weights(30, 4))
+
+    def serve(sessions):
+        fixed, lists, lengths = tf.io.parse_sequence_example(sessions, context, steps)
+        x = tf.gather(table, lists["item"] % 30) * lists["dwell"]
+        x *= tf.sequence_mask(lengths["item"], tf.shape(x)[1], tf.float32)[..., None]
+        user = tf.gather(table, fixed["user"]) + tf.reduce_sum(tf.gather(table, fixed["tags"]), 1)
+        words = tf.nn.safe_embedding_lookup_sparse(table, lists["words"])
+        return {"user": user + tf.reduce_sum(x, 1), "words": words}
+
+    save_function(folder, serve, {"sessions": tf.TensorSpec([None], tf.string)}, table=table)
+
+
+def retrieval(folder):
+    """Users' vectors from a hash table, and their best items apart from some that are named."""
+    users = tf.lookup.experimental.DenseHashTable(tf.int64, tf.float32, weights(4), -7, -8)
+    users.insert(np.int64([3, 13, 2**40 + 1]), weights(3, 4))
+    items, names = tf.Variable(weights(8, 4)), tf.Variable(WORDS)
+
+    def serve(user, exclude):
+        scores = tf.matmul(users.lookup(user), items, transpose_b=True)
+        best = tf.math.top_k(scores, 3 + tf.shape(exclude)[1])
+        found = tf.gather(names, best.indices)
+        is_excluded = tf.reduce_any(found[..., None] == exclude[:, None], -1)
+        kept = tf.math.top_k(best.values - 100 * tf.cast(is_excluded, tf.float32), 3)
+        return {"items": tf.gather(found, kept.indices, batch_dims=1), "scores": kept.values}
+
+    specs = {
+        "user": tf.TensorSpec([None], tf.int64),
+        "exclude": tf.TensorSpec([None, None], tf.string),
+    }
+    save_function(folder, serve, specs, users=users, items=items, names=names)
+
+
 def graph_attention(folder):
     """A GAT layer with a softmax over each node's edges, a GraphSAGE layer, and a readout."""
     project, attend, mix = (tf.Variable(weights(*shape)) for shape in [(6, 8), (2, 8), (16, 3)])

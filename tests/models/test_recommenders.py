@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 import mo_ext
+from mo_ext.summary import summary
 
 from . import recommenders
 from .recommenders import SENTENCES, WORDS, weights
@@ -110,6 +111,7 @@ def test_sparse_placeholders(tmp_path, random):
 
 def test_example_parser(tmp_path, random):
     model = Served(recommenders.example_parser, tmp_path)
+    assert "scores  float32[batch, 3]" in summary(model.converted, tmp_path / "model.xml")
     assert model.bags == 2
     for batch in BATCHES:
         genres, watched = rows_of(random, batch, TEXTS), rows_of(random, batch, IDS)
@@ -128,6 +130,39 @@ def test_example_parser(tmp_path, random):
         feeds |= {"watched/values": watched.values, "watched/row_splits": watched.row_splits}
         feeds |= parts("genres", genres.to_sparse())
         model.assert_answers(feeds, model.signature(examples=serialized))
+
+
+def test_session_parser(tmp_path, random):
+    model = Served(recommenders.session_parser, tmp_path)
+    assert model.bags == 2
+    for batch in (3, 1, 9):
+        users, tags = random.integers(30, size=batch), rows_of(random, batch, 30)
+        items = rows_of(random, batch, IDS)
+        dwell = items.with_values(weights(len(items.values), 1))
+        words = items.with_values(rows_of(random, len(items.values), 30))
+        sessions = [tf.train.SequenceExample() for _ in range(batch)]
+        for row, session in enumerate(sessions):
+            session.context.feature["user"].int64_list.value.append(users[row])
+            session.context.feature["tags"].int64_list.value.extend(tags[row].numpy())
+            lists = session.feature_lists.feature_list
+            steps = [lists[key].feature for key in ("item", "dwell", "words")]
+            for item, seconds, said in zip(*(x.to_list()[row] for x in (items, dwell, words))):
+                steps[0].add().int64_list.value.append(item)
+                steps[1].add().float_list.value.extend(seconds)
+                steps[2].add().int64_list.value.extend(said)
+        feeds = {"user": users, "tags/values": tags.values, "tags/row_splits": tags.row_splits}
+        feeds |= {"item": items.to_tensor(), "item/lengths": items.row_lengths()}
+        feeds |= {"dwell": dwell.to_tensor(), **parts("words", words.to_sparse())}
+        serialized = tf.constant([session.SerializeToString() for session in sessions])
+        model.assert_answers(feeds, model.signature(sessions=serialized))
+
+
+def test_retrieval(tmp_path, random):
+    model = Served(recommenders.retrieval, tmp_path)
+    model.assert_rejects({"user": [3], "exclude": [WORDS]}, "TopK")
+    for batch in BATCHES:
+        exclude = random.choice(TEXTS, (batch, batch % 4))
+        model.assert_answers({"user": random.choice(IDS, batch), "exclude": exclude})
 
 
 def test_graph_attention(tmp_path, random):
