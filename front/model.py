@@ -55,7 +55,7 @@ def import_model(
         if not outputs:
             raise ConversionError("The graph ends in no tensor.\nName one with --output.")
         flow = _without_examples(Dataflow((), _results(outputs), scope.checks), inputs)
-    if selection.batch:
+    if isinstance(selection.batch, int):
         refuse_batched_splits(flow, selection.batch)
     parameters = _parameters(flow, inputs, interface.order)
     return Imported(
@@ -107,7 +107,7 @@ def _open(
     for place in places:
         own, part = declared[place.reference], parts.get(place.reference)
         if part == "row_splits" and inputs.batch and place.spec.shape is None:
-            own = own._replace(shape=(inputs.batch + 1,))
+            own = own._replace(shape=(inputs.splits_length,))
         is_known = own.shape is not None or place.spec.value is not None
         if is_known or place.edge or not place.must_be_fed(graph.nodes):
             x = inputs.add(place.names, place.reference, own, place.spec, has_batch=not part)

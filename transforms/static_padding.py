@@ -176,9 +176,9 @@ class Padding:
     def add_ops(self) -> None:
         """Pad the graph, once its inputs are bound. Its checks join those of the current scope."""
         scope = current_scope()
-        origin = scope.origin
+        origin, start = scope.origin, len(scope.checks)
         for op in self.flow.ops:
-            if not isinstance(op, Parameter | Result):
+            if not isinstance(op, Parameter | Result | Check):
                 scope.origin = op.origin
                 try:
                     self._add(op)
@@ -186,11 +186,13 @@ class Padding:
                     problem = f"Node '{op.origin}' cannot have static shapes: {error}."
                     raise ConversionError(printable(problem)) from error
         scope.origin = origin
+        # The earliest failure is reported, and sizes that do not fit often follow from another.
+        scope.checks[start:start] = [
+            check.replace(violation=self[check.violation].filled(False))
+            for check in self.flow.checks
+        ]
 
     def _add(self, op: Op) -> None:
-        if isinstance(op, Check):
-            current_scope().checks.append(op.replace(violation=self[op.violation].filled(False)))
-            return
         made: Padded | Sequence[Padded]
         if all(self[x].data is x for x in op.inputs) and is_static_op(op):
             made = list(map(Padded.whole, op.outputs))

@@ -76,6 +76,16 @@ def test_a_batch_may_be_a_capacity():
     assert [x.names[0] for x in model.converted.flow.parameters] == ["a:0", "b:0", "a:0/length"]
 
 
+def test_a_batch_capacity_bounds_the_rows_of_sparse_inputs():
+    model = convert_static(
+        recommend, "indices[n:..12,2],values[n],shape,price", {"batch": "..4"}, **SPARSE
+    )
+
+    model.assert_matches_tensorflow(**request([[4], [], [9, 9]]))
+    with pytest.raises(InferenceError, match=r"must have 0\.\.4 rows"):
+        model.run(**request([[1]]) | {"shape": [5, 1]})
+
+
 def test_the_bare_ir_takes_and_gives_lengths():
     model = convert_static(lambda ids: tf.unique(ids).y, "ids[..4]", ids=IDS)
     compiled = ov.compile_model(model.converted.to_openvino(), "CPU")
