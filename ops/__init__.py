@@ -45,6 +45,7 @@ from .special import *
 from .spectral import *
 from .storage import *
 from .string_block_hashes import *
+from .string_csv import *
 from .string_hashes import *
 from .string_joins import *
 from .string_lookups import *

@@ -12,6 +12,7 @@ MODULES = [
         "control",
         "convolution",
         "cross",
+        "csv",
         "einsum",
         "functions",
         "histograms",
