@@ -29,8 +29,6 @@ class Examples:
         self.is_batch = is_batch
         self.ports = 0
         """How many of the node's outputs have been made."""
-        self.steps = 0
-        """How many axes of time its sparse features have."""
         inputs.batch_sizes.setdefault(self.source, None)
         self.number = list(inputs.batch_sizes).index(self.source)
         name = f"batch_{self.number + 1}" if self.number else "batch"
@@ -51,8 +49,11 @@ class Examples:
         dense_keys: Sequence[str],
         dense_types: Sequence[DType],
         dense_shapes: Sequence[Shape],
+        has_steps: bool = False,
     ) -> dict[str, list[Value]]:
-        """The outputs of the node for its sparse and dense features."""
+        """The outputs of the node for sparse and dense features, or for lists of them."""
+        if has_steps:
+            dense_shapes = [None if shape is None else (None, *shape) for shape in dense_shapes]
         _require_as_many(sparse_keys, sparse_types)
         _require_as_many(dense_keys, dense_types, dense_shapes)
         for key in dense_keys:
@@ -64,16 +65,23 @@ class Examples:
             for k, (key, dtype, shape) in enumerate(zip(dense_keys, dense_types, dense_shapes))
         ]
         sparse = [
-            self._sparse(key, range(first + k, first_dense, len(sparse_keys)), dtype)
+            self._sparse(key, range(first + k, first_dense, len(sparse_keys)), dtype, has_steps)
             for k, (key, dtype) in enumerate(zip(sparse_keys, sparse_types))
         ]
         self.ports = first_dense + len(dense)
-        return {
+        parsed = {
             "sparse_indices": [indices for indices, _, _ in sparse],
             "sparse_values": [values for _, values, _ in sparse],
             "sparse_shapes": [dense_shape for _, _, dense_shape in sparse],
             "dense_values": dense,
         }
+        if has_steps:
+            ports = enumerate(dense_keys, self.ports)
+            parsed["dense_lengths"] = [
+                self._dense(f"{key}/lengths", k, I64, ()) for k, key in ports
+            ]
+            self.inputs.optional.update(parsed["dense_lengths"])
+        return parsed
 
     def ragged(
         self, keys: Sequence[str], value_types: Sequence[DType], split_types: Sequence[DType]
@@ -87,26 +95,6 @@ class Examples:
             splits.append(self._row_splits(f"{key}/row_splits", port + len(keys), split_types[k]))
         self.ports += 2 * len(keys)
         return {"ragged_values": values, "ragged_row_splits": splits}
-
-    def feature_lists(
-        self,
-        sparse_keys: Sequence[str],
-        sparse_types: Sequence[DType],
-        dense_keys: Sequence[str],
-        dense_types: Sequence[DType],
-        dense_shapes: Sequence[Shape],
-    ) -> dict[str, list[Value]]:
-        """The outputs for the sequences of `SequenceExample`s, which follow those of `ragged`."""
-        _require_as_many(dense_keys, dense_types, dense_shapes)
-        self.steps = 1
-        shapes = [None if shape is None else (None, *shape) for shape in dense_shapes]
-        parsed = self.parse(sparse_keys, sparse_types, dense_keys, dense_types, shapes)
-        lengths = [
-            self._dense(f"{key}/lengths", self.ports + k, I64, ())
-            for k, key in enumerate(dense_keys)
-        ]
-        self.inputs.optional.update(lengths)
-        return parsed | {"dense_lengths": lengths}
 
     def _fit_batch(self, size: int | DimSpec) -> None:
         common = common_size(size, self.batch) or self.batch
@@ -123,8 +111,10 @@ class Examples:
             self._rows(ops.size(value, 0), key)
         return value
 
-    def _sparse(self, key: str, ports: range, dtype: DType) -> tuple[Value, Value, Value]:
-        rank = self.is_batch + self.steps + 1
+    def _sparse(
+        self, key: str, ports: range, dtype: DType, has_steps: bool
+    ) -> tuple[Value, Value, Value]:
+        rank = self.is_batch + has_steps + 1
         names = [f"{key}/{part}" for part in ("indices", "values", "dense_shape")]
         indices = self._feature(names[0], ports[0], I64, (_ANY, rank))
         values = self._feature(names[1], ports[1], dtype, (inferred_size(indices.shape[0]),))

@@ -104,12 +104,13 @@ def parse_sequence_example(
     fixed |= examples.ragged(
         _keys([ragged_keys]), context_ragged_value_types, context_ragged_split_types
     )
-    lists = examples.feature_lists(
+    lists = examples.parse(
         _keys([sparse_list_keys]),
         feature_list_sparse_types,
         _keys([dense_list_keys]),
         feature_list_dense_types,
         feature_list_dense_shapes,
+        has_steps=True,
     )
     groups = ("context", fixed), ("feature_list", lists)
     return {f"{kind}_{name}": parts for kind, group in groups for name, parts in group.items()}
