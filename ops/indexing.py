@@ -87,7 +87,11 @@ class Take(_Lookup):
         positions = as_index(self.indices, data.shape[axis])
         count = size(data, axis, I32)
         bad = outside(positions, count)
-        check_index(bad, "an index is out of range")
+        reported = bad
+        for other in range(self.batch_dims, data.rank):
+            if other != axis and dims.lower_bound(data.shape[other]) < 1:
+                reported &= size(data, other) > 0  # with nothing to copy, no index is looked at
+        check_index(reported, "an index is out of range")
         if not data.is_float:
             positions = maximum(minimum(positions, count - 1), 0)
         picked = Gather(data, positions, axis, self.batch_dims)

@@ -11,6 +11,7 @@ from .rewriter import Flow, rule
 
 _STEP_FUNCTIONS = (ops.Floor, ops.Ceiling, ops.Round, ops.Bucketize, ops.Comparison)
 _MENDED = (ops.Maximum, ops.Minimum, ops.Exp, ops.Divide, ops.Relu, ops.Clamp)
+_FEWEST_UNCHAINED = 9  # rows; which of fewer are chained depends on the number of threads
 _DEPTH = 4  # how far back to look for the proof that a tensor holds no NaN
 
 
@@ -114,12 +115,16 @@ def _is_chainable(op: Op) -> bool:
     """Whether the runtime would join this layer and its like into one kernel."""
     if not (isinstance(op, ops.MatMul) and op.rank == 2 and op.is_static and not op.transpose_a):
         return False
-    return op.shape[0] in (4, 6, 8) and op.b.is_static and max(ops.static_shape(op.b)) <= 256
+    return (
+        op.shape[0] in range(1, _FEWEST_UNCHAINED)
+        and op.b.is_static
+        and max(ops.static_shape(op.b)) <= 256
+    )
 
 
 @rule(ops.MatMul, stage="finish")
 def unchained_product(op: ops.MatMul) -> Value | None:
-    """A spare row keeps small layers apart: the runtime crashes on compiling some such chains."""
+    """Spare rows keep small layers apart: the runtime crashes on compiling some such chains."""
     if not _is_chainable(op):
         return None
     seen: set[Op] = set()
@@ -131,5 +136,6 @@ def unchained_product(op: ops.MatMul) -> Value | None:
             pending += (x.op for x in source.inputs if x.is_float)
     if not pending:
         return None
-    longer = ops.concat([op.a, ops.full([1, ops.size(op.a, 1)], 0, op.dtype)])
-    return op.replace(a=longer)[:-1]
+    rows, width = ops.static_shape(op.a)
+    longer = ops.concat([op.a, ops.full([_FEWEST_UNCHAINED - rows, width], 0, op.dtype)])
+    return op.replace(a=longer)[:rows]

@@ -39,3 +39,12 @@ def forward_slice(op: ops.Slice) -> Value | None:
         return None
     backwards = op.x[(slice(None),) * op.axis + (slice(None, None, -1),)]
     return ops.Slice(backwards, -1 - op.start, -1 - op.stop, op.axis, -op.step)
+
+
+@rule(ops.Gather, stage="lower")
+def gather_without_batch(op: ops.Gather) -> Value | None:
+    """A batch of one is no batch. The runtime crashes on it."""
+    if not op.batch_dims or not op.data.shape[0] == op.indices.shape[0] == 1:
+        return None
+    data, indices = ops.squeeze(op.data, 0), ops.squeeze(op.indices, 0)
+    return ops.expand_dims(ops.Gather(data, indices, op.axis - 1, op.batch_dims - 1), 0)

@@ -173,6 +173,27 @@ def gather(s):
         s.add(tf.gather(a.tensor, positions, axis=axis), None, a.is_exact)
 
 
+def gather_by_row(s):
+    a = s.pick("fib", [2, 3])
+    rows, width = tf.unstack(tf.shape(a.tensor)[:2])
+    places = s.usually(tf.range(rows) * 3 % tf.maximum(width, 1), tf.range(rows))
+    function = s.either(
+        lambda: tf.gather(a.tensor, places, batch_dims=1),
+        lambda: tf.gather(a.tensor, tf.stack([places, places[::-1]], 1), batch_dims=1),
+        lambda: tf.gather_nd(a.tensor, tf.stack([tf.range(rows), places], 1)),
+        lambda: tf.reverse_sequence(a.tensor, places, 1, 0),
+        lambda: tf.sequence_mask(places, s.either(None, 3)),
+    )
+    s.add(function(), a.rows, a.is_exact)
+
+
+def branch(s):
+    a = s.pick(exact=True)
+    condition, x = tf.reduce_any(comparison(s, a).tensor), a.tensor
+    other = s.either(lambda: x * 2, lambda: x[:1], lambda: tf.gather(x, [1, 0]))
+    s.add(tf.cond(condition, lambda: x + 1, other))
+
+
 def dense_layer(s, a=None):
     a = a or s.pick("f", [2])
     if width := a.tensor.shape[1]:
@@ -184,5 +205,5 @@ def dense_layer(s, a=None):
 
 STEPS = [
     *[arithmetic] * 4, *[move, slicing, reduction, cast] * 2, unary, smooth, quotient, comparison,
-    logic, choice, scan, ranking, join, sizes, gather, dense_layer,
+    logic, choice, scan, ranking, join, sizes, gather, gather_by_row, branch, dense_layer,
 ]  # fmt: skip

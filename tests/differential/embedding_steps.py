@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from .dense_steps import dense_layer
-from .sketch import VOCABULARY, quarters
+from .sketch import EDGES, VOCABULARY, fitting, quarters
 from .sparse_steps import sparse_input, sparse_of
 
 COMBINERS = ("sum", "mean", "sqrtn")
@@ -116,7 +116,7 @@ def sharded_lookup(s):
 
 def columns(s, count=None):
     """Sibling columns, most of them alike, and the layer that joins them."""
-    forms = ["dense"] * 4 + ["spelled"] * 3 + ["safe", "indicator"]
+    forms = ["dense"] * 4 + ["spelled"] * 3 + ["safe", "indicator", "indicator"]
     common = {"form": s.either(*forms), "weighted": s.chance(0.35), "listed": s.chance(0.4)}
     width = s.either(1, 2, 3)
     table, parts = s.table(width), []
@@ -149,8 +149,58 @@ def columns(s, count=None):
         s.add(tf.add_n(parts), "batch", False)
 
 
+def weighted_columns(s):
+    """Ids and weights that lose their padding apart, and are then paired in order."""
+    parts = []
+    for _ in range(s.either(1, 1, 2)):
+        places = s.either(1, 2, 3)
+        ids, weights = (
+            s.ids("batch", places, dtype=tf.int64, padding=0.3),
+            s.floats("batch", places),
+        )
+        alike = tf.where(tf.equal(ids, -1), 0.0, weights + 0.125)
+        weights = s.either(alike, alike, alike[:, ::-1], weights)
+        parts.append(safe_lookup(s, s.table(2), sparse_of(s, ids), sparse_of(s, weights, 0)))
+    s.add(tf.concat(parts, 1), "batch", False)
+
+
+def numeric_columns(s):
+    width = s.either((), (1,), (2,))
+
+    def prepared():
+        x = s.floats("batch", *width)
+        return s.either(
+            lambda: x,
+            lambda: (x - s.constant(tf.float32, s.either((), width))) * 0.5,
+            lambda: tf.maximum(x, s.constant(tf.float32)),
+        )()
+
+    parts = [prepared() for _ in range(s.either(2, 3, 4))]
+    s.add(tf.concat(parts, 1) if width else tf.stack(parts, 1), "batch")
+
+
+def vocabulary(s):
+    """Wide integers, their digits or their cross become ids."""
+    keys = s.integers("batch", 2, dtype=tf.int64)
+    match s.either("hash", "cross", "table"):
+        case "hash":
+            s.add(
+                tf.strings.to_hash_bucket_fast(tf.as_string(keys), s.either(7, 2**31 - 1)), "batch"
+            )
+        case "cross":
+            crossed = [sparse_of(s, keys), s.ids("batch", s.either(1, 2), dtype=tf.int64)]
+            ids = tf.sparse.cross_hashed(crossed, VOCABULARY)
+            s.add(spelled_lookup(s, s.table(2), ids, None), "batch", False)
+        case _:
+            known = tf.constant([sorted(set(fitting(EDGES, tf.int64)))[::3]], tf.int64)
+            side = s.either("left", "right")
+            s.add(tf.searchsorted(known, tf.reshape(keys, [1, -1]), side))
+
+
 def column(s):
     columns(s, 1)
 
 
-STEPS = [column, column, column, column, columns, columns, sharded_lookup]
+STEPS = [
+    *[column, columns] * 3, column, weighted_columns, numeric_columns, vocabulary, sharded_lookup,
+]  # fmt: skip

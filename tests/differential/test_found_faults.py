@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from mo_ext import load
 from mo_ext.testing import assert_converts, convert_function
 
 IDS = tf.TensorSpec([None], tf.int64)
@@ -73,3 +74,26 @@ def test_backward_slices_that_start_before_the_front():
 
     for length in range(6):
         model.assert_matches_tensorflow(ids=np.arange(length))
+
+
+def test_gathering_by_row_in_a_batch_of_one():
+    def by_row(x, ids):
+        return tf.gather(x, ids, batch_dims=1), tf.gather(x[None], ids[None], batch_dims=2)
+
+    assert_converts(by_row, x=np.arange(10, dtype="f").reshape(1, 5, 2), ids=[[0, 3, 1]])
+
+
+def test_any_index_gathers_empty_slices():
+    assert_converts(lambda x, ids: tf.gather(x, ids), x=np.zeros((1, 0), "f"), ids=[0, 5])
+
+
+@pytest.mark.parametrize("batch", [1, 2, 7])
+def test_small_layers_on_one_thread(batch, tmp_path):
+    def network(ids):
+        rows = tf.gather(np.eye(3, dtype="f"), ids)
+        return (rows @ np.full((3, 2), 2, "f") + [1, 2]) @ np.eye(2, dtype="f") + [3, 4]
+
+    model = convert_function(network, ids=tf.TensorSpec([batch], tf.int64))
+    runner = load(model.converted.save(tmp_path / "m.xml"), config={"INFERENCE_NUM_THREADS": 1})
+
+    assert runner(ids=[1] * batch)["output_0"].tolist() == [[6, 8]] * batch
