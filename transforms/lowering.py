@@ -48,3 +48,13 @@ def gather_without_batch(op: ops.Gather) -> Value | None:
         return None
     data, indices = ops.squeeze(op.data, 0), ops.squeeze(op.indices, 0)
     return ops.expand_dims(ops.Gather(data, indices, op.axis - 1, op.batch_dims - 1), 0)
+
+
+@rule(ops.Abs, stage="finish")
+def magnitude_by_choice(op: ops.Abs) -> Value | None:
+    """|x| is -x or x.
+
+    The runtime takes a vector for a shape, and moves its Abs before any Concat that it finds there,
+    even if others read that too.
+    """
+    return ops.Select(op.x < 0, -op.x, op.x) if op.rank == 1 else None

@@ -176,7 +176,7 @@ def _judge(runner, feeds, is_malformed, answer, inferred, options):
             return "requests that both reject"
         if "does not fit in 32 bits" in str(error):
             return "requests past a stated limit"
-        if is_malformed or "the numbers of ids and weights differ" in str(error):
+        if is_malformed or "and weights differ" in str(error):
             return "malformed sparse tensors that only the IR rejects"
         raise
     if ignores and (is_malformed or isinstance(answer, Exception)):

@@ -23,7 +23,7 @@ BAD_IDS = [
     1000,
     2**31 - 1,
     2**32 + 1,
-    -(2**40),
+    -(2**40) - 9,
 ]
 BAD_ROWS = [-1, -7, 6, 40]  # a size follows from some, so none is huge
 

@@ -97,3 +97,13 @@ def test_small_layers_on_one_thread(batch, tmp_path):
     runner = load(model.converted.save(tmp_path / "m.xml"), config={"INFERENCE_NUM_THREADS": 1})
 
     assert runner(ids=[1] * batch)["output_0"].tolist() == [[6, 8]] * batch
+
+
+@pytest.mark.parametrize("shape", [(2,), (2, 1)])
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_magnitudes_leave_a_concatenation_as_it_is(dtype, shape):
+    def magnitudes(x):
+        joined = tf.concat([x, x * 3], 0)
+        return tf.abs(joined) + joined, tf.cast(joined, tf.int64)
+
+    assert_converts(magnitudes, x=np.array([-4, 5], dtype).reshape(shape))
