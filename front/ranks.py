@@ -49,7 +49,7 @@ def complete_shapes(nodes: Nodes, shapes: dict[str, Sizes | None]) -> dict[tuple
 
     Returns the indices and the dense shape of each sparse input, and whether its rank is assumed.
     """
-    pairs = []
+    pairs: dict[tuple[str, str], bool] = {}  # and whether a reader needs to know the rank
     for node in nodes.values():
         forced = _FORCED.get(node.op)
         if forced is None or max(forced) >= len(node.inputs):
@@ -58,16 +58,17 @@ def complete_shapes(nodes: Nodes, shapes: dict[str, Sizes | None]) -> dict[tuple
             if (tensor := _source(nodes, node.inputs[port])) in shapes:
                 shapes[tensor] = _filled(shapes[tensor], shape)
         if port := _DENSE_SHAPE_PORTS.get(node.op, 0):
-            pairs.append((_source(nodes, node.inputs[0]), _source(nodes, node.inputs[port])))
+            pair = _source(nodes, node.inputs[0]), _source(nodes, node.inputs[port])
+            pairs[pair] = pairs.get(pair) or node.op != "SparseFillEmptyRows"
 
     found = {}
-    for indices, dense_shape in dict.fromkeys(pairs):
+    for (indices, dense_shape), needs_rank in pairs.items():
         columns, length = (_shape(nodes, shapes, tensor) for tensor in (indices, dense_shape))
         if len(columns) != 2 or len(length) != 1:
             continue
         rank = next((size for size in (columns[1], length[0]) if isinstance(size, int)), None)
         if indices in shapes:
-            found[indices, dense_shape] = rank is None and dense_shape in shapes
+            found[indices, dense_shape] = needs_rank and rank is None and dense_shape in shapes
             rank = USUAL_SPARSE_RANK if found[indices, dense_shape] else rank
         for tensor, shape in (indices, (None, rank)), (dense_shape, (rank,)):
             if tensor in shapes:

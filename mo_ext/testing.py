@@ -38,9 +38,10 @@ class TestedModel:
             self._outputs = [tf.identity(x, f"output_{k}") for k, x in enumerate(returned)]
             self._session = _v1.Session()
             kept = [x.op.name for x in (*self._inputs.values(), *self._outputs)]
-            if graph.get_collection(_v1.GraphKeys.TABLE_INITIALIZERS):
-                self._session.run(tables := _v1.tables_initializer())
-                kept.append(tables.name)
+            has_tables = graph.get_collection(_v1.GraphKeys.TABLE_INITIALIZERS)
+            self._table_initializers = [_v1.tables_initializer().name] if has_tables else []
+            self._session.run(self._table_initializers)
+            kept += self._table_initializers
             self.graph_def = graph.as_graph_def()
             if _v1.global_variables():
                 self._session.run(_v1.global_variables_initializer())
@@ -90,16 +91,23 @@ class TestedModel:
 
     def assert_inference_holds(self, **feeds: Any) -> None:
         """Every tensor that TensorFlow computes on the way lies within its inferred facts."""
-        values, equalities = self._inferred
-        fed = {self._inputs[name]: array for name, array in self._arrays(feeds).items()}
-        arrays = map(np.asarray, self._session.run(list(values), fed))
+        session, values, equalities = self._inferred
+        fed = {self._inputs[name].name: array for name, array in self._arrays(feeds).items()}
+        arrays = map(np.asarray, session.run(list(values), fed))
         faults = violations(list(zip(values, values.values(), arrays)), equalities)
         assert not faults, "\n".join(faults[:5])
 
     @cached_property
-    def _inferred(self) -> tuple[dict[str, Value], list[Equality]]:
+    def _inferred(self) -> tuple[Any, dict[str, Value], list[Equality]]:
+        """A session without TensorFlow's optimizer, which would remove tensors, and the facts."""
+        config = _v1.ConfigProto()
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        with tf.Graph().as_default() as graph:
+            tf.import_graph_def(self.graph_def, name="")
+            session = _v1.Session(config=config)
+        session.run(self._table_initializers)
         survey = survey_source(self.converted.source)
-        return fetchable(survey, self._session.graph), survey.equalities()
+        return session, fetchable(survey, graph), survey.equalities()
 
     def assert_raises_like_tensorflow(self, node: str = "", /, **feeds: Any) -> None:
         """Both reject these inputs, and the IR's message holds `node`."""

@@ -57,7 +57,13 @@ def contents(folder):
 
 def signalled(number, step, xml):
     arguments = [str(int(number)), str(step), EXAMPLE, "--output_model", xml]
-    return subprocess.run([sys.executable, "-c", SIGNALLED, *arguments], capture_output=True)
+    return subprocess.run(
+        [sys.executable, "-c", SIGNALLED, *arguments],
+        capture_output=True,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # a background job ignores it
+    )
 
 
 @pytest.mark.parametrize("step", range(RENAMES))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from mo_ext.errors import ConversionError, InferenceError
+from mo_ext.errors import InferenceError
 from mo_ext.testing import convert_function
 
 raw = tf.raw_ops
@@ -97,8 +97,10 @@ def test_the_rank_may_come_from_the_indices():
         return tuple(raw.SparseReorder(**given)), fill(indices, values, shape)
 
     convert_function(function, **specs(None, width=3)).assert_matches_tensorflow(**CUBE)
-    with pytest.raises(ConversionError, match="rank is unknown"):
-        convert_function(function, **specs(None))
+    assumed = convert_function(function, **specs(None))
+    assumed.assert_matches_tensorflow(**SORTED)
+    with pytest.raises(RuntimeError, match=r"takes shape \[\?, 2\]"):
+        assumed.run(**CUBE)
 
 
 def test_to_dense():

@@ -66,7 +66,7 @@ def fused_batch_norm(
         "batch_variance": running[1],
         "reserve_space_1": used[0],
         "reserve_space_2": used[1],
-        "reserve_space_3": ops.zero_of(scale.dtype),  # TensorFlow leaves it unset on a CPU
+        "reserve_space_3": ops.const([], scale.dtype),  # TensorFlow stores nothing in it on a CPU
     }
 
 
