@@ -122,7 +122,8 @@ def reshape(op: ops.Reshape, padding: Padding) -> Padded:
     if op.size != op.x.size:
         ops.check(ops.not_equal(total, product(lengths)), problem)
     if op.target.const is None and op.target.items != op.shape:
-        ops.check(ops.not_equal(ops.stack(resolved), ops.stack(lengths)), problem)
+        differs = ops.not_equal(ops.stack(resolved), ops.stack(lengths))
+        ops.check(differs & (known > 0), problem)  # beside a zero, no quotient tells what -1 is
         ops.check(padding[op.target].data < -1, problem)
     shape = list(map(capacity, lengths))
     if not (prod(shape) and x.data.size):

@@ -107,3 +107,14 @@ def test_magnitudes_leave_a_concatenation_as_it_is(dtype, shape):
         return tf.abs(joined) + joined, tf.cast(joined, tf.int64)
 
     assert_converts(magnitudes, x=np.array([-4, 5], dtype).reshape(shape))
+
+
+def test_a_static_reshape_of_nothing():
+    def as_row(ids):
+        return tf.reshape(ids[None], [-1, tf.size(ids)])
+
+    options = {"static_shape": True, "input": "ids[..4]", "disable": "sizes_from_their_sources"}
+    model = convert_function(as_row, options, ids=IDS)
+
+    model.assert_matches_tensorflow(ids=[])
+    model.assert_matches_tensorflow(ids=[1, 2])
