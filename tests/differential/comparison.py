@@ -182,7 +182,7 @@ def _judge(runner, feeds, is_malformed, answer, inferred, options):
     if ignores and (is_malformed or isinstance(answer, Exception)):
         return "bad requests ignored"
     if isinstance(answer, Exception):
-        filled = [x for x, value in inferred.items() if value.size != 0 and value.const is None]
+        filled = [x for x, value in inferred.items() if not _is_foregone(value)]
         if answer.op not in _ops_behind(filled, ("Shape", "Size", "ZerosLike", "OnesLike")):
             return "errors in tensors that no output needs"
         raise AssertionError(f"only TensorFlow raises: {answer.op.type}: {_gist(answer)}")
@@ -190,6 +190,10 @@ def _judge(runner, feeds, is_malformed, answer, inferred, options):
         _assert_same(name, got, wanted, 1e-3)
         _assert_within(name, wanted, value)
     return "requests answered alike"
+
+
+def _is_foregone(value):
+    return value.size == 0 or value.const is not None or value.is_always(value.bounds[0])
 
 
 def _gist(error):
