@@ -14,7 +14,7 @@ from .conversion import time_converters
 
 GROUPS = {
     "recommenders": ["wide_deep", "dlrm", "many_columns", "big_table"],
-    "held-out recommenders": [],
+    "held-out recommenders": ["deep_cross", "two_towers"],
     "dense models": ["ResNet50", "MobileNetV2", "EfficientNetB0", "transformer", "bilstm", "unet"],
 }
 CONVERSION_ONLY = ["columns_30"]

@@ -16,6 +16,7 @@ from .dense_layers import fold_scales
 from .exact import make_exact
 from .float_edges import mend_floats
 from .guards import attach_checks
+from .input_sizes import size_converted_inputs
 from .layout import sink_transposes
 from .loop_runtime import hold_outputs
 from .recurrent import fuse_cells
@@ -96,5 +97,6 @@ STAGES = [
     Stage("checks", attach_checks),
     Stage("compress", _compress, options=("compress_to_fp16", "compress_tables")),
     Stage("finish", rules=("lower", "finish")),
+    Stage("input_sizes", size_converted_inputs),
     Stage("body_outputs", hold_outputs, ("lower",)),
 ]
