@@ -78,7 +78,8 @@ def is_padded(bag: EmbeddingBag) -> bool:
 def _drops_only_negatives(bag: EmbeddingBag) -> bool:
     match bag.keep:
         case GreaterEqual(ids, least):
-            return ids is bag.ids and least.is_always(0) and not least.rank
+            is_sign = ids is bag.ids and least.is_always(0) and not least.rank
+            return is_sign and not bag.checks_dropped_ids
     return bag.keep is None and bag.ids.bounds[0] >= 0
 
 
@@ -101,7 +102,11 @@ class _Columns:
             self.kept, bad = ids >= 0, ids >= vocabulary
         else:
             self.kept = self._kept(weights)
-            bad, inside = self.kept & outside(ids, vocabulary), where(self.kept, inside, -1)
+            checks_all = not_equal(self.spread([bag.checks_dropped_ids for bag in bags]), 0)
+            bad = outside(ids, vocabulary)
+            if not checks_all.is_always(True):
+                bad &= self.kept | checks_all
+            inside = where(self.kept, inside, -1)
         self.check(bad, [f"{bag.lookup_node}: an id is out of range" for bag in bags])
         # Whatever is no row of its table now lies just above or below it, on zeros.
         self.slots = inside + self.spread([table.first_rows[bag.table] for bag in bags])

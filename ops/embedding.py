@@ -40,6 +40,8 @@ class EmbeddingBag(Op):
     """The TensorFlow nodes that reject a bad id and a bad row."""
     needs_positive_weights: bool = False
     """Whether, of the ids that `keep` leaves, only those with a weight above zero count."""
+    checks_dropped_ids: bool = False
+    """Whether an id beyond the table raises even if it does not count."""
 
     def infer(self) -> Fact:
         rows = self.dense_shape.as_dims()[0] if self.dense_shape else self.ids.shape[0]

@@ -180,3 +180,60 @@ def test_dense_pooling_becomes_bags(width):
     model.assert_matches_tensorflow(ids=[[1, 0, 9], [0, 0, 0]])
     model.assert_matches_tensorflow(ids=np.zeros((0, 3)))
     model.assert_raises_like_tensorflow("Gather", ids=[[1, -1, 2]])
+
+
+def test_weights_that_widen_the_rows():
+    def pool(ids, weights):
+        spread = tf.broadcast_to(weights[..., None], [2, 2, 3])
+        return tf.reduce_sum(tf.gather(TABLE[:, :1], ids) * spread, 1)
+
+    model = convert_function(
+        pool, ids=tf.TensorSpec([2, 2], tf.int32), weights=tf.TensorSpec([2, 2])
+    )
+
+    model.assert_matches_tensorflow(ids=[[1, 2], [3, 4]], weights=[[1, 2], [3, 4]])
+
+
+def test_a_plain_sum_over_weights_is_no_mean():
+    def pool(ids, weights):
+        places, shape = tf.where(ids >= 0), tf.shape(ids, tf.int64)
+        ids, weights = (
+            tf.sparse.fill_empty_rows(tf.SparseTensor(places, values, shape), 1)[0]
+            for values in (tf.gather_nd(ids, places), weights)
+        )
+        rows = ids.indices[:, 0]
+        total = tf.math.segment_sum(tf.gather(TABLE, ids.values), rows)
+        return total / tf.math.segment_sum(weights.values[:, None], rows)
+
+    model = convert_function(
+        pool, ids=tf.TensorSpec([None, 2], tf.int64), weights=SPARSE["weights"]
+    )
+
+    model.assert_matches_tensorflow(ids=[[1, 2], [3, -1]], weights=[2, 3, 4])
+
+
+@pytest.mark.parametrize("padding_row", [1.0, np.nan])
+def test_a_masked_mean_needs_no_weights_unless_a_nan_would_spread(padding_row):
+    table = np.concatenate([np.full((1, 4), padding_row, "float32"), TABLE])
+
+    def pool(ids):
+        mask = tf.cast(ids > 0, tf.float32)[..., None]
+        total = tf.reduce_sum(tf.gather(table, ids) * mask, 1)
+        return tf.math.divide_no_nan(total, tf.reduce_sum(mask, 1))
+
+    model = convert_function(pool, ids=tf.TensorSpec([None, 3], tf.int64))
+
+    assert ("DivideNoNan" in model.converted.stages["bags"].op_counts) == np.isnan(padding_row)
+    model.assert_matches_tensorflow(ids=[[1, 0, 9], [0, 0, 0], [2, 2, 10]])
+    model.assert_raises_like_tensorflow("Gather", ids=[[1, -1, 2]])
+
+
+def test_columns_of_alternating_widths_keep_their_order():
+    def lookups(ids):
+        return tf.concat([tf.gather(TABLE[:, : 2 + k % 2] + k, ids[:, k]) for k in range(18)], 1)
+
+    model = convert_function(lookups, ids=tf.TensorSpec([None, 18], tf.int32))
+
+    assert model.layer_counts["Concat"] == 1
+    model.assert_matches_tensorflow(ids=RNG.integers(0, 10, (3, 18)))
+    model.assert_matches_tensorflow(ids=[])

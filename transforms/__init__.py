@@ -20,6 +20,7 @@ RULE_MODULES = [
         "masks",
         "lookups",
         "bags",
+        "dense_bags",
         "crosses",
         "exact",
         "indicators",
@@ -30,10 +31,8 @@ RULE_MODULES = [
         "dense_layers",
         "layout",
         "convolution",
-        "float_edges",
         "lowering",
         "strings",
-        "string_bodies",
         "string_digits",
     )
 ]
