@@ -178,12 +178,15 @@ class _Request:
 
     def _result(self, port: int, strings: bool) -> NDArray[Any]:
         tensor = self._request.get_output_tensor(port)
-        if not strings:
-            return np.array(tensor.data)
-        texts: Any = tensor.bytes_data if tensor.size else []
-        if tensor.size and texts.itemsize == 1 and (tensor.str_data == "").all():
-            texts = [b""] * tensor.size  # if all are empty, bytes_data shows a stray byte for each
-        return np.array(texts, object).reshape(tuple(tensor.shape))
+        return strings_of(tensor) if strings else np.array(tensor.data)
+
+
+def strings_of(tensor: Any) -> NDArray[Any]:
+    """A string tensor as an object array of bytes."""
+    texts: Any = tensor.bytes_data if tensor.size else []
+    if tensor.size and texts.itemsize == 1 and (tensor.str_data == "").all():
+        texts = [b""] * tensor.size  # if all are empty, bytes_data shows a stray byte for each
+    return np.array(texts, object).reshape(tuple(tensor.shape))
 
 
 def holds_strings(port: Any) -> bool:

@@ -53,3 +53,8 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def one_line(text: str) -> str:
+    """`printable`, with line breaks spelled out too."""
+    return printable(text).replace("\n", "\\n")

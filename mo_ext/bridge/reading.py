@@ -10,7 +10,7 @@ import numpy as np
 
 from mo_ext import front
 
-from ..engine import import_openvino
+from ..engine import import_openvino, strings_of
 from ..errors import OpError
 from ..ir import STRING, Array, DType
 
@@ -65,10 +65,7 @@ def constant_of(tensor: Any) -> Array | None:
     if folded is None:
         return None
     if dtype_of(folded.element_type) == STRING:
-        texts = folded.bytes_data.ravel().tolist() if folded.size else []
-        if folded.size and (folded.str_data == "").all():
-            texts = [b""] * folded.size  # bytes_data shows a stray byte for each
-        return np.array(texts, STRING).reshape(tuple(folded.shape))
+        return strings_of(folded)
     return np.asarray(folded.data)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mo_ext.errors import printable
+from mo_ext.errors import one_line
 
 from . import dims
 from .dataflow import Dataflow, bodies_of
@@ -61,7 +61,7 @@ def _lines(flow: Dataflow, labels: Labels, indent: str) -> Iterator[str]:
         defined = ", ".join(f"{names[value]}: {labels.tensor(value)}" for value in op.outputs)
         call = f"{type(op).__name__}({', '.join(arguments)})"
         line = f"{indent}{defined}{' = ' * bool(defined)}{call}  # {op.origin}"
-        yield printable(line).replace("\n", "\\n")
+        yield one_line(line)
         for name, body in bodies.items():
             yield f"{indent}  {name}:"
             yield from _lines(body, labels, indent + "    ")

@@ -8,7 +8,18 @@ from math import inf, prod
 
 import numpy as np
 
-from ..ir import BOOL, STRING, Array, Dataflow, Dim, Parameter, dims
+from ..ir import (
+    BOOL,
+    STRING,
+    Array,
+    Dataflow,
+    Dim,
+    EqualDims,
+    Equality,
+    Parameter,
+    dims,
+    equalities_of,
+)
 from .roles import Role, find_roles
 
 _ID_RANGE = 100  # of integers that index nothing
@@ -29,18 +40,17 @@ class Generator:
         """`batch` is that of `--batch`, which the shapes of sparse inputs do not show."""
         self.parameters = flow.parameters
         self.roles = find_roles(flow)
-        self._equal_to: dict[Dim, Dim] = {}
-        for op in flow.ops:
-            for a, b in op.equalities:
-                self._join(a, b)
-        for x, role in self.roles.items():
-            if role.partition and self.roles[role.partition].kind in ("coordinates", "row_ids"):
-                self._join(x.shape[0], role.partition.shape[0])
+        as_many_as_entries = [
+            Equality(x.shape[0], role.partition.shape[0], x.origin)
+            for x, role in self.roles.items()
+            if role.partition and self.roles[role.partition].kind in ("coordinates", "row_ids")
+        ]
+        self.equal = EqualDims([*equalities_of(flow.ops), *as_many_as_entries])
         rows = Counter(
             size - (role.kind == "row_splits")
             for x, role in self.roles.items()
             if x.rank and not role.partition and role.kind in ("plain", "row_splits", "row_lengths")
-            if isinstance(size := self.representative(x.shape[0]), int)
+            if isinstance(size := self.equal.representative(x.shape[0]), int)
         )
         is_open = any(x.rank and not isinstance(x.shape[0], int) for x in self._dense_inputs())
         self.fixed_batch = rows.most_common(1)[0][0] if rows and not is_open else batch
@@ -52,17 +62,6 @@ class Generator:
 
     def _dense_inputs(self) -> list[Parameter]:
         return [x for x, role in self.roles.items() if role.kind == "plain" and not role.partition]
-
-    def representative(self, dim: Dim) -> Dim:
-        """The same for all dims that the model needs to be equal; a number if any of them is."""
-        while dim in self._equal_to:
-            dim = self._equal_to[dim]
-        return dim
-
-    def _join(self, a: Dim, b: Dim) -> None:
-        a, b = self.representative(a), self.representative(b)
-        if a != b and not (isinstance(a, int) and isinstance(b, int)):
-            self._equal_to |= {b: a} if isinstance(a, int) else {a: b}
 
     def draw(self, seed: int, batch: int, caution: Caution = Caution.NONE) -> list[Array]:
         """An array for each input. Equal arguments give equal arrays."""
@@ -83,7 +82,7 @@ class _Draw:
 
     def size(self, dim: Dim, wanted: int) -> int:
         """The size of an open dim: `wanted`, unless it is settled or out of bounds."""
-        shared = self.generator.representative(dim)
+        shared = self.generator.equal.representative(dim)
         if isinstance(shared, int):
             return shared
         low, high = dims.bounds(dim)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..errors import one_line
 from ..ir import Const, Dataflow, Labels, bodies_of, format_graph
 from ..pipeline import ConvertedModel
 from ..saving import write_text
-from .text import one_line
 
 _LONGEST_LINE = 200
 

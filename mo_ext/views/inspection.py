@@ -7,12 +7,12 @@ from math import prod
 
 from mo_ext import front, ops
 
-from ..errors import OpError
+from ..errors import OpError, one_line
 from ..ir import STRING, EqualDims, Labels, Value, type_name
 from ..shapes import survey_source
 from ..source import Source
 from .cuts import working_cuts
-from .text import aligned, one_line
+from .text import aligned
 
 _MOST_WEIGHTS = 10
 

@@ -23,14 +23,14 @@ def write_reports(
     """Each path's suffix chooses its format. `failure` is what verification raised."""
     if not paths:
         return
-    report = build_report(model, failure)
+    report = _build_report(model, failure)
     for path in paths:
         is_json = path.suffix.lower() == ".json"
         text = json.dumps(report, indent=1) + "\n" if is_json else render_page(report)
         write_text(path, text, model.source.protected, "--report")
 
 
-def build_report(model: ConvertedModel, failure: ConversionError | None = None) -> dict[str, Any]:
+def _build_report(model: ConvertedModel, failure: ConversionError | None) -> dict[str, Any]:
     flow, labels = model.flow, Labels(model.imported.flow.equal_dims)
     return {
         "model": model.name,

@@ -2,13 +2,9 @@
 
 from collections.abc import Sequence
 
-from ..errors import printable
+from ..errors import one_line
 
 _WIDEST_COLUMN = 72
-
-
-def one_line(text: str) -> str:
-    return printable(text).replace("\n", "\\n")
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
