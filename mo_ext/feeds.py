@@ -108,7 +108,10 @@ class Feeds:
             position = self._positions.get(name)
             if position is None:
                 known = _listed([spec.name for spec in self._inputs])
-                raise InferenceError(f"the model has no input {name!r}; it takes {known}")
+                raise InferenceError(
+                    f"the model has no input {name!r}; it takes {known}. Conversion drops "
+                    "placeholders that are frozen or that no output needs, so leave those out"
+                )
             if names[position] is not None:
                 raise self._inputs[position].error("is given twice")
             names[position] = name

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mo_ext import ops
 
-from .errors import printable
+from .errors import one_line, printable
 from .ir import Labels, Result
 from .pipeline import ConvertedModel
 from .saving import weights_path
@@ -37,7 +37,7 @@ def summary(model: ConvertedModel, xml: Path) -> str:
         "Wrote": [f"{xml} ({_size(xml)})", f"{weights} ({_size(weights)})"],
     }
     lines = (
-        f"{'' if number else title:<10}" + printable(row).replace("\n", "\\n")
+        f"{'' if number else title:<10}{one_line(row)}"
         for title, rows in sections.items()
         for number, row in enumerate(rows)
     )
@@ -61,7 +61,7 @@ def _results(model: ConvertedModel) -> Sequence[Result]:
 
 
 def _fusions(model: ConvertedModel) -> Iterator[str]:
-    if bags := model.stages["fuse"].op_counts["EmbeddingBag"]:
+    if bags := model.stages["bags"].op_counts["EmbeddingBag"]:
         yield f"{bags:,} sparse lookup{'s' * (bags > 1)} into embedding bags"
 
 
