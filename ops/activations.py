@@ -52,6 +52,18 @@ class Gelu(Unary, opset="opset7"):
         return np.asarray(x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))))
 
 
+class Softmax(Op, opset="opset8"):
+    x: Value
+    axis: int
+
+    def infer(self) -> Fact:
+        return Fact(self.x.dtype, self.x.shape)
+
+    def evaluate(self, x: Array) -> Array:
+        powers = np.exp(x - x.max(self.axis, keepdims=True, initial=-np.inf))
+        return np.asarray(powers / powers.sum(self.axis, keepdims=True))
+
+
 class LogSoftmax(Op, opset="opset5"):
     x: Value
     axis: int

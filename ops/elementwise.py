@@ -57,6 +57,17 @@ def hull(values: Sequence[Value]) -> Bounds:
     return min(span[0] for span in spans), max(span[1] for span in spans)
 
 
+def or_zero(bounds: Bounds) -> Bounds:
+    """`bounds`, widened to hold zero."""
+    return min(bounds[0], 0), max(bounds[1], 0)
+
+
+def sum_bounds(x: Value, count: Dim) -> Bounds:
+    """Bounds of a sum of up to `count` elements of `x`."""
+    most = int(min(dims.upper_bound(count), INT32_MAX))
+    return or_zero((x.bounds[0] * most, x.bounds[1] * most))
+
+
 class Elementwise(Op):
     """Each element of the result depends on the inputs' elements in its place, and on no other.
 

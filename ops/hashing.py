@@ -23,13 +23,14 @@ _TINY = range(-99, 1000)  # the numbers that take up to three characters
 _MOST_TABULATED = 1 << 16
 
 
-def _mix(x: Words) -> Words:
+def mix_bits(x: Words) -> Words:
+    """Brings the top bits down onto the lowest, as FarmHash and Murmur do after a product."""
     return x ^ x.shift_in_zeros(47)
 
 
 def _fold(u: Words, v: Words, factor: Words) -> Words:
     """FarmHash's last step, from 128 bits to 64."""
-    return _mix((v ^ _mix((u ^ v) * factor)) * factor) * factor
+    return mix_bits((v ^ mix_bits((u ^ v) * factor)) * factor) * factor
 
 
 def _stacked(lanes: Sequence[Words]) -> Words:
@@ -48,7 +49,7 @@ def _factor(length: Value) -> Words:
 def _one_to_three_bytes(texts: Sequence[bytes]) -> Words:
     y = Words.constant([text[0] + (text[len(text) // 2] << 8) for text in texts])
     z = Words.constant([len(text) + (text[-1] << 2) for text in texts])
-    return _mix(y * _K2 ^ z * _K0) * _K2
+    return mix_bits(y * _K2 ^ z * _K0) * _K2
 
 
 def _four_to_seven_bytes(length: Value, first: Value, last: Value) -> tuple[Words, Words]:
@@ -152,13 +153,13 @@ class CrossBucket(Elementwise):
 def _concatenated(seed: Value, *features: Value) -> Value:
     digest = Words.of(seed)
     for scrambled in _scrambled(features):
-        digest = _mix(_mix((digest ^ _CAT_FACTOR ^ scrambled) * _CAT_FACTOR) * _CAT_FACTOR)
+        digest = mix_bits(mix_bits((digest ^ _CAT_FACTOR ^ scrambled) * _CAT_FACTOR) * _CAT_FACTOR)
     return digest.to_value()
 
 
 def _scrambled(features: Sequence[Value]) -> list[Words]:
     def scramble(x: Words) -> Words:
-        return _mix(x * _CAT_FACTOR) * _CAT_FACTOR
+        return mix_bits(x * _CAT_FACTOR) * _CAT_FACTOR
 
     lanes = [Words.of(x) for x in features]
     if len(lanes) < 2 or any(x.shape != features[0].shape for x in features):

@@ -19,7 +19,7 @@ from mo_ext.ir import (
 from .arithmetic import maximum, minimum
 from .checks import check_index, outside
 from .constants import const, zero_of
-from .elementwise import as_index, where
+from .elementwise import as_index, or_zero, where
 from .movement import slice_axis
 from .shapes import Movement, expand_dims, normal_axis, size
 
@@ -40,7 +40,7 @@ class _Lookup(Movement):
         between, after = data.shape[shared : self.axis], data.shape[self.axis + 1 :]
         fact = self.moved((*batch, *between, *indices.shape[shared:], *after))
         if fact.bounds and not self.is_in_range:
-            return fact._replace(bounds=(min(fact.bounds[0], 0), max(fact.bounds[1], 0)))
+            return fact._replace(bounds=or_zero(fact.bounds))
         return fact
 
     @property

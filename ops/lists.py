@@ -14,7 +14,7 @@ from mo_ext.ir import I32, Fact, Op, Value, unknown
 from .arithmetic import maximum
 from .checks import check, check_index, outside
 from .constants import common_type, const, zero_of
-from .elementwise import hull, where
+from .elementwise import hull, or_zero, where
 from .logic import LogicalOr, equal, not_equal
 from .movement import arange, broadcast_to
 from .shapes import concat, expand_dims, expand_to_rank, reshape, size, sizes
@@ -35,9 +35,8 @@ class Put(Op):
     def infer(self) -> Fact:
         self.require(self.rows.rank == self.row.rank + 1, "the list's elements differ in rank")
         length = unknown(at_least=self.rows.shape[0]) if self.grows else self.rows.shape[0]
-        low, high = hull((self.rows, self.row))
         dtype = common_type((self.rows, self.row))
-        return Fact(dtype, (length, *self.row.shape), (min(low, 0), max(high, 0)))
+        return Fact(dtype, (length, *self.row.shape), or_zero(hull((self.rows, self.row))))
 
     def lower(self) -> Value:
         row = expand_dims(self.row, 0)
@@ -62,8 +61,8 @@ class Append(Op):
     def infer(self) -> Fact:
         self.require(self.rows.rank == self.row.rank + 1, "the list's elements differ in rank")
         shape = (self.rows.shape[0] + 1, *self.row.shape)
-        low, high = hull((self.rows, self.row))
-        return Fact(common_type((self.rows, self.row)), shape, (min(low, 0), max(high, 0)))
+        stored = (self.rows, self.row)
+        return Fact(common_type(stored), shape, or_zero(hull(stored)))
 
     def lower(self) -> Value:
         last = expand_dims(self.row, 0)

@@ -12,7 +12,7 @@ from .indexing import gather
 from .logic import equal
 from .movement import full_like
 from .search import Bucketize
-from .string_lookups import find_string_key
+from .string_lookups import FindString
 from .words import Words, word
 
 _SLOTS_PER_KEY = 8  # a direct table may be this much longer than its keys
@@ -80,5 +80,5 @@ def _longest_run(ordered: Array) -> int:
 def find_key(queries: Value, keys: Array) -> Value:
     """The int32 position of each query in a vector of distinct keys, or `len(keys)` if absent."""
     if queries.dtype == STRING:
-        return find_string_key(queries, keys)
+        return FindString(queries, Const(keys))
     return FindKey(queries, Const(keys))

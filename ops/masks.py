@@ -6,14 +6,14 @@ from mo_ext.ir import BOOL, I32, I64, Fact, Op, Value, unknown
 
 from .arithmetic import minimum
 from .checks import check, check_index
-from .constants import zero_of
-from .elementwise import cast
+from .coordinates import with_spare_row
+from .elementwise import cast, or_zero
 from .indexing import gather
 from .logic import not_equal
 from .movement import arange, broadcast_to, transpose
 from .reductions import CumSum
 from .search import NonZero, position_bounds
-from .shapes import Movement, View, concat, flatten, reshape, shape_of, size, sizes
+from .shapes import Movement, View, flatten, reshape, shape_of, size, sizes
 
 
 class Count(Op):
@@ -79,8 +79,7 @@ class Spread(Op):
 
     def infer(self) -> Fact:
         data = self.data
-        bounds = (min(data.bounds[0], 0), max(data.bounds[1], 0))
-        return Fact(data.dtype, (*self.slots.shape, *data.shape[1:]), bounds)
+        return Fact(data.dtype, (*self.slots.shape, *data.shape[1:]), or_zero(data.bounds))
 
     def lower(self) -> Value:
         data, slots = self.data, self.slots
@@ -91,8 +90,7 @@ class Spread(Op):
         rank = reshape(ranks, shape_of(slots))
         available = size(data, 0, I32)
         check_index(self.needed & (rank >= available), "an index is out of range")
-        spare = broadcast_to(zero_of(data.dtype), [1, *sizes(data)[1:]])
-        return gather(concat([data, spare]), minimum(rank, available))
+        return gather(with_spare_row(data), minimum(rank, available))
 
 
 class Paired(Op):

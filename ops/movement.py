@@ -245,10 +245,6 @@ def zeros_like(x: Value) -> Value:
     return broadcast_to(zero_of(x.dtype), shape_of(x))
 
 
-def tile(x: Value, repeats: Sizes) -> Value:
-    return Tile(x, vector(repeats))
-
-
 def slice_axis(
     x: Value, axis: int, start: int | Value | None, stop: int | Value | None, step: int = 1
 ) -> Value:

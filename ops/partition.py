@@ -9,7 +9,7 @@ from mo_ext.ir import I32, INT32_MAX, Fact, Op, Value, unknown
 from .checks import check_index, outside
 from .constants import common_type, const
 from .coordinates import with_spare_row
-from .elementwise import as_index, assume, hull
+from .elementwise import as_index, assume, hull, or_zero
 from .indexing import gather
 from .logic import equal
 from .masks import Count, compress
@@ -58,8 +58,7 @@ class DynamicStitch(Op):
         count = unknown(at_most=max(0, min(hull(self.indices)[1] + 1, INT32_MAX)))
         if all(indices.const is not None for indices in self.indices):
             count = max(int(x.constant("an index").max(initial=-1)) for x in self.indices) + 1
-        low, high = hull(self.data)
-        return Fact(common_type(self.data), (count, *row), (min(low, 0), max(high, 0)))
+        return Fact(common_type(self.data), (count, *row), or_zero(hull(self.data)))
 
     def lower(self) -> Value:
         problem = "the indices do not fit the data"

@@ -9,7 +9,6 @@ from typing import ClassVar
 import numpy as np
 
 from mo_ext.ir import (
-    INT32_MAX,
     TYPE_BOUNDS,
     Array,
     Bounds,
@@ -24,7 +23,7 @@ from mo_ext.limits import FOLDED_SIZE
 
 from .checks import check_same_size
 from .constants import common_type
-from .elementwise import broadcast_shapes
+from .elementwise import broadcast_shapes, sum_bounds
 from .shapes import normal_axis
 
 
@@ -75,16 +74,11 @@ class Reduction(Op):
         return Layer((self.x, np.array(self.axes)), {"keep_dims": self.keep_dims})
 
 
-def _sum_bounds(x: Value, count: Dim) -> Bounds:
-    most = int(min(dims.upper_bound(count), INT32_MAX))
-    return min(0, x.bounds[0] * most), max(0, x.bounds[1] * most)
-
-
 class ReduceSum(Reduction, opset="opset1"):
     combine = np.add
 
     def span(self) -> Bounds:
-        return _sum_bounds(self.x, self.count)
+        return sum_bounds(self.x, self.count)
 
     def symbolic(self, items: tuple[Dim, ...]) -> Dim:
         return sum(items)
@@ -178,7 +172,7 @@ class CumSum(Op, opset="opset3"):
     reverse: bool = False
 
     def infer(self) -> Fact:
-        return Fact(self.x.dtype, self.x.shape, _sum_bounds(self.x, self.x.shape[self.axis]))
+        return Fact(self.x.dtype, self.x.shape, sum_bounds(self.x, self.x.shape[self.axis]))
 
     def evaluate(self, x: Array) -> Array:
         ordered = np.flip(x, self.axis) if self.reverse else x
@@ -219,18 +213,6 @@ class MatMul(Op, opset="opset1"):
             return super().layer()
         # The runtime wants a row for each output, and would otherwise keep a transposed copy.
         return Layer((self.a, weights.T), {**self.attributes, "transpose_b": True})
-
-
-class Softmax(Op, opset="opset8"):
-    x: Value
-    axis: int
-
-    def infer(self) -> Fact:
-        return Fact(self.x.dtype, self.x.shape)
-
-    def evaluate(self, x: Array) -> Array:
-        powers = np.exp(x - x.max(self.axis, keepdims=True, initial=-np.inf))
-        return np.asarray(powers / powers.sum(self.axis, keepdims=True))
 
 
 class AddN(Op):

@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from mo_ext.ir import INT32_MAX, Array, Bounds, Fact, Layer, Op, Value, dims
+from mo_ext.ir import Array, Bounds, Fact, Layer, Op, Value
 
 from .constants import common_type
-from .elementwise import hull
+from .elementwise import hull, sum_bounds
 
 Combiner = Literal["none", "sum", "prod", "min", "max"]
 
@@ -33,9 +33,8 @@ class _Scatter(Op):
             return None
         if reduction != "sum":
             return hull((self.data, self.updates))
-        most = int(min(dims.upper_bound(self.updates.size), INT32_MAX))
-        (low, high), (down, up) = self.data.bounds, self.updates.bounds
-        return low + min(0, down * most), high + max(0, up * most)
+        (low, high), (down, up) = self.data.bounds, sum_bounds(self.updates, self.updates.size)
+        return low + down, high + up
 
 
 def _apply(data: Array, where: tuple[Array, ...], updates: Array, reduction: Combiner) -> Array:

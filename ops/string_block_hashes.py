@@ -12,6 +12,7 @@ from mo_ext.ir import I32, Value
 
 from .constants import const
 from .elementwise import cast, where
+from .hashing import mix_bits
 from .loops import while_loop
 from .movement import broadcast_to
 from .reductions import reduce_any
@@ -54,10 +55,6 @@ def _absorb(spans: Spans, state: _State, step: Callable[[_State, Words, Value], 
     return paired(halves)
 
 
-def _mixed(x: Words) -> Words:
-    return x ^ x.shift_in_zeros(47)
-
-
 def _sip_rounds(state: _State, count: int) -> _State:
     a, b, c, d = state
     for first, second in [(13, 16), (17, 21)] * count:
@@ -80,12 +77,12 @@ class MurmurBucket(_BlockHash):
 
     def digest(self, spans: Spans) -> Words:
         def step(state: _State, block: Words, left: Value) -> _State:
-            scrambled = _mixed(block * _MURMUR_FACTOR) * _MURMUR_FACTOR
+            scrambled = mix_bits(block * _MURMUR_FACTOR) * _MURMUR_FACTOR
             absorbed = (state[0] ^ scrambled.select(left >= 8, block)) * _MURMUR_FACTOR
             return [absorbed.select(left > 0, state[0])]
 
         (state,) = _absorb(spans, [Words.of(spans.lengths) * _MURMUR_FACTOR ^ _MURMUR_SEED], step)
-        return _mixed(_mixed(state) * _MURMUR_FACTOR)
+        return mix_bits(mix_bits(state) * _MURMUR_FACTOR)
 
 
 class SipBucket(_BlockHash):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mo_ext.ir import I32, STRING, Array, Const, Fact, Op, Value
+from mo_ext.ir import I32, STRING, Const, Fact, Op, Value
 
 from .constants import const
 from .elementwise import Elementwise
@@ -55,11 +55,6 @@ class FindString(Elementwise):
         else:
             return full_like(self.x, 0, I32)
         return reshape(found, shape_of(queries.begins))
-
-
-def find_string_key(queries: Value, keys: Array) -> Value:
-    """The int32 position of each query in the vector `keys`, or `len(keys)` if it is absent."""
-    return FindString(queries, Const(keys))
 
 
 def equal_spans(a: Spans, b: Spans) -> Value:

@@ -19,6 +19,7 @@ from .movement import arange, pad, zeros_like
 from .reductions import reduce_max
 from .search import Bucketize
 from .shapes import expand_dims, flatten, reshape, shape_of, size, stack
+from .special import is_negative
 from .string_joins import join_strings
 from .strings import Pack, byte_vector, unpack
 from .words import Words
@@ -74,7 +75,7 @@ class FixedPoint(_Numeral):
 
     def lower(self) -> Value:
         x = flatten(self.x)
-        negative, is_finite = (x < 0) | (1 / x < 0), Abs(x) < inf
+        negative, is_finite = is_negative(x), Abs(x) < inf
         magnitude = where(is_finite, Abs(x), 0)
         whole = Floor(magnitude)
         is_odd = whole > Floor(whole * 0.5) * 2

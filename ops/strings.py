@@ -31,6 +31,7 @@ from .constants import const
 from .elementwise import Elementwise, assume, cast
 from .indexing import gather
 from .movement import arange, broadcast_to, full, full_like
+from .ragged import splits_of
 from .reductions import CumSum
 from .scatter import ScatterElements
 from .search import NonZero
@@ -188,7 +189,7 @@ class Runs(NamedTuple):
 
     @classmethod
     def of(cls, lengths: Value) -> Runs:
-        edges = CumSum(concat([const([0], I32), lengths]))
+        edges = splits_of(lengths)
         total = assume(gather(edges, -1), 0, INT32_MAX)
         stops = edges[1:]
         passed = ScatterElements(full([total + 1], 0, I32), stops, full_like(stops, 1), 0, "sum")
@@ -215,7 +216,7 @@ class Marks:
 
     def before(self, positions: Value) -> Value:
         """How many marks lie before each position."""
-        return gather(CumSum(concat([const([0], I32), cast(self._mask, I32)])), positions)
+        return gather(splits_of(cast(self._mask, I32)), positions)
 
     def between(self, begins: Value, ends: Value) -> Value:
         return assume(self.before(ends) - self.before(begins), 0, INT32_MAX)

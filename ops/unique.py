@@ -60,7 +60,7 @@ def unique_slices(x: Value, axis: int) -> Sequence[Value]:
 def _keys(x: Value) -> list[Value]:
     """Vectors of int32 that are all equal in two places exactly when `x` is."""
     if x.dtype == STRING:
-        return list(string_keys(x))
+        return string_keys(x)
     if x.within(INT32_MIN, INT32_MAX):
         return [cast(x, I32)]
     if not x.is_float:
