@@ -24,13 +24,14 @@ from .arithmetic import Sqrt, maximum
 from .checks import check, check_index, check_same_size, outside
 from .constants import const
 from .coordinates import product_of, scatter_rows
-from .elementwise import as_index, assume, cast, where
+from .elementwise import as_index, assume, cast, sum_bounds, where
 from .indexing import gather
 from .logic import equal
 from .movement import broadcast_to, full_like
 from .scatter import Combiner
 from .shapes import concat, expand_to_rank, flatten, reshape, size, sizes
 from .sparse import fill_of_rows
+from .words import is_wide
 
 SegmentCombiner = Literal["sum", "mean", "sqrtn", "max", "min", "prod"]
 
@@ -85,8 +86,7 @@ class SegmentReduce(Op):
     def _span(self) -> Bounds | None:
         if self.combiner != "sum":
             return None
-        most = int(min(dims.upper_bound(self.segment_ids.size), INT32_MAX))
-        return min(0, self.data.bounds[0] * most), max(0, self.data.bounds[1] * most)
+        return sum_bounds(self.data, self.segment_ids.size)
 
     def lower(self) -> Value:
         count = checked_size(self._count, "the number of segments")
@@ -119,7 +119,10 @@ class SegmentReduce(Op):
         end = self.combiner == "min"
         if self.data.is_integer:
             farthest = TYPE_BOUNDS[self.dtype][end]
-            return max(INT32_MIN, min(farthest, INT32_MAX)), 0 if self.empty_is_zero else farthest
+            start = max(INT32_MIN, min(farthest, INT32_MAX))
+            if self.data.const is not None and is_wide(self.data):
+                start = farthest  # wide data raises at run time, but folds with all its bits
+            return start, 0 if self.empty_is_zero else farthest
         sign = 1 if end else -1
         if self.empty_is_zero:
             return sign * np.inf, 0

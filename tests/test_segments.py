@@ -53,6 +53,16 @@ def test_unsorted_ids_of_other_ranks(ids):
     assert_converts(unsorted_reductions, data=FLOATS, ids=ids, count=3)
 
 
+def test_extremes_of_wide_constants_keep_every_bit():
+    def extremes(x):
+        data, ids = np.int64([WIDE, WIDE + 1, -WIDE, -WIDE - 1]), [0, 0, 2, 2]
+        ordered = [kind(data, ids) for kind in (tf.math.segment_min, tf.math.segment_max)]
+        unsorted = tf.math.unsorted_segment_min, tf.math.unsorted_segment_max
+        return x + 1, ordered, [kind(data, ids, 3) for kind in unsorted]
+
+    assert_converts(extremes, x=[1.0])
+
+
 def test_sparse_reductions():
     assert_converts(sparse_reductions, data=FLOATS, indices=[5, 0, 5, 2, 1, 1], ids=SORTED, count=7)
 
