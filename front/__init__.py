@@ -3,7 +3,7 @@
 from .extractor import IMPLIED_ATTRIBUTES, Extractor, Handle, extractor
 from .extractors import MODULES as EXTRACTOR_MODULES
 from .files import DataType, ModelFile, Node, is_keras_file, read_graph_def, read_model
-from .importer import FAILED, Context, Frame, flat_outputs
+from .importer import FAILED, Context, flat_outputs
 from .input_spec import DimSpec, InputSpec, Selection, parse_inputs
 from .inputs import inferred_size, stored_sizes
 from .model import Imported, import_model
@@ -20,7 +20,6 @@ __all__ = [
     "DimSpec",
     "Extractor",
     "Found",
-    "Frame",
     "Handle",
     "Imported",
     "InputSpec",

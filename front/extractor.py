@@ -10,9 +10,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import Value
 from mo_ext.limits import MAX_OUTPUTS
 
-from .files import DataType, Node
-from .files.graph import FunctionRef
-from .files.tensors import Tensor
+from .files import DataType, FunctionRef, Node, Tensor
 
 IMPLIED_ATTRIBUTES = frozenset(
     {

@@ -7,8 +7,8 @@ from typing import Any
 
 from mo_ext.errors import ConversionError, printable
 
-from .files import Node
-from .files.graph import Function
+from .files import Function, Node
+from .topology import node_of
 
 ENTERS = ("Enter", "RefEnter")
 EXITS = ("Exit", "RefExit")
@@ -26,7 +26,7 @@ class Region:
 
     def source(self, reference: str) -> Node | None:
         """The node that makes a tensor, unless that is given or converted."""
-        return None if self.is_known(reference) else self.nodes.get(reference.partition(":")[0])
+        return None if self.is_known(reference) else self.nodes.get(node_of(reference))
 
     def sources(self, references: Iterable[str]) -> list[Node]:
         return [node for reference in references if (node := self.source(reference))]

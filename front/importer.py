@@ -9,13 +9,13 @@ from mo_ext.errors import ConversionError, OpError, ShapeError, printable
 from mo_ext.ir import Const, Value, current_scope
 
 from .extractor import Extractor, Handle, extractor
-from .files import ModelFile, Node
-from .files.graph import Function, FunctionRef
+from .files import Function, FunctionRef, ModelFile, Node
 from .frames import MERGES, Region
 from .inputs import Inputs
 from .nesting import InliningBudget
 from .resources import Resources
 from .switches import structure
+from .topology import node_of
 
 
 class Failed(Handle):
@@ -190,7 +190,7 @@ class Frame:
         return self.given.get(reference) or self.given.get(f"{reference}:0")
 
     def _is_known(self, reference: str) -> bool:
-        return reference.partition(":")[0] in self.produced or self._given(reference) is not None
+        return node_of(reference) in self.produced or self._given(reference) is not None
 
     def _node(self, name: str, user: str) -> Node:
         if name not in self.nodes:
@@ -199,7 +199,7 @@ class Frame:
 
     def _dependencies(self, node: Node) -> list[str]:
         return [
-            source.partition(":")[0]
+            node_of(source)
             for source in (*node.inputs, *node.controls)
             if self._given(source) is None
         ]

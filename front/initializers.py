@@ -6,18 +6,17 @@ import os
 from collections.abc import Iterator, Mapping
 
 from mo_ext import ops
-from mo_ext.errors import ConversionError, OpError
+from mo_ext.errors import ConversionError
 from mo_ext.ir import Scope, Value
 from mo_ext.limits import INITIALIZER_GROWTH
 
 from .extractor import Extractor, Handle, extractor
-from .extractors.variables import variable_of
-from .files import FunctionRef, GraphDef, ModelFile, Node
-from .files.model import VARIABLE_OPS
+from .extractors.variables import DECLARATION, require_variable, variable_of
+from .files import VARIABLE_OPS, FunctionRef, GraphDef, ModelFile, Node
 from .importer import FAILED, Context, Frame, Importer
 from .input_spec import Selection
 from .inputs import Inputs
-from .resources import Resources, Table, Variable
+from .resources import Resources, Table
 from .topology import node_of, producer
 
 _FILLS = ("LookupTableImport", "InitializeTable")
@@ -28,13 +27,11 @@ def _assign(target: Value | Handle, value: Value, *, context: Context) -> Value:
     node = producer(context.frame.nodes, context.node)
     if node and node.op in VARIABLE_OPS:
         target = variable_of(context._replace(node=node))
-    if not isinstance(target, Variable):
-        raise OpError("its first input must be a variable")
-    target.assign(value.constant("the initial value"))
+    require_variable(target).assign(value.constant("the initial value"))
     return value
 
 
-@extractor("Variable", "VariableV2", irrelevant=["container", "dtype", "shape", "shared_name"])
+@extractor("Variable", "VariableV2", irrelevant=DECLARATION)
 def _reference(*, context: Context) -> Value | Handle:
     variable = variable_of(context)
     return variable.read() if variable.has_value else variable

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from mo_ext.errors import ConversionError, printable
 from mo_ext.limits import MAX_INLINED_NODES, MAX_NESTING
 
-from .files.graph import Function, FunctionRef
+from .files import Function, FunctionRef
 
 
 class InliningBudget:

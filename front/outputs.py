@@ -7,8 +7,7 @@ from collections.abc import Collection
 from mo_ext.errors import ConversionError
 
 from .cuts import FEEDS, MUST_BE_FED
-from .files import FunctionRef, GraphDef, Node
-from .files.model import VARIABLE_OPS
+from .files import VARIABLE_OPS, FunctionRef, GraphDef, Node
 from .topology import Nodes, downstream, is_pivot, node_of, producer, upstream
 
 _OPTIMIZERS = ("Apply", "SparseApply", "ResourceApply", "ResourceSparseApply")

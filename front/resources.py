@@ -13,12 +13,10 @@ from mo_ext.errors import OpError
 from mo_ext.ir import STRING, Array, Const, DType, Value, type_name
 
 from .extractor import Handle
-from .files import ModelFile, Node, variable_values
+from .files import NOT_SHARED, ModelFile, Node, variable_values
 
 Entries: TypeAlias = tuple[Array, Array]
 """A vector of keys, and one value or row of values for each."""
-
-_NOT_SHARED = b"cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 
 
 class Resources:
@@ -39,7 +37,7 @@ class Resources:
         shared_name = node.attrs.get("shared_name")
         if not shared_name and (node.attrs.get("use_node_name_sharing") or "Var" in node.op):
             shared_name = node.name.encode()
-        if shared_name in (None, b"", _NOT_SHARED):
+        if shared_name in (None, b"", NOT_SHARED.encode()):
             return prefix + node.name
         return str(node.attrs.get("container") or ""), str(shared_name)
 

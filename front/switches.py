@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from .files import Node
-from .files.graph import Function
+from .files import Function, Node
 from .frames import MERGES, SWITCHES, Region, passing, structure_loops
 from .nesting import check_nesting
+from .topology import node_of
 
 _FORKS = (*SWITCHES, "_SwitchN")
 _PORTS = {"output_false": 0, "output_true": 1}
@@ -85,7 +85,7 @@ class _Branches:
         self.places[node.name] = _Place(sides, level)
 
     def place_of(self, reference: str) -> _Place:
-        name = reference.partition(":")[0]
+        name = node_of(reference)
         if name not in self.places or self.region.is_known(reference):
             return _Place()
         sides, level = self.places[name]
@@ -97,7 +97,7 @@ class _Branches:
     def _original(self, reference: str) -> str:
         """A tensor, before any identities. Those that are converted already count too."""
         seen = set()
-        while (node := self.region.nodes.get(reference.partition(":")[0])) and node not in seen:
+        while (node := self.region.nodes.get(node_of(reference))) and node not in seen:
             if node.op != "Identity" or not node.inputs:
                 break
             seen.add(node)

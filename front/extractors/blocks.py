@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 from math import prod
 
 from mo_ext import ops
@@ -87,7 +86,7 @@ def space_to_batch_nd(x: Value, block_shape: Value, paddings: Value) -> Value:
 def batch_to_space_nd(x: Value, block_shape: Value, crops: Value) -> Value:
     block = _block(x, block_shape)
     before, after = padding_widths(crops, len(block))
-    _check_blocks(ops.size(x, 0), reduce(Value.__mul__, block))
+    _check_blocks(ops.size(x, 0), ops.product_of(block))
     return ops.BatchToSpace(x, block, tuple(before), tuple(after))
 
 

@@ -10,14 +10,14 @@ from mo_ext.errors import OpError
 from mo_ext.ir import BOOL, STRING, Value
 
 from ..extractor import Handle, extractor
-from ..files.graph import Function, FunctionRef
+from ..files import Function, FunctionRef
 from ..flow import Outputs, Stopped, Unavailable, branch, loop
 from ..importer import FAILED, Call, Context, Failed
 
 Body = FunctionRef | Function
 """A function of the library, or one made from the nodes of a TensorFlow 1 branch or loop."""
 
-_SIGNATURE = ["Tcond", "Tin", "Tout", "output_shapes"]
+_SIGNATURE = ["Tin", "Tout", "output_shapes"]
 _SAME_RANK = "A result has the same rank on every path, and is no table or variable chosen there."
 
 
@@ -49,7 +49,9 @@ def _truth(x: Value | Handle) -> Value:
     return x if x.dtype == BOOL else ops.not_equal(x, b"" if x.dtype == STRING else 0)
 
 
-@extractor("If", "StatelessIf", irrelevant=_SIGNATURE, limits=_SAME_RANK, takes_failed=True)
+@extractor(
+    "If", "StatelessIf", irrelevant=[*_SIGNATURE, "Tcond"], limits=_SAME_RANK, takes_failed=True
+)
 def if_(
     predicate: Value | Handle,
     *arguments: Value | Handle,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 
@@ -97,7 +96,7 @@ def conv(
         raise OpError("it takes 1 to 3 spatial axes, and filters with as many")
     form = Format.named(data_format, filters.rank)
     sizes = ops.sizes(x)
-    batch = reduce(Value.__mul__, sizes[:batch_dims], ops.const(1))
+    batch = ops.product_of(sizes[:batch_dims])
     flat = form.enter(ops.reshape(x, [batch, *sizes[batch_dims:]]))
     if isinstance(depth := filters.shape[-2], int):
         flat = with_length(flat, 1, groups * depth, _CHANNELS)
@@ -177,7 +176,7 @@ def _convolve_patches(x: Value, filters: Value, slides: Sequence[ops.Slide]) -> 
     )
     windows = patches(ops.gather(x, ops.arange(groups * depth), 1), slides, widths)
     places = ops.sizes(windows)[: x.rank - 1]
-    rows, taps = reduce(Value.__mul__, places), reduce(Value.__mul__, widths)
+    rows, taps = ops.product_of(places), ops.product_of(widths)
     left = ops.transpose(ops.reshape(windows, [rows, taps, groups, depth]), [2, 0, 1, 3])
     right = ops.reshape(filters[..., : groups * share], [taps * depth, groups, share])
     product = ops.MatMul(
@@ -252,7 +251,7 @@ def _spread(
         raise OpError(f"it takes floats, and filters of rank {form.rank} with a static shape")
     *widths, depth, count = ops.static_shape(filters)
     x = with_length(form.enter(x), 1, count, _CHANNELS)
-    lengths = [ops.cast(shape[axis], I64) for axis in range(len(shape.as_dims()))]
+    lengths = [ops.cast(length, I64) for length in ops.elements_of(shape)]
     if len(lengths) == len(widths):
         lengths = [ops.size(x, 0), ops.const(depth), *lengths]
     else:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 from typing import NamedTuple
 
 from mo_ext import ops
@@ -30,7 +29,7 @@ class _Term(NamedTuple):
         arranged = self.arranged([label for group in groups for label in group])
         if all(len(group) == 1 for group in groups):
             return arranged
-        sizes = [reduce(Value.__mul__, self.sizes(group)) if group else 1 for group in groups]
+        sizes = [ops.product_of(self.sizes(group)) for group in groups]
         return ops.reshape(arranged, sizes)
 
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import F32, I32, I64, INT32_MAX, INT32_MIN, TYPE_BOUNDS, Value, dims
+from mo_ext.ir import F32, I32, I64, INT32_MAX, INT32_MIN, TYPE_BOUNDS, DType, Value, dims
 
 from ..extractor import extractor
+from .arithmetic import floor_div
 from .ragged import whole_rows
 
 
@@ -129,3 +130,21 @@ def ragged_bincount(
     rows = whole_rows(splits, count)
     row = rows.row_of(ops.arange(count, I32))
     return _histogram(bins, size, weights, binary_output, (row, rows.nrows))
+
+
+@extractor("HistogramFixedWidth")
+def fixed_width(values: Value, value_range: Value, bins: Value, *, dtype: DType = I32) -> Value:
+    if value_range.rank != 1 or dims.differ(value_range.shape[0], 2) or bins.rank:
+        raise OpError("it takes a range of two numbers, and one number of bins")
+    x, low, high = ops.flatten(values), value_range[0], value_range[1]
+    ops.check(~(low < high) | (bins < 1), "the range is empty, or there are no bins")
+    count = ops.maximum(bins, 1)
+    if x.is_float:
+        ops.check(ops.IsNaN(x), "a value is NaN")
+    else:
+        x, low, high = (ops.cast(number, I64) for number in (x, low, high))
+    scaled = (ops.minimum(ops.maximum(x, low), high) - low) * ops.cast(count, x.dtype)
+    width = ops.where(low < high, high - low, 1)
+    slots = ops.minimum(ops.maximum(ops.cast(floor_div(scaled, width), I32), 0), count - 1)
+    ones = ops.full_like(slots, 1)
+    return ops.cast(ops.ScatterElements(ops.full([count], 0, I32), slots, ones, 0, "sum"), dtype)

@@ -11,10 +11,11 @@ from mo_ext.errors import OpError
 from mo_ext.ir import I32, DType, Value, dims
 
 from ..extractor import Handle, extractor
-from ..files.tensors import Shape
+from ..files import Shape
 from ..lists import ElementShape, TensorList
 
-_TYPES = ["element_dtype", "shape_type"]
+_ELEMENT_TYPE = ["element_dtype"]
+_TYPES = [*_ELEMENT_TYPE, "shape_type"]
 _EVEN = "All elements must have one shape; the model raises otherwise."
 
 
@@ -77,31 +78,31 @@ def length(handle: Handle) -> Value:
     return _list(handle).length
 
 
-@extractor("TensorListGetItem", irrelevant=_TYPES)
+@extractor("TensorListGetItem", irrelevant=_ELEMENT_TYPE)
 def get_item(handle: Handle, index: Value, element_shape: Value) -> Value:
     return ops.take(_list(handle).to_read(_shape(element_shape)), ops.reshape(index, []))
 
 
-@extractor("TensorListSetItem", irrelevant=_TYPES, limits=_EVEN)
+@extractor("TensorListSetItem", irrelevant=_ELEMENT_TYPE, limits=_EVEN)
 def set_item(
     handle: Handle, index: Value, item: Value, *, resize_if_index_out_of_bounds: bool = False
 ) -> TensorList:
     return _list(handle).put(index, item, resize_if_index_out_of_bounds)
 
 
-@extractor("TensorListPushBack", irrelevant=_TYPES, limits=_EVEN)
+@extractor("TensorListPushBack", irrelevant=_ELEMENT_TYPE, limits=_EVEN)
 def push_back(handle: Handle, item: Value) -> TensorList:
     return _list(handle).append(item)
 
 
-@extractor("TensorListPopBack", irrelevant=_TYPES)
+@extractor("TensorListPopBack", irrelevant=_ELEMENT_TYPE)
 def pop_back(handle: Handle, element_shape: Value) -> dict[str, Any]:
     rows = _list(handle).to_read(_shape(element_shape))
     last = ops.take(rows, ops.size(rows, 0, I32) - 1)
     return {"output_handle": TensorList.of(rows[:-1]), "tensor": last}
 
 
-@extractor("TensorListStack", irrelevant=_TYPES)
+@extractor("TensorListStack", irrelevant=_ELEMENT_TYPE)
 def stack(handle: Handle, element_shape: Value, *, num_elements: int = -1) -> Value:
     items = _list(handle)
     if num_elements != -1:
@@ -109,7 +110,7 @@ def stack(handle: Handle, element_shape: Value, *, num_elements: int = -1) -> Va
     return items.to_read(_shape(element_shape))
 
 
-@extractor("TensorListGather", irrelevant=_TYPES)
+@extractor("TensorListGather", irrelevant=_ELEMENT_TYPE)
 def gather(handle: Handle, indices: Value, element_shape: Value) -> Value:
     return _gathered(_list(handle), indices, _shape(element_shape))
 
@@ -129,7 +130,7 @@ def scatter(
     return _scattered(blank, indices, tensor, grows=count.bounds[0] < 0)
 
 
-@extractor("TensorListScatterIntoExistingList", irrelevant=_TYPES, limits=_EVEN)
+@extractor("TensorListScatterIntoExistingList", irrelevant=_ELEMENT_TYPE, limits=_EVEN)
 def scatter_into(handle: Handle, tensor: Value, indices: Value) -> TensorList:
     return _scattered(_list(handle), indices, tensor, grows=True)
 

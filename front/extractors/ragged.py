@@ -57,7 +57,7 @@ class Rows(NamedTuple):
 
 
 def _greatest(counts: Value) -> Value:
-    return ops.assume(ops.reduce_max(ops.concat([ops.const([0], I32), counts])), 0, float("inf"))
+    return ops.assume(ops.longest_row(counts), 0, float("inf"))
 
 
 def _check_first_split(splits: Value, matters: Value | bool = True) -> None:

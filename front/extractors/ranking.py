@@ -116,7 +116,7 @@ def ctc_greedy_decoder(
         kept &= ops.not_equal(labels, ops.pad(labels, [0, 1], [0, 0], -1)[:, :-1])
     ones = ops.cast(kept, I32)
     columns = ops.compress(ops.CumSum(ones, 1, exclusive=True), kept)
-    longest = ops.reduce_max(ops.concat([ops.const([0], I32), ops.reduce_sum(ones, 1)]))
+    longest = ops.longest_row(ops.reduce_sum(ones, 1))
     return {
         "decoded_indices": ops.stack([ops.argwhere(kept)[:, 0], ops.cast(columns, I64)], 1),
         "decoded_values": ops.cast(ops.compress(labels, kept), I64),

@@ -13,7 +13,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import F32, I32, I64, INT32_MAX, DType, Value, dims
 
 from ..extractor import extractor
-from .arithmetic import floor_div, quotient
+from .arithmetic import quotient
 from .axes import Along, axis_mask, listed_axes
 
 _Reduce = Callable[[Value, Sequence[int], bool], Value]
@@ -164,21 +164,3 @@ def _scan(
     for power in range(max(longest - 1, 0).bit_length()):
         totals = combine(totals, earlier(totals, 1 << power))
     return along.restore(totals)
-
-
-@extractor("HistogramFixedWidth")
-def histogram(values: Value, value_range: Value, bins: Value, *, dtype: DType = I32) -> Value:
-    if value_range.rank != 1 or dims.differ(value_range.shape[0], 2) or bins.rank:
-        raise OpError("it takes a range of two numbers, and one number of bins")
-    x, low, high = ops.flatten(values), value_range[0], value_range[1]
-    ops.check(~(low < high) | (bins < 1), "the range is empty, or there are no bins")
-    count = ops.maximum(bins, 1)
-    if x.is_float:
-        ops.check(ops.IsNaN(x), "a value is NaN")
-    else:
-        x, low, high = (ops.cast(number, I64) for number in (x, low, high))
-    scaled = (ops.minimum(ops.maximum(x, low), high) - low) * ops.cast(count, x.dtype)
-    width = ops.where(low < high, high - low, 1)
-    slots = ops.minimum(ops.maximum(ops.cast(floor_div(scaled, width), I32), 0), count - 1)
-    ones = ops.full_like(slots, 1)
-    return ops.cast(ops.ScatterElements(ops.full([count], 0, I32), slots, ones, 0, "sum"), dtype)

@@ -155,7 +155,7 @@ def broadcast_to(x: Value, shape: Value) -> Value:
         old in (1, new) for old, new in zip(x.shape[::-1], wanted[::-1])
     ):
         return ops.broadcast_to(x, target)
-    sizes = [ops.cast(target[axis], I64) for axis in range(len(wanted))]
+    sizes = [ops.cast(length, I64) for length in ops.elements_of(target)]
     for axis in range(-x.rank, 0):
         old, new = ops.size(x, axis), sizes[axis]
         if x.shape[axis] not in (1, wanted[axis]):
@@ -179,8 +179,7 @@ def _with_length(x: Value, axis: int, length: Value) -> Value:
 def broadcast_args(first: Value, second: Value) -> Value:
     rank = max(len(first.as_dims()), len(second.as_dims()))
     a, b = (
-        [ops.like(1, shape)] * (rank - len(shape.as_dims()))
-        + [shape[axis] for axis in range(len(shape.as_dims()))]
+        [ops.like(1, shape)] * (rank - len(shape.as_dims())) + ops.elements_of(shape)
         for shape in (first, second)
     )
     return ops.vector([_broadcast_size(*pair) for pair in zip(a, b)], first.dtype)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
 from typing import NamedTuple
 
 from mo_ext import ops
@@ -60,7 +59,7 @@ def _pivots(matrix: Value) -> list[Value]:
 
 @extractor("MatrixDeterminant", limits=_LIMITS)
 def determinant(matrix: Value) -> Value:
-    return reduce(Value.__mul__, _pivots(matrix))
+    return ops.product_of(_pivots(matrix))
 
 
 @extractor("LogMatrixDeterminant", limits=_LIMITS)

@@ -9,7 +9,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import I32, I64, Value, dims
 
 from ..extractor import Extractor, extractor
-from .arithmetic import divide
+from .arithmetic import quotient
 from .sparse_tensor import SORT_LIMIT, Runs, SparseTensor, check_same_shape, run_starts, with_rank
 
 
@@ -66,8 +66,7 @@ def _dense_at_entries(tensor: SparseTensor, dense: Value) -> Value:
 
 def _divide(x: Value, divisor: Value) -> Value:
     ops.check(ops.equal(divisor, 0), "the divisor is zero")  # here even for floats
-    quotient: Value = divide(x, divisor)
-    return quotient
+    return quotient(x, divisor)
 
 
 def _with_dense(op_type: str, function: Callable[[Value, Value], Value]) -> Extractor:

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import BOOL, F32, F64, I32, I64, STRING, DType, Value
+from mo_ext.ir import BOOL, F32, F64, I64, STRING, DType, Value
 
 from ..extractor import extractor
+from .axes import listed_axes
 
 _WIDEST = 4096
 _FLOAT_FORMAT = f"of up to 32 bits, in fixed notation with up to {ops.MOST_DECIMALS} decimals"
@@ -96,7 +97,7 @@ def fingerprint(data: Value, method: Value) -> Value:
 
 def _sparse_tokens(strings: Value, split: Sequence[Value]) -> dict[str, Value]:
     rows, columns, tokens = split
-    width = ops.reduce_max(ops.concat([ops.const([0], I32), columns + 1]))
+    width = ops.longest_row(columns + 1)
     return {
         "indices": ops.cast(ops.stack([rows, columns], 1), I64),
         "values": tokens,
@@ -183,9 +184,7 @@ def string_join(*parts: Value, separator: bytes = b"") -> Value:
 @extractor("ReduceJoin", limits="The axes are constants.")
 def reduce_join(x: Value, axes: Value, *, keep_dims: bool = False, separator: bytes = b"") -> Value:
     # The first axis that is listed changes fastest.
-    joined = [ops.normal_axis(axis, x.rank) for axis in axes.constant("the axes").ravel().tolist()]
-    if len(set(joined)) < len(joined):
-        raise OpError("an axis is listed twice")
+    joined = listed_axes(axes, x.rank)
     kept = [axis for axis in range(x.rank) if axis not in joined]
     result = ops.join_trailing_axes(ops.transpose(x, kept + joined[::-1]), len(joined), separator)
     return ops.expand_dims(result, joined) if keep_dims else result

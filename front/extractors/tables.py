@@ -14,7 +14,7 @@ from ..importer import Context
 from ..resources import Entries, Table
 
 _SHARING = ["container", "shared_name", "use_node_name_sharing"]
-_TYPES = ["Tin", "Tout", "Tkey", "Tval", "Tkeys", "Tvalues"]
+_TYPES = ["Tin", "Tout"]
 _AT_LOADING = "the keys and values must be known at conversion"
 
 
@@ -103,7 +103,7 @@ def _fill(handle: Value | Handle, keys: Value, values: Value, replaces: bool) ->
     "LookupTableImportV2",
     "InitializeTable",
     "InitializeTableV2",
-    irrelevant=_TYPES,
+    irrelevant=[*_TYPES, "Tkey", "Tval"],
     limits=_AT_LOADING,
 )
 def import_entries(
@@ -185,7 +185,7 @@ def size(table_handle: Value | Handle) -> Value:
 @extractor(
     "LookupTableExport",
     "LookupTableExportV2",
-    irrelevant=_TYPES,
+    irrelevant=["Tkeys", "Tvalues"],
     limits="no dense tables; entries come in the order in which they were added",
 )
 def export(table_handle: Value | Handle) -> dict[str, Value]:

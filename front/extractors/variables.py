@@ -11,7 +11,7 @@ from ..importer import Context
 from ..resources import Variable
 from .scatter import gather_nd
 
-_DECLARATION = ["container", "dtype", "shape", "shared_name"]
+DECLARATION = ["container", "dtype", "shape", "shared_name"]
 
 
 def variable_of(context: Context) -> Variable:
@@ -21,7 +21,7 @@ def variable_of(context: Context) -> Variable:
     return resources.variables.setdefault(resources.identity(context.node, prefix), new)
 
 
-def _variable(resource: Value | Handle) -> Variable:
+def require_variable(resource: Value | Handle) -> Variable:
     if not isinstance(resource, Variable):
         raise OpError("its first input must be a variable")
     return resource
@@ -29,15 +29,15 @@ def _variable(resource: Value | Handle) -> Variable:
 
 def _read(resource: Value | Handle) -> Value:
     # Freezing may put a constant in place of the handle and leave its readers.
-    return resource if isinstance(resource, Value) else _variable(resource).read()
+    return resource if isinstance(resource, Value) else require_variable(resource).read()
 
 
-@extractor("Variable", "VariableV2", irrelevant=_DECLARATION)
+@extractor("Variable", "VariableV2", irrelevant=DECLARATION)
 def reference_variable(*, context: Context) -> Value:
     return variable_of(context).read()
 
 
-@extractor("VarHandleOp", irrelevant=[*_DECLARATION, "allowed_devices", "debug_name"])
+@extractor("VarHandleOp", irrelevant=[*DECLARATION, "allowed_devices", "debug_name"])
 def var_handle(*, context: Context) -> Handle:
     return variable_of(context)
 

@@ -1,17 +1,18 @@
 """Readers for TensorFlow's files, which need neither TensorFlow nor, for binary ones, protobuf."""
 
-from .checkpoint import Checkpoint, StoredTensor
+from .checkpoint import Checkpoint
 from .diagnosis import is_keras_file
-from .graph import Attr, Function, FunctionRef, GraphDef, Node
+from .graph import Function, FunctionRef, GraphDef, Node
 from .meta_graph import Signature
-from .model import ModelFile, read_graph_def, read_model
+from .model import VARIABLE_OPS, ModelFile, read_graph_def, read_model
 from .paths import confined
 from .tensors import DataType, Shape, Tensor
-from .variables import variable_values
+from .variables import NOT_SHARED, variable_values
 from .vocabulary import read_vocabulary
 
 __all__ = [
-    "Attr",
+    "NOT_SHARED",
+    "VARIABLE_OPS",
     "Checkpoint",
     "DataType",
     "Function",
@@ -21,7 +22,6 @@ __all__ = [
     "Node",
     "Shape",
     "Signature",
-    "StoredTensor",
     "Tensor",
     "confined",
     "is_keras_file",

@@ -17,7 +17,7 @@ _TABLE_OPS = ("MutableHashTable", "MutableDenseHashTable")  # And their longer v
 _STORES = {"Assign": 2, "AssignVariableOp": 2, "LookupTableImport": 3, "LookupTableImportV2": 3}
 _FORWARDS = ("Identity", "IdentityN", "RefIdentity", "Snapshot")
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
-_ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # The shared name that means "not shared".
+NOT_SHARED = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # The shared name of anonymous resources.
 
 
 def variable_values(model: ModelFile) -> Mapping[str, tuple[StoredTensor, ...]]:
@@ -219,7 +219,7 @@ def _text_attr(node: Node, name: str) -> str:
 
 def _resource(node: Node) -> tuple[str, str, str]:
     shared_name = _text_attr(node, "shared_name")
-    if shared_name in ("", _ANONYMOUS):
+    if shared_name in ("", NOT_SHARED):
         shared_name = node.name
     return node.op, _text_attr(node, "container"), shared_name
 
