@@ -9,8 +9,9 @@ import numpy as np
 from mo_ext import ops
 from mo_ext.ir import Port, Value, dims
 
-from .lookups import as_lookup, is_table_lookup, without_casts
+from .lookups import as_lookup, without_casts
 from .masks import as_masked, data_under
+from .repeats import counts_up
 from .rewriter import rule
 from .simplify import uniform
 
@@ -122,18 +123,14 @@ def _bag_of_rows(
     rows, ids = op.segment_ids, lookup.indices
     if weights and weights.shape[0] != ids.shape[0] and not dims.differ(weights.shape[0], 1):
         weights = ops.broadcast_to(ops.flatten(weights), ops.shape_of(ids))
-    keep = None
     if op.is_sorted:
         ops.check_sorted_segments(rows, op.count)
-    elif rows.bounds[0] < 0:
-        keep = rows >= 0
-        vocabulary = ops.stored_shape(table)[0]
-        is_bad = ops.outside(ops.as_index(ids, vocabulary), vocabulary)
-        ops.check_columns(is_bad, [f"{lookup.origin}: an id is out of range"])
+    keep = None if op.is_sorted or rows.bounds[0] >= 0 else rows >= 0
     dense_shape = ops.vector([op.count or ops.segment_count(rows)])
     return ops.EmbeddingBag(
         _as_matrix(table), ids, keep, weights and ops.flatten(weights), rows, dense_shape,
         op.combiner, None, False, lookup.origin, op.origin,  # type: ignore[arg-type]
+        checks_dropped_ids=True,
     )  # fmt: skip
 
 
@@ -157,7 +154,8 @@ def bag_over_its_weights(op: ops.Binary) -> Value | None:
     filled = fill and _before_filling(weights, fill)
     if not (fill and filled and _has_entries_of(bag, fill) and weights.shape[1:] == (1,)):
         return None
-    if filled[1] != 1 or Entries.of_bag(bag).unmasked(filled[0]) is not bag.weights:
+    unmasked = Entries.of_bag(bag).unmasked(filled[0])
+    if filled[1] != 1 or unmasked is None or unmasked is not bag.weights:
         return None
     return bag.replace(combiner=combiner, divides_by_zero=isinstance(op, ops.Divide))
 
@@ -211,45 +209,12 @@ def bag_of_full_rows(op: ops.EmbeddingBag) -> Value | None:
     batch, places = op.shape[0], dims.exact_quotient(op.rows.size, op.shape[0])
     if isinstance(numbers, ops.Broadcast) and numbers.x.shape == (batch, 1) and numbers.rank == 2:
         numbers = ops.unviewed(numbers.x)
-    if not _counts_up(numbers, batch) or not isinstance(places, int) or not places:
+    if numbers.size != batch or not counts_up(ops.flatten(numbers)):
+        return None
+    if not isinstance(places, int) or not places:
         return None
     tensors = [x for x in (op.ids, op.keep, op.weights) if x]
     if any(x.shape != op.rows.shape for x in tensors):
         return None
     ids, keep, weights = (x and ops.reshape(x, [-1, places]) for x in (op.ids, op.keep, op.weights))
     return op.replace(ids=ids, keep=keep, weights=weights, rows=None, dense_shape=None)
-
-
-def _counts_up(numbers: Value, count: dims.Dim) -> bool:
-    if numbers.size != count:
-        return False
-    if numbers.const is not None:
-        return np.array_equal(numbers.const.ravel(), np.arange(numbers.const.size))
-    return (
-        isinstance(numbers, ops.Range) and numbers.start.is_always(0) and numbers.step.is_always(1)
-    )
-
-
-@rule(ops.ReduceSum, ops.ReduceMean, stage="bags")
-def bag_of_dense_rows(op: ops.Reduction) -> Value | None:
-    """The sum or mean of the rows that a matrix of ids looks up, weighted or not, is a bag."""
-    if op.axes != (1,) or op.x.rank != 3:
-        return None
-    lookup, weights = op.x, None
-    if isinstance(op.x, ops.Multiply) and isinstance(op, ops.ReduceSum):
-        lookup, weights = op.x.inputs if is_table_lookup(op.x.left) else op.x.inputs[::-1]
-        if isinstance(weights, ops.Broadcast):
-            weights = weights.x
-        if weights.shape != (*lookup.shape[:2], 1):
-            return None
-    if not is_table_lookup(lookup):
-        return None
-    assert isinstance(lookup, ops.Take | ops.Gather)
-    ids, is_mean = lookup.indices, isinstance(op, ops.ReduceMean)
-    if ids.rank != 2 or (is_mean and dims.lower_bound(ids.shape[1]) < 1):
-        return None
-    bag = ops.EmbeddingBag(
-        lookup.data, ids, None, weights and ops.squeeze(weights, 2), None, None,
-        "mean" if is_mean else "sum", lookup_node=lookup.origin,
-    )  # fmt: skip
-    return ops.expand_dims(bag, 1) if op.keep_dims else bag
