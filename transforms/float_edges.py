@@ -1,17 +1,16 @@
-"""Gets TensorFlow's answers where the runtime's differ: NaN, quotients, padding, empty sums."""
+"""Gets TensorFlow's floats where the runtime's differ: NaN, and the last bit of a quotient."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import I32, Op, Value
+from mo_ext.ir import Op, Value
 
-from .rewriter import Flow, rule
+from .rewriter import Flow
 
 _STEP_FUNCTIONS = (ops.Floor, ops.Ceiling, ops.Round, ops.Bucketize, ops.Comparison)
 _MENDED = (ops.Maximum, ops.Minimum, ops.Exp, ops.Divide, ops.Relu, ops.Clamp)
-_FEWEST_UNCHAINED = 9  # rows; which of fewer are chained depends on the number of threads
 _DEPTH = 4  # how far back to look for the proof that a tensor holds no NaN
 
 
@@ -76,66 +75,3 @@ def mend_floats(flow: Flow) -> Flow:
         return _keeping_nan(op) or _with_true_quotients(op)
 
     return flow.rebuild(mended)
-
-
-@rule(ops.Pad, stage="lower")
-def run_time_filler(op: ops.Pad) -> Value | None:
-    """The padding is a choice, where its value is no constant: the runtime would pad with zeros."""
-    if op.mode != "constant" or op.filler.const is not None:
-        return None
-    inside = ops.pad(ops.full_like(op.x, 1, I32), op.before, op.after) > 0
-    return ops.Select(inside, ops.pad(op.x, op.before, op.after), op.filler)
-
-
-@rule(ops.MatMul)
-def empty_product(op: ops.MatMul) -> Value | None:
-    """A product over no terms is zero. The runtime fails to compile one."""
-    if op.a.shape[-2 if op.transpose_a else -1] != 0 or not all(map(ops.has_value, op.shape)):
-        return None
-    return ops.full([ops.dim_value(dim) for dim in op.shape], 0, op.dtype)
-
-
-@rule(ops.DFT, ops.RDFT, ops.IRDFT)
-def empty_transform(op: Op) -> Value | None:
-    """The transform of no signals is empty. The runtime crashes on one."""
-    if op.size != 0 or not all(map(ops.has_value, op.shape)):
-        return None
-    return ops.full([ops.dim_value(dim) for dim in op.shape], 0, op.dtype)
-
-
-@rule(ops.Reshape, stage="finish")
-def scalar_by_squeezing(op: ops.Reshape) -> Value | None:
-    """A scalar is a squeezed vector. Reshaping a matrix product to one crashes the runtime."""
-    if op.rank or op.x.rank < 2:
-        return None
-    return ops.Squeeze(ops.Reshape(op.x, ops.const([1])), (0,))
-
-
-def _is_chainable(op: Op) -> bool:
-    """Whether the runtime would join this layer and its like into one kernel."""
-    if not (isinstance(op, ops.MatMul) and op.rank == 2 and op.is_static and not op.transpose_a):
-        return False
-    return (
-        op.shape[0] in range(1, _FEWEST_UNCHAINED)
-        and op.b.is_static
-        and max(ops.static_shape(op.b)) <= 256
-    )
-
-
-@rule(ops.MatMul, stage="finish")
-def unchained_product(op: ops.MatMul) -> Value | None:
-    """Spare rows keep small layers apart: the runtime crashes on compiling some such chains."""
-    if not _is_chainable(op):
-        return None
-    seen: set[Op] = set()
-    pending = [op.a.op]
-    while pending and not _is_chainable(pending[-1]):
-        source = pending.pop()
-        if isinstance(source, ops.Elementwise | ops.Softmax) and source not in seen:
-            seen.add(source)
-            pending += (x.op for x in source.inputs if x.is_float)
-    if not pending:
-        return None
-    rows, width = ops.static_shape(op.a)
-    longer = ops.concat([op.a, ops.full([_FEWEST_UNCHAINED - rows, width], 0, op.dtype)])
-    return op.replace(a=longer)[:rows]

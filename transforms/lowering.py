@@ -1,11 +1,13 @@
-"""Replaces every op that OpenVINO lacks by those that it has."""
+"""Replaces every op that OpenVINO lacks, or would get wrong, by those that it has."""
 
 from __future__ import annotations
 
 from mo_ext import ops
-from mo_ext.ir import STRING, Check, Op, Value, dims
+from mo_ext.ir import I32, STRING, Check, Op, Value, dims
 
 from .rewriter import Replacement, rule
+
+_FEWEST_UNCHAINED = 9  # rows; which of fewer are chained depends on the number of threads
 
 
 @rule(Op, stage="lower")
@@ -51,10 +53,65 @@ def gather_without_batch(op: ops.Gather) -> Value | None:
 
 
 @rule(ops.Abs, stage="finish")
-def magnitude_by_choice(op: ops.Abs) -> Value | None:
-    """|x| is -x or x.
+def magnitude_of_a_row(op: ops.Abs) -> Value | None:
+    """A vector's magnitudes are those of a matrix of one row.
 
     The runtime takes a vector for a shape, and moves its Abs before any Concat that it finds there,
     even if others read that too.
     """
-    return ops.Select(op.x < 0, -op.x, op.x) if op.rank == 1 else None
+    return ops.squeeze(ops.Abs(ops.expand_dims(op.x, 0)), 0) if op.rank == 1 else None
+
+
+@rule(ops.Pad, stage="lower")
+def run_time_filler(op: ops.Pad) -> Value | None:
+    """The padding is a choice, where its value is no constant: the runtime would pad with zeros."""
+    if op.mode != "constant" or op.filler.const is not None:
+        return None
+    inside = ops.pad(ops.full_like(op.x, 1, I32), op.before, op.after) > 0
+    return ops.Select(inside, ops.pad(op.x, op.before, op.after), op.filler)
+
+
+@rule(ops.MatMul)
+def empty_product(op: ops.MatMul) -> Value | None:
+    """A product over no terms is zero. The runtime fails to compile one."""
+    if op.a.shape[-2 if op.transpose_a else -1] != 0 or not all(map(ops.has_value, op.shape)):
+        return None
+    return ops.full([ops.dim_value(dim) for dim in op.shape], 0, op.dtype)
+
+
+@rule(ops.Reshape, stage="finish")
+def scalar_by_squeezing(op: ops.Reshape) -> Value | None:
+    """A scalar is a squeezed vector. Reshaping a matrix product to one crashes the runtime."""
+    if op.rank or op.x.rank < 2:
+        return None
+    return ops.Squeeze(ops.Reshape(op.x, ops.const([1])), (0,))
+
+
+def _is_chainable(op: Op) -> bool:
+    """Whether the runtime would join this layer and its like into one kernel."""
+    if not (isinstance(op, ops.MatMul) and op.rank == 2 and op.is_static and not op.transpose_a):
+        return False
+    return (
+        op.shape[0] in range(1, _FEWEST_UNCHAINED)
+        and op.b.is_static
+        and max(ops.static_shape(op.b)) <= 256
+    )
+
+
+@rule(ops.MatMul, stage="finish")
+def unchained_product(op: ops.MatMul) -> Value | None:
+    """Spare rows keep small layers apart: the runtime crashes on compiling some such chains."""
+    if not _is_chainable(op):
+        return None
+    seen: set[Op] = set()
+    pending = [op.a.op]
+    while pending and not _is_chainable(pending[-1]):
+        source = pending.pop()
+        if isinstance(source, ops.Elementwise | ops.Softmax) and source not in seen:
+            seen.add(source)
+            pending += (x.op for x in source.inputs if x.is_float)
+    if not pending:
+        return None
+    rows, width = ops.static_shape(op.a)
+    longer = ops.concat([op.a, ops.full([_FEWEST_UNCHAINED - rows, width], 0, op.dtype)])
+    return op.replace(a=longer)[:rows]

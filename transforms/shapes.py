@@ -34,10 +34,31 @@ def sizes_from_their_sources(op: Op) -> Value | None:
     return ops.vector(scalars, op.dtype) if op.rank else scalars[0]
 
 
+def _derived_axes(op: ops.Reshape) -> list[int]:
+    """Where inference took a size from the others, although the target gives one at run time."""
+    pairs = enumerate(zip(op.target.as_dims(), op.shape))
+    return [axis for axis, (wanted, dim) in pairs if wanted not in (dim, -1)]
+
+
+def _keep_error(op: Op) -> None:
+    """Before a Reshape is dropped, ask for a check of the size that only it would have read."""
+    if not isinstance(op, ops.Reshape) or op.target.const is not None:
+        return
+    for axis in _derived_axes(op):
+        wanted, others = op.target[axis], ops.sizes(op)
+        differs = ops.not_equal(wanted, ops.cast(others.pop(axis), wanted.dtype))
+        is_wrong = differs & ops.not_equal(wanted, -1) & (ops.product_of(others) > 0)
+        message = f"{op.origin}: the new shape does not fit the tensor"
+        ops.check_columns(is_wrong, [message], is_about_index=False)
+
+
 @rule(ops.View, ops.Broadcast, ops.Tile, ops.Pad)
 def unchanged_shape(op: ops.View | ops.Broadcast | ops.Tile | ops.Pad) -> Value | None:
     """Reshaping, repeating or padding to the same shape does nothing."""
-    return op.x if op.x.shape == op.shape else None
+    if op.x.shape != op.shape:
+        return None
+    _keep_error(op)
+    return op.x
 
 
 @rule(ops.Slice)
@@ -48,11 +69,12 @@ def whole_slice(op: ops.Slice) -> Value | None:
 
 @rule(ops.View)
 def single_view(op: ops.View) -> Value | None:
-    """Of two changes of shape, only the second matters."""
+    """Of two changes of shape, only the second matters. TensorFlow too drops the first's error."""
     inner = op.x
     if not isinstance(inner, ops.View) or inner.equalities:
         return None
     if inner.x.shape == op.shape and not op.equalities:
+        _keep_error(op)
         return inner.x
     if isinstance(op, ops.Reshape) and not op.copies_zeros:
         return ops.Reshape(inner.x, op.target)
@@ -64,7 +86,7 @@ def constant_target(op: ops.Reshape) -> Value | None:
     """A new shape with one unknown size needs no computing: -1 stands for that size."""
     if op.target.const is not None or op.equalities or op.copies_zeros:
         return None
-    if any(wanted not in (dim, -1) for wanted, dim in zip(op.target.as_dims(), op.shape)):
+    if _derived_axes(op):
         return None  # the runtime has to reject a size that turns out wrong
     fixed = [dim if isinstance(dim, int) else -1 for dim in op.shape]
     if fixed.count(-1) > 1 or 0 in fixed or op.size != op.x.size:

@@ -118,3 +118,23 @@ def test_a_static_reshape_of_nothing():
 
     model.assert_matches_tensorflow(ids=[])
     model.assert_matches_tensorflow(ids=[1, 2])
+
+
+@pytest.mark.parametrize("expands", [False, True], ids=["unchanged", "undone"])
+def test_a_dropped_reshape_keeps_its_error(expands):
+    def reshaped(x, rows):
+        return tf.reshape(x[:, None] if expands else x, [rows, 4], "fit")
+
+    model = convert_function(reshaped, x=tf.TensorSpec([None, 4]), rows=tf.TensorSpec([], tf.int32))
+
+    for rows in (3, -1):
+        model.assert_matches_tensorflow(x=np.eye(3, 4), rows=rows)
+    model.assert_raises_like_tensorflow("fit", x=np.eye(3, 4), rows=2)
+
+
+def test_magnitudes_of_large_integers():
+    assert_converts(lambda x: tf.abs(x), x=[2**30 + 1, -(2**30) - 1])
+
+
+def test_magnitudes_of_zeros_are_positive():
+    assert_converts(lambda x: 1 / tf.abs(x), x=[-0.0, 0.0, -2.0])
