@@ -24,6 +24,7 @@ from mo_ext.ir import (
     unknown,
 )
 
+from .preprocessing import renewed
 from .rewriter import Flow
 
 
@@ -32,7 +33,7 @@ def pack(flow: Flow) -> Flow:
     groups = list(_groups(flow))
     if not groups:
         return flow
-    renewed = cache(_renewed)
+    new_dim = cache(renewed)
     taken = {name for x in flow.parameters for name in x.names}
     spare = (f"packed_{number}" for number in count())
     names = (name for name in spare if taken.isdisjoint((name, f"{name}_lengths")))
@@ -47,7 +48,7 @@ def pack(flow: Flow) -> Flow:
             varies = len(fixed) < len(members)
             shape[joined.axis] = unknown() if varies else sum(fixed)
             packed = ops.PackedInput(
-                (scope.origin,), joined.dtype, tuple(map(renewed, shape)), None,
+                (scope.origin,), joined.dtype, tuple(map(new_dim, shape)), None,
                 flow.parameters, members, joined.axis, () if varies else fixed,
             )  # fmt: skip
             made = _VaryingPack(packed) if varies else _Pack(packed)
@@ -59,7 +60,7 @@ def pack(flow: Flow) -> Flow:
             case Parameter() if old in packs:
                 return packs[old].member(old)
             case Parameter():
-                inputs.append(old.replace(declared_shape=tuple(map(renewed, old.shape))))
+                inputs.append(old.replace(declared_shape=tuple(map(new_dim, old.shape))))
                 return inputs[-1]
             case ops.Size() if holder := _holder_of_length(old, packs):
                 return holder.lengths_of([old.x])[0]
@@ -73,15 +74,6 @@ def pack(flow: Flow) -> Flow:
 
     done = flow.rebuild(change_or_join)
     return type(flow)(inputs, done.results, (*scope.checks, *done.checks))
-
-
-def _renewed(dim: Dim) -> Dim:
-    """A symbol is read from the input where it first appeared, which may be gone."""
-    symbol = dims.symbol_of(dim)
-    if symbol is None:
-        return dim
-    most = None if symbol.upper == inf else int(symbol.upper)
-    return unknown(int(symbol.lower), most, symbol.name)
 
 
 def _groups(flow: Dataflow) -> Iterator[tuple[tuple[Parameter, ...], ops.Concat]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -67,7 +68,7 @@ class Preprocessing(NamedTuple):
                 old = parameters[position]
                 scope.origin = old.origin
                 if adjustment.order:
-                    shape = tuple(_fresh(old.shape[axis]) for axis in adjustment.order)
+                    shape = tuple(renewed(old.shape[axis]) for axis in adjustment.order)
                     parameters[position] = old.replace(declared_shape=shape)
                 adjusted[old] = adjustment.apply(parameters[position])
             flow = flow.rebuild(lambda old, _: adjusted.get(old))
@@ -79,10 +80,13 @@ class Preprocessing(NamedTuple):
         return Dataflow(parameters, results, flow.checks)
 
 
-def _fresh(dim: Dim) -> Dim:
-    """A size with the same bounds, which no longer points at the old input."""
+def renewed(dim: Dim) -> Dim:
+    """A size with the same bounds and name, to be read from a new input instead of the old."""
     symbol = dims.symbol_of(dim)
-    return unknown(symbol.at_least, symbol.at_most, symbol.name) if symbol else dim
+    if symbol is None:
+        return dim
+    most = None if symbol.upper == inf else int(symbol.upper)
+    return unknown(int(symbol.lower), most, symbol.name)
 
 
 def plan_preprocessing(
