@@ -1,4 +1,4 @@
-"""Installs the three top-level source folders inside `mo_ext`; the metadata is in pyproject.toml."""
+"""Installs the three source folders inside `mo_ext`. The metadata is in pyproject.toml."""
 
 from setuptools import find_packages, setup
 
