@@ -36,7 +36,6 @@ if TYPE_CHECKING:
 Progress: TypeAlias = Callable[[str, float], None]
 """Is told the current task, and what fraction of the work is done."""
 
-_NEEDED_STAGES = ("lower", "strings", "finish")  # the rules of all others only make the IR fast
 _NO_PREPROCESSING = Preprocessing({}, {})
 
 
@@ -123,7 +122,7 @@ def _enabled_rules(rules: dict[str, Rule], disabled: Sequence[str]) -> list[Rule
     for name in disabled:
         if name not in rules:
             raise UsageError(printable(f"There is no rule named {name} to disable."))
-        if name in built_in().rules and rules[name].stage in _NEEDED_STAGES:
+        if name in built_in().rules and rules[name].is_needed:
             raise UsageError(printable(f"The rule {name} is no optimization: the IR needs it."))
     return [rule for name, rule in rules.items() if name not in disabled]
 

@@ -103,7 +103,7 @@ def joined_padding(op: ops.Convolution | ops.MaxPool) -> Value | None:
     return op.replace(x=ops.transpose(pad.x, order), slides=tuple(slides))
 
 
-@rule(ops.Convolution, ops.AvgPool, stage="layout")
+@rule(ops.Convolution, ops.AvgPool, stage="layout", is_needed=True)
 def padding_kept_apart(op: ops.Convolution | ops.AvgPool) -> Value | None:
     """Padding one element too many and cutting it off changes nothing.
 

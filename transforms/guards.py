@@ -39,8 +39,10 @@ def _raise_if_any(flow: Dataflow) -> Value:
     messages = [message for check in checks for message in check.messages]
     numbers = {message: number for number, message in enumerate(dict.fromkeys(messages), 1)}
     flags = ops.cast(ops.check_flags(checks), I32)
+    if len(numbers) > 1:
+        flags *= np.array([*map(numbers.get, messages)])
     if len(messages) > 1:
-        flags = ops.reduce_max(flags * np.array([*map(numbers.get, messages)]), keep_dims=True)
+        flags = ops.reduce_max(flags, keep_dims=True)
     if flow.is_static:  # no shape can go stale
         return ops.squeeze(ops.Raise(flags, ops.const(1, I32), tuple(numbers)), 0)
     return ops.reduce_max(ops.Raise(flags, ops.squeeze(flags + 1, 0), tuple(numbers)))

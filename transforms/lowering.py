@@ -71,7 +71,7 @@ def run_time_filler(op: ops.Pad) -> Value | None:
     return ops.Select(inside, ops.pad(op.x, op.before, op.after), op.filler)
 
 
-@rule(ops.MatMul)
+@rule(ops.MatMul, is_needed=True)
 def empty_product(op: ops.MatMul) -> Value | None:
     """A product over no terms is zero. The runtime fails to compile one."""
     if op.a.shape[-2 if op.transpose_a else -1] != 0 or not all(map(ops.has_value, op.shape)):

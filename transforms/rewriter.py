@@ -12,6 +12,7 @@ from mo_ext.ir import Const, Dataflow, Op, Scope, Value
 Replacement: TypeAlias = Value | Sequence[Value] | None
 Flow = TypeVar("Flow", bound=Dataflow)
 
+_NEEDED_STAGES = ("lower", "strings", "finish")
 _MOST_PENDING = 100_000  # rewrites that wait for one another; only rules that never end get there
 
 
@@ -24,23 +25,26 @@ class Rule:
         roots: tuple[type[Op], ...],
         stage: str,
         overrides: bool,
+        is_needed: bool,
     ) -> None:
         self.function = function
         self.name = function.__name__
         self.roots = roots
         self.stage = stage
         self.overrides = overrides
+        self.is_needed = is_needed or stage in _NEEDED_STAGES
 
 
 def rule(
-    *roots: type[Op], stage: str = "simplify", overrides: bool = False
+    *roots: type[Op], stage: str = "simplify", overrides: bool = False, is_needed: bool = False
 ) -> Callable[[Callable[[Any], Replacement]], Rule]:
     """Declare that a function rewrites ops of these classes, or their subclasses, in a stage.
 
     It gets an op whose inputs no rule changes any further, and returns the values that replace its
     outputs, or `None`. It may ask for checks. A `Check` is replaced by another, or by `()`.
+    A rule `is_needed` if the IR is wrong without it, and not only slow.
     """
-    return lambda function: Rule(function, roots, stage, overrides)
+    return lambda function: Rule(function, roots, stage, overrides, is_needed)
 
 
 def rewrite(flow: Flow, rules: Iterable[Rule], applied: Counter[str] | None = None) -> Flow:

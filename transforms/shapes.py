@@ -20,7 +20,10 @@ def size_at_its_source(op: ops.Size) -> Value | None:
 
 
 def _is_cheap(dim: Dim) -> bool:
-    """A sum of many sizes is better read from the tensor that has it."""
+    """A sum of many sizes, or a quotient, is better read from the tensor that has it."""
+    formulas = (symbol.formula for term, _ in dims.ordered_terms(dim) for symbol in term)
+    if any(formula and formula[0] == "floordiv" for formula in formulas):
+        return False
     return len(set(dims.symbols(dim))) <= _MOST_SOURCES and ops.has_value(dim)
 
 

@@ -27,7 +27,7 @@ def _spans(strings: Value) -> ops.Spans:
     return ops.Spans(begins[:-1], ends[:-1], pool).shaped_like(strings)
 
 
-@rule(ops.Add)
+@rule(ops.Add, is_needed=True)
 def add_strings(op: ops.Add) -> Value | None:
     """Adding strings joins them."""
     return ops.join_strings(op.inputs) if op.dtype == STRING else None

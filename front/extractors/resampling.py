@@ -24,8 +24,7 @@ def new_lengths(x: Value, size: Value) -> list[Value]:
         raise OpError("it takes images of rank 4, and a vector with their new size")
     size = with_length(size, 0, 2, "the size must have two elements")
     lengths = [ops.cast(size[axis], I64) for axis in range(2)]
-    for length in (*lengths, *ops.sizes(x)[1:3]):
-        ops.check(length < 1, "a height or width is not positive")
+    ops.check(ops.vector([*lengths, *ops.sizes(x)[1:3]]) < 1, "a height or width is not positive")
     return [n if dims.lower_bound(n.as_dims()[0]) >= 0 else ops.maximum(n, 1) for n in lengths]
 
 

@@ -11,7 +11,7 @@ from tensorflow.core.protobuf import config_pb2
 
 import mo_ext
 from mo_ext.engine import Engine, core_for
-from mo_ext.pipeline import _NEEDED_STAGES, _serialize
+from mo_ext.pipeline import _serialize
 from mo_ext.registry import built_in
 from mo_ext.testing import _assert_same, _assert_within
 
@@ -58,7 +58,7 @@ def draw_options(sketch, read):
     options = {}
     if sketch.chance(0.25):
         share = sketch.either(0.1, 0.5, 1)
-        rules = [name for name, x in built_in().rules.items() if x.stage not in _NEEDED_STAGES]
+        rules = [name for name, x in built_in().rules.items() if not x.is_needed]
         options["disable"] = [name for name in rules if sketch.numbers.random() < share]
     if sketch.chance(0.06):
         options["bad_indices"] = "ignore"
