@@ -237,3 +237,11 @@ def test_columns_of_alternating_widths_keep_their_order():
     assert model.layer_counts["Concat"] == 1
     model.assert_matches_tensorflow(ids=RNG.integers(0, 10, (3, 18)))
     model.assert_matches_tensorflow(ids=[])
+
+
+def test_no_size_is_read_from_a_64_bit_input():
+    model = convert_function(lambda **parts: tf.concat(safe_lookups(**parts)[:3], 1), **SPARSE)
+
+    read = [op.x for op in model.converted.flow.ops if type(op).__name__ == "ShapeOf"]
+
+    assert read and not any(x in model.converted.flow.parameters for x in read)

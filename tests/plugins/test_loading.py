@@ -208,3 +208,9 @@ def test_every_optimization_can_be_disabled():
         names = [rule.name for rule in used if rule.stage == stage]
         model = mo_ext.convert(example, disable=names, verify=True)
         assert not any(record.applied[name] for record in model.records.values() for name in names)
+
+
+@pytest.mark.parametrize("name", ["lower", "add_strings"])
+def test_a_rule_that_the_ir_needs_cannot_be_disabled(name):
+    with pytest.raises(mo_ext.ConversionError, match="the IR needs it"):
+        mo_ext.convert(ROOT / "examples/wide_deep.pb", disable=name)
