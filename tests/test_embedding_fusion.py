@@ -234,7 +234,7 @@ def test_columns_of_alternating_widths_keep_their_order():
 
     model = convert_function(lookups, ids=tf.TensorSpec([None, 18], tf.int32))
 
-    assert model.layer_counts["Concat"] == 1
+    assert model.layer_counts["Join"] == 2  # the ids of each width
     model.assert_matches_tensorflow(ids=RNG.integers(0, 10, (3, 18)))
     model.assert_matches_tensorflow(ids=[])
 

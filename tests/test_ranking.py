@@ -1,5 +1,7 @@
 """The greatest elements, places in sorted rows, and greedy decoding."""
 
+import copy
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -50,10 +52,11 @@ def test_top_k_of_nothing_and_of_too_many():
 def test_top_k_with_an_attribute():
     # TensorFlow no longer runs this op, so it is made from its successor.
     model = convert_function(lambda x: tf.math.top_k(x, 2), x=tf.TensorSpec([None, 9]))
-    node = next(node for node in model.graph_def.node if node.op == "TopKV2")
+    old = copy.deepcopy(model.graph_def)
+    node = next(node for node in old.node if node.op == "TopKV2")
     node.op, node.attr["k"].i = "TopK", 2
     del node.input[1], node.attr["Tk"], node.attr["index_type"]
-    model.converted = convert(model.graph_def, output=["output_0:0", "output_1:0"])
+    model.converted = convert(old, output=["output_0:0", "output_1:0"])
     model.assert_matches_tensorflow(x=TIED[0])
 
 

@@ -14,6 +14,8 @@ from ..ir import TYPE_BOUNDS, Array, Dim, Equality, Symbol, Value, dims
 Observation = tuple[str, Value, Array]
 """A tensor's name, what was inferred of it, and what it was."""
 
+_WORKSPACE = "FusedBatchNormV3", 5  # empty or an unset scalar, depending on the kernel
+
 
 def fetchable(survey: front.Survey, graph: Any) -> dict[str, Value]:
     """The surveyed tensors that a session on this `tf.Graph` can return."""
@@ -22,6 +24,7 @@ def fetchable(survey: front.Survey, graph: Any) -> dict[str, Value]:
         for op in graph.get_operations()
         for tensor in op.outputs
         if graph.is_fetchable(op) and tensor.dtype.is_numpy_compatible
+        if (op.type, tensor.value_index) != _WORKSPACE
     }
     return {
         found.name: found.value

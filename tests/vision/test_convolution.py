@@ -228,10 +228,12 @@ def test_argmax_takes_the_first_of_equals():
 
 @pytest.mark.parametrize("is_training", [False, True])
 def test_batch_norm(is_training):
+    defined = 5 if is_training else 3  # some kernels leave the reserve spaces unset
+
     def layers(x, a, b):
         given = {"x": x, "scale": a, "offset": b, "mean": a * b, "variance": b * b}
         return [
-            op(**given, is_training=is_training, exponential_avg_factor=share)[:5]
+            op(**given, is_training=is_training, exponential_avg_factor=share)[:defined]
             for op, share in [
                 (raw.FusedBatchNorm, 1.0),
                 (raw.FusedBatchNormV2, 0.25),
