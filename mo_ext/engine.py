@@ -12,11 +12,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import InferenceError, printable
+from .errors import CHECK_PREFIX, InferenceError, printable
+from .joining import join_inputs
+from .joints import Sources
 
 Shapes: TypeAlias = list[tuple[int, ...]]
-
-GUARD_PREFIX = "mo-convert check: "
 
 # Lending an array to the runtime takes 2.6 us, in which about this many bytes can be copied.
 _LARGEST_COPY = 64 * 1024
@@ -53,10 +53,20 @@ class Engine:
     """
 
     def __init__(
-        self, path: str, device: str, config: Mapping[str, object], workers: int = 1
+        self,
+        path: str,
+        device: str,
+        config: Mapping[str, object],
+        workers: int = 1,
+        joins_inputs: bool = False,
     ) -> None:
         self._openvino = import_openvino()
         self._core, self.model = self._read(path)
+        self.inputs: list[Any] = self.model.inputs
+        """The IR's own ports, which `run` takes arrays for. Joining changes those of `model`."""
+        self._sources = Sources(range(len(self.inputs)))
+        if joins_inputs:
+            self._sources = join_inputs(self._openvino, self.model)
         self._device = device
         self._config = {"EXECUTION_MODE_HINT": "ACCURACY", **config}
         if workers > 1 and device == "CPU":
@@ -79,6 +89,7 @@ class Engine:
             sound = request
             return results
         except InferenceError:
+            sound = request
             raise
         except RuntimeError as error:
             complaint = _guard_message(str(error))
@@ -114,13 +125,14 @@ class Engine:
             >= 2 * max(1, int(str(compiled.get_property("NUM_STREAMS"))))
             and not any(map(holds_strings, compiled.outputs))
         )
-        return _Request(self._openvino, compiled, synchronous)
+        return _Request(self._openvino, compiled, self._sources, synchronous)
 
 
 class _Request:
     """An infer request with input tensors that last from call to call."""
 
-    def __init__(self, openvino: Any, compiled: Any, synchronous: bool) -> None:
+    def __init__(self, openvino: Any, compiled: Any, sources: Sources, synchronous: bool) -> None:
+        self._sources = sources
         self._tensor_class = openvino.Tensor
         # The public subclass would inspect every input again on every call.
         self._request = openvino._pyopenvino.CompiledModel.create_infer_request(compiled)
@@ -130,29 +142,29 @@ class _Request:
         self._tensors: list[Any] = [None] * len(self._types)
         # A view of each tensor that is ours to overwrite.
         self._views: list[Any] = [None] * len(self._types)
-        self._view_shapes: Shapes | None = None  # set when every input has such a view
+        self._view_shapes: Shapes | None = None  # the request's, if each input has such a view
 
     def run(self, arrays: Sequence[NDArray[Any]], shapes: Shapes) -> Sequence[NDArray[Any]]:
         if shapes == self._view_shapes:
-            for view, array in zip(self._views, arrays):
-                view[...] = array
+            self._sources.refill(arrays, self._views)
         else:
+            given = self._sources(arrays)
             self._view_shapes = shapes
-            self._rebind(arrays, shapes)
+            self._rebind(given)
         if self._synchronous:
             return [*self._request.infer({}, False, False).values()]
         self._request.start_async({}, None)
         self._request.wait()
         return [self._result(port, strings) for port, strings in enumerate(self._string_results)]
 
-    def _rebind(self, arrays: Sequence[NDArray[Any]], shapes: Shapes) -> None:
+    def _rebind(self, arrays: Sequence[NDArray[Any]]) -> None:
         views, tensors = self._views, self._tensors
-        for port, (view, array, shape) in enumerate(zip(views, arrays, shapes, strict=True)):
+        for port, (view, array) in enumerate(zip(views, arrays, strict=True)):
             if view is None or array.nbytes > _LARGEST_COPY:
                 self._bind(port, array)
                 continue
-            if view.shape != shape:
-                tensors[port].shape = shape
+            if view.shape != array.shape:
+                tensors[port].shape = array.shape
                 view = views[port] = tensors[port].data
             view[...] = array
 
@@ -215,7 +227,7 @@ def _register_tokenizers() -> None:
 def _guard_message(report: str) -> str | None:
     """The message of the guard that raised, or None if another layer did."""
     found = re.search(
-        rf"Node {GUARD_PREFIX}(.*?) of type EmbeddingSegmentsSum\n.*bag index: (\d+)", report, re.S
+        rf"Node {CHECK_PREFIX}(.*?) of type EmbeddingSegmentsSum\n.*bag index: (\d+)", report, re.S
     )
     if found is None:
         return None

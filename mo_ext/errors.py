@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+CHECK_PREFIX = "mo-convert check: "
+"""Starts the name of the layer by which an IR raises."""
+
 
 class ConversionError(Exception):
     """The model cannot be converted. The message names the cause and any remedy."""

@@ -1,14 +1,11 @@
 """Calls an IR that has packed inputs with the model's own inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
 from operator import itemgetter
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from .engine import Engine, Shapes
-from .errors import InferenceError, printable
+from .joints import Arrays, Joint, Part, Sizes
 
 
 class PackedCalls:
@@ -16,44 +13,24 @@ class PackedCalls:
 
     def __init__(self, engine: Engine, interface: Any) -> None:
         self._engine = engine
-        positions = {entry["name"]: k for k, entry in enumerate(interface["model_inputs"])}
-        self._packs = [_Pack(layout, interface, positions) for layout in interface["packed"]]
-        packed = {name for pack in self._packs for name in pack.names}
-        self._others = [position for name, position in positions.items() if name not in packed]
+        self._sources = list(_sources(interface))
 
-    def run(
-        self, arrays: Sequence[NDArray[Any]], shapes: Shapes | None = None
-    ) -> Sequence[NDArray[Any]]:
-        given = []
-        for pack in self._packs:
-            given += pack.fill(arrays)
-        given += map(arrays.__getitem__, self._others)
-        return self._engine.run(given)
+    def run(self, arrays: Arrays, shapes: Shapes | None = None) -> Arrays:
+        return self._engine.run([source(arrays) for source in self._sources])
 
 
-class _Pack:
-    def __init__(self, layout: Any, interface: Any, positions: dict[str, int]) -> None:
-        self.names: list[str] = layout["inputs"]
-        members = [positions[name] for name in self.names]
-        self._pick = itemgetter(*members)
-        self._axis: int = layout["axis"]
-        self._has_lengths = "lengths" in layout
-        are_matrices = all(len(interface["model_inputs"][k]["shape"]) == 2 for k in members)
-        self._widths = layout["sizes"] if self._axis == 1 and not are_matrices else None
-
-    def fill(self, arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-        """The packed input, and its lengths if it has any."""
-        parts: Sequence[NDArray[Any]] = self._pick(arrays)
-        if self._widths:
-            parts = [part.reshape(len(part), width) for part, width in zip(parts, self._widths)]
-        try:
-            packed = np.concatenate(parts, self._axis)
-        except ValueError:  # all else about the shapes has been checked
-            rows = dict(zip(self.names, map(len, parts)))
-            first = self.names[0]
-            odd = next(name for name in rows if rows[name] != rows[first])
-            problem = f"input {odd!r} has {rows[odd]} rows, but {first!r} has {rows[first]}"
-            raise InferenceError(printable(problem)) from None
-        if self._has_lengths:
-            return [packed, np.fromiter(map(len, parts), np.int32, len(parts))]
-        return [packed]
+def _sources(interface: Any) -> Iterator[Callable[[Arrays], Any]]:
+    """The packed inputs, each with its lengths if it has any, and then the other inputs."""
+    entries = interface["model_inputs"]
+    others = {entry["name"]: position for position, entry in enumerate(entries)}
+    for layout in interface["packed"]:
+        parts = [Part(others.pop(name), name) for name in layout["inputs"]]
+        if layout["axis"] == 1:
+            parts = [
+                x if len(entries[x.position]["shape"]) == 2 else x._replace(shape=(-1, width))
+                for x, width in zip(parts, layout["sizes"])
+            ]
+        yield Joint(parts, layout["axis"])
+        if "lengths" in layout:
+            yield Sizes(parts, axes=1)
+    yield from map(itemgetter, others.values())

@@ -14,7 +14,7 @@ class PaddedCalls:
 
     def __init__(self, engine: Engine, interface: Any) -> None:
         self._engine = engine
-        inputs = engine.model.inputs[: len(interface["inputs"])]
+        inputs = engine.inputs[: len(interface["inputs"])]
         self._capacities = [tuple(port.shape) for port in inputs]
         self._output_count = len(interface["outputs"])
         # For each length among the IR's last ports, the position and axis that it describes.

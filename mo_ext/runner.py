@@ -26,14 +26,16 @@ def load(
     config: Mapping[str, object] | None = None,
     workers: int = 1,
     packed: bool = False,
+    join_inputs: bool = True,
 ) -> "Runner":
     """Compile the IR at `path`, in f32 unless the OpenVINO properties in `config` say otherwise.
 
     Up to `workers` calls run at once. With `packed`, the caller fills the IR's packed inputs.
+    Without `join_inputs`, the runtime gets each input by itself, and runs the IR as it is.
     """
     if not isinstance(workers, int) or workers < 1:
         raise InferenceError(printable(f"workers takes a positive whole number, not {workers!r}"))
-    return Runner(Engine(os.fspath(path), device, config or {}, workers), packed)
+    return Runner(Engine(os.fspath(path), device, config or {}, workers, join_inputs), packed)
 
 
 class Results(dict[str, NDArray[Any]]):
@@ -53,11 +55,11 @@ class Runner:
 
     def __init__(self, engine: Engine, packed: bool = False) -> None:
         model = engine.model
-        interface = _read_interface(model)
+        interface = _read_interface(model, engine.inputs)
         self.packing: list[dict[str, Any]] = interface.get("packed", [])
         """The layout of each of the IR's packed inputs."""
         self._run = engine.run
-        entries = _completed(interface["inputs"], model.inputs)
+        entries = _completed(interface["inputs"], engine.inputs)
         if "input_lengths" in interface:
             self._run = PaddedCalls(engine, interface).run
         elif self.packing and not packed:
@@ -97,14 +99,14 @@ class Runner:
         return self._feeds.arrange(feeds)
 
 
-def _read_interface(model: Any) -> Any:
+def _read_interface(model: Any, inputs: Sequence[Any]) -> Any:
     """The names and shapes that the converter recorded, or else those of the ports."""
     if model.has_rt_info(_INTERFACE_KEY):
         return json.loads(model.get_rt_info(_INTERFACE_KEY).astype(str))
     return {
         "inputs": [
             {"name": _port_name(port), "shape": [str(dim) for dim in port.get_partial_shape()]}
-            for port in model.inputs
+            for port in inputs
         ],
         "outputs": [{"name": _port_name(port)} for port in model.outputs],
     }

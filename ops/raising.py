@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from mo_ext.errors import CHECK_PREFIX
 from mo_ext.ir import I32, Fact, Layer, Op, Value, unknown
-
-CHECK_PREFIX = "mo-convert check: "
 
 
 class Raise(Op, opset="opset3"):
-    """Zeros, or an exception if `number`, a vector of one int32, is not zero.
+    """A one, or an exception if `number`, a vector of one int32, is not zero.
 
     It looks `number` up in a table of one row, and the runtime's exception quotes the layer's name.
     If `segments`, the result's length, depends on data, the runtime prepares no later node before
@@ -27,5 +26,5 @@ class Raise(Op, opset="opset3"):
     def layer(self) -> Layer:
         numbered = (f"[{number}] {text}" for number, text in enumerate(self.messages, 1))
         name = CHECK_PREFIX + (" ".join(numbered) if self.messages[1:] else self.messages[0])
-        zero = np.zeros(1, I32)
-        return Layer((zero, self.number, zero, self.segments), {}, "EmbeddingSegmentsSum", name)
+        inputs = np.ones(1, I32), self.number, np.zeros(1, I32), self.segments
+        return Layer(inputs, {}, "EmbeddingSegmentsSum", name)

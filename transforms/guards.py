@@ -12,24 +12,24 @@ from .rewriter import Flow
 
 
 def attach_checks(flow: Flow, to_every_output: bool = False) -> Flow:
-    """The runtime drops what no output needs, so the checks' zero is added to one of them.
+    """The runtime drops what no output needs, so an output is tied to the checks' one.
 
-    So is a zero that keeps choices exact in bf16 mode, where the checks do not see to that.
+    That also takes a zero which keeps choices exact in bf16 mode, unless the checks see to it.
     """
     exposed = exposed_values(flow)
     if not (flow.checks or exposed):
         return flow
     with Scope() as scope:
         scope.origin = "checks"
-        zero = _raise_if_any(flow) if flow.checks else zero_from(exposed)
-        if flow.checks and exposed:
-            zero += zero_from(exposed)
+        one = _raise_if_any(flow) if flow.checks else ops.const(1, I32)
+        if exposed:
+            one += zero_from(exposed)
         chosen = min(flow.results, key=lambda result: _cost_of_tying(result.value))
         results = []
         for result in flow.results:
             scope.origin = result.origin
             is_tied = to_every_output or result is chosen
-            results.append(result.replace(value=_tie(result.value, zero)) if is_tied else result)
+            results.append(result.replace(value=_tie(result.value, one)) if is_tied else result)
     return type(flow)(flow.parameters, results)
 
 
@@ -38,9 +38,7 @@ def _raise_if_any(flow: Dataflow) -> Value:
     checks = list({check.violation: check for check in reversed(flow.checks)}.values())
     messages = [message for check in checks for message in check.messages]
     numbers = {message: number for number, message in enumerate(dict.fromkeys(messages), 1)}
-    flags = ops.cast(ops.check_flags(checks), I32)
-    if len(numbers) > 1:
-        flags *= np.array([*map(numbers.get, messages)])
+    flags = ops.where(ops.check_flags(checks), ops.const([*map(numbers.get, messages)], I32), 0)
     if len(messages) > 1:
         flags = ops.reduce_max(flags, keep_dims=True)
     if flow.is_static:  # no shape can go stale
@@ -58,15 +56,17 @@ def _cost_of_tying(value: Value) -> tuple[bool, bool, bool, int]:
     return value.size == 0, not _takes_zero(value), not value.is_float, int(row)
 
 
-def _tie(value: Value, zero: Value) -> Value:
-    """`value` unchanged, but computed from `zero` too."""
+def _tie(value: Value, one: Value) -> Value:
+    """`value` unchanged, but computed from `one` too."""
     # Strings and 64-bit integers take no arithmetic, so go back to what they are made from.
     path: list[Value] = [value]
     while not _takes_zero(path[-1]) and path[-1].op.inputs:
         inputs = path[-1].op.inputs
         path.append(next((x for x in inputs if x.const is None), inputs[0]))
-    old = path.pop()
-    if old.dtype == BOOL:
+    old, zero = path.pop(), one - 1
+    if old.is_float:  # a sum would lose the sign of -0, and a difference takes another layer
+        new = old * ops.cast(one, old.dtype)
+    elif old.dtype == BOOL:
         new = old | ops.not_equal(zero, 0)
     elif _takes_zero(old):
         new = old - ops.cast(zero, old.dtype)

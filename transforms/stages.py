@@ -16,7 +16,7 @@ from .dense_layers import fold_scales
 from .exact import make_exact
 from .float_edges import mend_floats
 from .guards import attach_checks
-from .input_sizes import size_converted_inputs
+from .input_sizes import read_sizes_cheaply
 from .layout import sink_transposes
 from .loop_runtime import hold_outputs
 from .recurrent import fuse_cells
@@ -82,7 +82,7 @@ STAGES = [
     Stage("fuse", rules=("simplify", "fuse")),
     Stage("bags", rules=("simplify", "bags")),
     Stage("columns", merge_columns, ("simplify", "columns")),
-    Stage("packable", rules=("simplify", "columns", "packable"), options=("pack_inputs",)),
+    Stage("packable", rules=("simplify", "columns", "packable")),
     Stage("pack", _pack, ("simplify",), options=("pack_inputs",)),
     Stage("layout", sink_transposes, ("simplify", "layout")),
     Stage("filters", fold_into_filters),
@@ -97,6 +97,6 @@ STAGES = [
     Stage("checks", attach_checks),
     Stage("compress", _compress, options=("compress_to_fp16", "compress_tables")),
     Stage("finish", rules=("lower", "finish")),
-    Stage("input_sizes", size_converted_inputs),
+    Stage("input_sizes", read_sizes_cheaply),
     Stage("body_outputs", hold_outputs, ("lower",)),
 ]

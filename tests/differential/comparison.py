@@ -141,7 +141,8 @@ def _compare(graph, sketch, options, requests, answers):
     names = [x.name for x in sketch.outputs]
     try:
         converted = mo_ext.convert(graph.as_graph_def(), output=names, **options)
-        runner = mo_ext.Runner(EngineInMemory(converted, "CPU", {"INFERENCE_NUM_THREADS": 1}))
+        config, joins_inputs = {"INFERENCE_NUM_THREADS": 1}, sketch.chance(0.5)
+        runner = mo_ext.Runner(EngineInMemory(converted, "CPU", config, 1, joins_inputs))
     except (mo_ext.ConversionError, mo_ext.InferenceError) as error:
         if all(isinstance(answer, Exception) for answer in answers):
             return Counter(["graphs that both reject"])
