@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from mo_ext.ir import BOOL, I32, INT32_MAX, Array, Value, current_scope, dims
+from mo_ext.ir import BOOL, I32, I64, Array, Value, current_scope, dims
 from mo_ext.limits import MAX_SPARSE_BATCH
 
-from .arithmetic import Sqrt, minimum
+from .arithmetic import Sqrt, maximum, minimum
 from .checks import check_columns, outside
 from .constants import const, join_rows, map_rows, read_rows, stored_shape
 from .elementwise import as_index, assume, cast, clamp, where
@@ -20,6 +20,7 @@ from .logic import GreaterEqual, equal, not_equal
 from .movement import Range, arange, broadcast_to, full, full_like
 from .reductions import CumSum, MatMul, reduce_max, reduce_sum
 from .scatter import ScatterElements, ScatterND
+from .search import Bucketize
 from .shapes import expand_dims, expand_to_rank, flatten, reshape, shape_of, size, stack
 
 
@@ -165,21 +166,22 @@ class _Columns:
 
     @cached_property
     def _counts(self) -> Value:
-        return self.totals(cast(self.kept, self.dtype))
+        # The runtime runs a choice in one kernel with its condition, but not a conversion.
+        return self.totals(where(self.kept, const(1, self.dtype), 0))
 
     def _scales(self) -> Value:
         """What each sum is multiplied by, to give the mean or the sqrtn."""
         bags = self.bags
         takes_root = np.array([bag.combiner == "sqrtn" for bag in bags])
-        if self.weights is None:
-            total = self._counts
-        else:
-            squared = not_equal(self.spread(takes_root.tolist()), 0)
-            total = self.totals(where(squared, self.weights * self.weights, self.weights))
+        is_sum = np.array([bag.combiner == "sum" for bag in bags])
+        if self.weights is None:  # the sum of no rows is zero, whatever scales it
+            total = clamp(self._counts * ~is_sum if is_sum.any() else self._counts, 1, 2**31)
+            return 1 / _by_bag(takes_root, Sqrt(total), total)
+        squared = not_equal(self.spread(takes_root.tolist()), 0)
+        total = self.totals(where(squared, self.weights * self.weights, self.weights))
         divisor = _by_bag(takes_root, Sqrt(total), total)
         unguarded = np.array([bag.divides_by_zero for bag in bags])
         scales = where(equal(_by_bag(unguarded, self._counts, divisor), 0), 0, 1 / divisor)
-        is_sum = np.array([bag.combiner == "sum" for bag in bags])
         return _by_bag(is_sum, const(1, self.dtype), scales)
 
 
@@ -264,7 +266,7 @@ class _Listed(_Columns):
         self._check_lengths([_rows_of(bag) for bag in bags])
         self._check_lengths([bag.weights or bag.ids for bag in bags])
         self.batch = self._checked_batch()
-        rows = self.joined([as_index(_rows_of(bag), MAX_SPARSE_BATCH) for bag in bags])
+        rows = self.joined([self._narrow_rows(_rows_of(bag)) for bag in bags])
         messages = [f"{bag.rows_node}: a row is out of range" for bag in bags]
         is_outside = outside(rows, self.batch)
         self.check(self.kept & is_outside, messages)
@@ -272,8 +274,13 @@ class _Listed(_Columns):
             self.kept = self.kept & ~is_outside
             self.slots = where(is_outside, 0, self.slots)
             self.weights = self.weights and where(is_outside, 0, self.weights)
-        places = where(is_outside, 0, rows * len(bags) + self._bag_numbers)
-        self.places = assume(places, 0, INT32_MAX)
+        self.places = maximum(minimum(rows, self.batch - 1), 0) * len(bags) + self._bag_numbers
+
+    def _narrow_rows(self, rows: Value) -> Value:
+        # The runtime would move a clamp with constant ends onto all coordinates, and be slow there.
+        if rows.dtype == I64:
+            return cast(maximum(minimum(rows, cast(self.batch, I64)), -1), I32)
+        return as_index(rows, MAX_SPARSE_BATCH)
 
     def _check_lengths(self, tensors: Sequence[Value]) -> None:
         if any(x.size != bag.ids.size for x, bag in zip(tensors, self.bags)):
@@ -297,9 +304,8 @@ class _Listed(_Columns):
         if len(self.bags) == 1:
             return const(0, I32)
         ends = CumSum(cast(self.lengths, I32))
-        count = size(self.ids, 0, I32)
-        steps = ScatterElements(full([count + 1], 0, I32), ends, full_like(ends, 1), 0, "sum")
-        return assume(CumSum(steps[:count]), 0, len(self.bags) - 1)
+        numbers = Bucketize(arange(size(self.ids), I32), ends, counts_equal=True)
+        return assume(numbers, 0, len(self.bags) - 1)
 
     def arranged(self, x: Value, bag: EmbeddingBag) -> Value:
         return flatten(x)

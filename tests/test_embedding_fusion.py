@@ -234,9 +234,38 @@ def test_columns_of_alternating_widths_keep_their_order():
 
     model = convert_function(lookups, ids=tf.TensorSpec([None, 18], tf.int32))
 
-    assert model.layer_counts["Join"] == 2  # the ids of each width
+    assert model.layer_counts["Gather"] == 4  # the ids and the rows of each width
     model.assert_matches_tensorflow(ids=RNG.integers(0, 10, (3, 18)))
     model.assert_matches_tensorflow(ids=[])
+
+
+@pytest.mark.parametrize("rows", [None, 3])
+def test_columns_are_reordered_through_a_batch_norm(rows):
+    scale, shift, weights = (RNG.standard_normal(n, np.float32) for n in [15, (1, 15), (15, 4)])
+
+    def layer(ids):
+        x = tf.concat([tf.gather(TABLE[:, : 2 + k % 2] + k, ids[:, k]) for k in range(6)], 1)
+        return tf.nn.relu(shift - x * scale) * 2 @ weights
+
+    model = convert_function(layer, ids=tf.TensorSpec([rows, 6], tf.int32))
+
+    model.assert_matches_tensorflow(ids=RNG.integers(0, 10, (3, 6)))
+    assert not model.layer_counts["Slice"]
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2], [2, 0, -2], [1, 1]])
+def test_columns_of_one_matrix_are_picked_at_once(order):
+    def lookups(ids):
+        picked = [ids[:, k] if k else ids[:, :1] for k in order]
+        rows = [tf.gather(TABLE + number, x) for number, x in enumerate(picked)]
+        return tf.concat([tf.reshape(x, [-1, TABLE.shape[1]]) for x in rows], 1)
+
+    model = convert_function(lookups, ids=tf.TensorSpec([None, 3], tf.int64))
+
+    model.assert_matches_tensorflow(ids=RNG.integers(0, 10, (4, 3)))
+    model.assert_matches_tensorflow(ids=[])
+    model.assert_raises_like_tensorflow(ids=[[0, 2**32, 0]])
+    assert not model.layer_counts["Join"]
 
 
 def test_no_size_is_read_from_a_64_bit_input():

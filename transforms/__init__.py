@@ -26,6 +26,7 @@ RULE_MODULES = [
         "indicators",
         "pairing",
         "siblings",
+        "column_order",
         "packable",
         "kernels",
         "dense_layers",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import Array, Op, Value, dims
+from mo_ext.ir import F32, Array, Op, Value, dims
 
 from .rewriter import Flow, rule
 
@@ -110,3 +110,14 @@ def _scaled_chain(flow: Flow, product: ops.MatMul) -> dict[Op, _Affine]:
     # Weights that other layers share would have to be stored twice.
     is_worthwhile = (affine.scale != 1).any() and len(flow.users[product.b]) == 1
     return {last: affine} if is_worthwhile else {}
+
+
+@rule(ops.MatMul, stage="finish")
+def single_unit_as_a_sum(op: ops.MatMul) -> Value | None:
+    """A layer of one unit is a weighted sum, which the runtime starts much sooner."""
+    weights = op.b.const
+    if weights is None or weights.ndim != 2 or op.shape[-1] != 1 or op.dtype != F32:
+        return None
+    if op.is_static or op.transpose_a or op.a.shape[-1] != weights.size:
+        return None
+    return ops.reduce_sum(op.a * weights.ravel(), -1, keep_dims=True)

@@ -39,7 +39,7 @@ def _choices(flow: Dataflow, heavy: set[Op]) -> set[Op]:
         floats = [x.op for x in op.inputs if x.is_float]
         if not blurred.isdisjoint(floats):
             blurred.add(op)
-        elif floats and not isinstance(op, ops.ShapeOf):
+        elif floats and not isinstance(op, ops.ShapeOf | ops.IsNaN):
             is_discrete = not all(x.is_float for x in op.outputs) or isinstance(op, ops.Floor)
             if is_discrete or op.body_fields:
                 choices.add(op)

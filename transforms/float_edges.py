@@ -12,6 +12,7 @@ from .rewriter import Flow
 _STEP_FUNCTIONS = (ops.Floor, ops.Ceiling, ops.Round, ops.Bucketize, ops.Comparison)
 _MENDED = (ops.Maximum, ops.Minimum, ops.Exp, ops.Divide, ops.Relu, ops.Clamp)
 _DEPTH = 4  # how far back to look for the proof that a tensor holds no NaN
+_Extreme = ops.Maximum | ops.Minimum
 
 
 def _may_be_nan(value: Value, depth: int = _DEPTH) -> bool:
@@ -19,7 +20,7 @@ def _may_be_nan(value: Value, depth: int = _DEPTH) -> bool:
         return False
     if value.const is not None:
         return bool(np.isnan(value.const).any())
-    if depth and isinstance(value, ops.Convert | ops.Movement):
+    if depth and isinstance(value, ops.Convert | ops.EdgeConvert | ops.Movement | _Extreme):
         return any(_may_be_nan(source, depth - 1) for source in value.inputs)
     match value:
         case ops.ReduceSum(ops.Convert(counted)):
@@ -40,7 +41,7 @@ def _is_dense_layer(value: Value, depth: int = _DEPTH) -> bool:
 
 def _keeping_nan(op: Op) -> Value | None:
     """These give NaN for NaN. The runtime's kernels give a limit, the other operand or infinity."""
-    if not (isinstance(op, ops.Maximum | ops.Minimum | ops.Exp) or _is_rectifier(op)):
+    if not (isinstance(op, _Extreme | ops.Exp) or _is_rectifier(op)):
         return None
     result: Value = op
     for value in filter(_may_be_nan, op.inputs):
