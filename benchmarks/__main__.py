@@ -14,7 +14,8 @@ from .conversion import time_converters
 
 GROUPS = {
     "recommenders": ["wide_deep", "dlrm", "many_columns", "big_table"],
-    "held-out recommenders": ["deep_cross", "two_towers"],
+    "held-out recommenders": ["deep_fm", "multi_task"],
+    "further recommenders": ["deep_cross", "two_towers"],
     "dense models": ["ResNet50", "MobileNetV2", "EfficientNetB0", "transformer", "bilstm", "unet"],
 }
 CONVERSION_ONLY = ["columns_30"]
@@ -59,7 +60,9 @@ def main() -> None:
     (options.folder / "results.json").write_text(json.dumps(results, indent=1))
     print("\n".join(report.tables(results, GROUPS, CONVERSION_MEAN)))
     if options.chart:
-        sparse = GROUPS["recommenders"] + GROUPS["held-out recommenders"]
+        sparse = [
+            name for group, names in GROUPS.items() if "recommenders" in group for name in names
+        ]
         report.draw_chart(results, sparse, options.chart)
 
 

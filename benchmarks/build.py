@@ -4,7 +4,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from . import held_out, recommenders, towers
+from . import further, held_out, recommenders, towers
 from .cases import Case
 
 
@@ -12,7 +12,7 @@ def build(name: str, case: Case) -> None:
     if name.startswith("columns_"):
         count = int(name.removeprefix("columns_"))
         recommenders.freeze(partial(recommenders.many_columns, count=count), case)
-    elif model := getattr(recommenders, name, None) or getattr(held_out, name, None):
+    elif model := (vars(recommenders) | vars(further) | vars(held_out)).get(name):
         recommenders.freeze(model, case)
     else:
         towers.freeze(name, case)

@@ -62,6 +62,20 @@ def magnitude_of_a_row(op: ops.Abs) -> Value | None:
     return ops.squeeze(ops.Abs(ops.expand_dims(op.x, 0)), 0) if op.rank == 1 else None
 
 
+@rule(ops.Elementwise, stage="finish")
+def new_axes_last(op: ops.Elementwise) -> Value | None:
+    """A constant of one element that adds axes to the result is a scalar, and an Unsqueeze.
+
+    The runtime takes it for a scalar when it moves the op before a reshape, and loses the axes.
+    """
+    singles = [x for x in op.inputs if x.const is not None and x.size == 1]
+    rank = max((x.rank for x in op.inputs if x not in singles), default=op.rank)
+    if rank == op.rank:
+        return None
+    flat = op.map_inputs(lambda x: ops.reshape(x, []) if x in singles else x)
+    return ops.Unsqueeze(flat, tuple(range(op.rank - rank)))
+
+
 @rule(ops.Pad, stage="lower")
 def run_time_filler(op: ops.Pad) -> Value | None:
     """The padding is a choice, where its value is no constant: the runtime would pad with zeros."""

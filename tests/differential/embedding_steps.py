@@ -149,6 +149,22 @@ def columns(s, count=None):
         s.add(tf.add_n(parts), "batch", False)
 
 
+def fields(s):
+    """Single ids of mixed widths, from one matrix or from inputs, normalized before a layer."""
+    matrix, parts = s.ids("batch", 3), []
+    for _ in range(s.either(2, 3, 5)):
+        k = s.either(0, 1, 2, -2)
+        ids = s.either(matrix[:, k], matrix[:, k], matrix[:, k : k + 1], s.ids("batch"))
+        table = s.table(width := s.either(1, 2))
+        parts.append(tf.reshape(tf.gather(table, s.tap(ids)), [-1, width]))
+    x = tf.concat(parts, 1)
+    for _ in range(s.either(0, 1, 2, 3)):
+        shape = s.usually(x.shape[1:], (), (1,), (1, x.shape[1]))
+        other = s.usually(s.constant(tf.float32, shape), x, s.floats("one", x.shape[1]))
+        x = s.tap(s.either(tf.add, tf.multiply, tf.subtract, tf.maximum)(other, x))
+    dense_layer(s, s.add(x, "batch", False))
+
+
 def weighted_columns(s):
     """Ids and weights that lose their padding apart, and are then paired in order."""
     parts = []
@@ -202,5 +218,6 @@ def column(s):
 
 
 STEPS = [
-    *[column, columns] * 3, column, weighted_columns, numeric_columns, vocabulary, sharded_lookup,
+    *[column, columns] * 3, column, fields, weighted_columns, numeric_columns, vocabulary,
+    sharded_lookup,
 ]  # fmt: skip

@@ -109,6 +109,16 @@ def test_magnitudes_leave_a_concatenation_as_it_is(dtype, shape):
     assert_converts(magnitudes, x=np.array([-4, 5], dtype).reshape(shape))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int32", "int64"])
+@pytest.mark.parametrize("function", [tf.add, tf.subtract, tf.multiply, tf.maximum, tf.less])
+def test_a_single_constant_adds_its_axes(function, dtype):
+    def widened(x):
+        two = np.full((1, 1), 2, dtype)
+        return function(x[:, 1], two), function(two[0], x[0, 0] - 1), function(x[None], two)
+
+    assert_converts(widened, x=np.array([[1, 5], [7, -3]], dtype))
+
+
 def test_a_static_reshape_of_nothing():
     def as_row(ids):
         return tf.reshape(ids[None], [-1, tf.size(ids)])
