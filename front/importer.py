@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from mo_ext.errors import ConversionError, OpError, ShapeError, printable
@@ -13,6 +14,7 @@ from .files import Function, FunctionRef, ModelFile, Node
 from .frames import MERGES, Region
 from .inputs import Inputs
 from .nesting import InliningBudget
+from .readers import RankReaders
 from .resources import Resources
 from .switches import structure
 from .topology import node_of
@@ -147,6 +149,8 @@ class Frame:
         self.prefix = prefix
         self.depth = depth
         self.produced: dict[str, Any] = {}
+        self.results: list[str] = []
+        """All that will be read, as far as that is known."""
         self._region: Region | None = None
         if any(node.op in MERGES for node in nodes.values()):
             self._region = Region(dict(nodes), self._is_known, prefix)
@@ -154,8 +158,14 @@ class Frame:
 
     def expect(self, references: Iterable[str]) -> None:
         """Name all that will be read, so that a loop or branch of TensorFlow 1 is built once."""
-        if self._region:
-            structure(self._region, references)
+        self.results = list(references)
+        self._structure(self.results)
+
+    @cached_property
+    def rank_readers(self) -> RankReaders:
+        # A model computes all of its outputs, but a caller may drop some of a function's.
+        groups = [[result] for result in self.results] if self.depth else [self.results]
+        return RankReaders(self.nodes, groups, lambda tensor: self._given(tensor) is not None)
 
     def tensor(self, reference: str) -> Any:
         """The value or handle for `node`, `node:port` or, in a function, `node:output:index`."""
@@ -171,7 +181,7 @@ class Frame:
         for root in names:
             path: dict[str, Any] = {}
             if root not in self.produced:
-                self.expect([root])
+                self._structure([root])
                 path[root] = iter(self._dependencies(self._node(root, root)))
             while path:
                 name = next(reversed(path))
@@ -185,6 +195,10 @@ class Frame:
                     path.popitem()
                     node = self.nodes[name]
                     self.produced[name] = self.importer.visited(self, node, self._convert(node))
+
+    def _structure(self, references: Iterable[str]) -> None:
+        if self._region:
+            structure(self._region, references)
 
     def _given(self, reference: str) -> Any:
         return self.given.get(reference) or self.given.get(f"{reference}:0")

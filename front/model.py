@@ -139,6 +139,7 @@ def infer_cuts(
     with Scope():
         importer = Importer(model, extractors, initialize(model, extractors), Inputs(selection))
         frame = _open(importer, nodes, places, {})
+        frame.results = cuts
         for tensor in cuts:
             try:
                 frame.run([node_of(tensor)])

@@ -8,11 +8,14 @@ from mo_ext.ir import I32, STRING, Fact, Value
 
 from .arithmetic import maximum
 from .constants import const
+from .coordinates import product_of
 from .elementwise import Elementwise
 from .indexing import gather
-from .movement import arange, broadcast_to
+from .movement import arange, broadcast_to, transpose
+from .search import Bucketize
 from .shapes import concat, flatten, reshape, shape_of, sizes, stack
-from .strings import Pack, compact, unpack
+from .sorting import stable_order
+from .strings import Marks, Pack, compact, unpack
 
 
 class JoinStrings(Elementwise):
@@ -59,3 +62,20 @@ def join_trailing_axes(strings: Value, count: int, separator: bytes) -> Value:
         rows, width = (rows * length, width) if axis < kept else (rows, width * length)
     firsts = reshape(arange(rows, I32) * width, lengths[:kept])
     return join_ranges(flatten(strings), firsts, firsts + width, separator)
+
+
+def join_segments(strings: Value, ids: Value, count: Value, separator: bytes) -> Value:
+    """Row k joins the rows whose int32 id is k, each place from its first string that is not empty.
+
+    Rows whose id lies outside `0..count-1` are left out.
+    """
+    order, (length, *inner) = stable_order(ids), sizes(strings, I32)
+    width, segments = product_of([const(1, I32), *inner]), arange(count, I32)
+    columns = flatten(transpose(reshape(gather(strings, order), [length, width])))
+    firsts, stops = (
+        Bucketize(segments, gather(ids, order), is_end)[:, None] + arange(width, I32) * length
+        for is_end in (False, True)
+    )
+    if separator:
+        firsts = Marks(unpack(columns).lengths > 0).first(firsts, stops)
+    return reshape(join_ranges(columns, firsts, stops, separator), [count, *inner])

@@ -10,7 +10,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import BOOL, STRING, Value
 
 from ..extractor import Handle, extractor
-from ..files import Function, FunctionRef
+from ..files import DataType, Function, FunctionRef
 from ..flow import Outputs, Stopped, Unavailable, branch, loop
 from ..importer import FAILED, Call, Context, Failed
 
@@ -31,6 +31,38 @@ def call(*arguments: Value | Handle, f: FunctionRef, context: Context) -> Call |
     return context.call(f, arguments)
 
 
+_BATCHING = [
+    "allowed_batch_sizes", "batch_padding_policy", "batch_timeout_micros", "batching_queue",
+    "container", "enable_large_batch_splitting", "low_priority_allowed_batch_sizes",
+    "low_priority_batch_timeout_micros", "low_priority_max_batch_size",
+    "low_priority_max_enqueued_batches", "max_batch_size", "max_enqueued_batches",
+    "mixed_priority_policy", "num_batch_threads", "num_warmup_batch_threads", "shared_name",
+    "enable_priority_aware_batch_scheduler", "enable_priority_aware_batch_scheduler_resplit",
+    "enable_batching_task_lazy_cancellation", "per_criticality_batch_timeout_micros",
+]  # fmt: skip
+
+
+@extractor(
+    "BatchFunction",
+    irrelevant=[*_BATCHING, "Tcaptured", "Tout"],
+    limits="Each request is a batch of its own, of any size and without padding. An empty one "
+    "gives the function's results.",
+)
+def batch_function(
+    *arguments: Value | Handle, f: FunctionRef, Tin: Sequence[DataType], context: Context
+) -> Outputs | Failed:
+    try:
+        results = _run(context, f, arguments)
+    except Stopped:
+        return FAILED
+    batched = [x for x in (*arguments[: len(Tin)], *results) if isinstance(x, Value)]
+    if not all(x.rank for x in batched):
+        raise OpError("its batched inputs and its results need an axis for the batch")
+    for x in batched[1:]:
+        ops.check_same_size(batched[0], 0, x, 0, "its inputs and results differ in batch size")
+    return results
+
+
 def _run(context: Context, function: Body, arguments: Outputs) -> Outputs:
     made = context.call(function, arguments)
     if not isinstance(made, Call):
@@ -47,6 +79,11 @@ def _truth(x: Value | Handle) -> Value:
     if x.rank:
         return ops.size(x) > 0
     return x if x.dtype == BOOL else ops.not_equal(x, b"" if x.dtype == STRING else 0)
+
+
+@extractor("ToBool")
+def to_bool(x: Value) -> Value:
+    return _truth(x)
 
 
 @extractor(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,7 +46,26 @@ def _first_integer_at(edge: float) -> int:
     return candidates[bisect_left(candidates, edge, key=lambda n: float(np.int64(n).astype(F32)))]
 
 
-def _weights_for(bins: Value, weights: Value) -> Value:
+class Batch(NamedTuple):
+    """The row of each element of a flattened input, and how many rows there are, as int32."""
+
+    rows: Value
+    nrows: Value
+
+
+def batch_of_matrix(x: Value) -> Batch:
+    nrows = ops.size(x, 0, I32)
+    rows = ops.broadcast_to(ops.arange(nrows, I32)[:, None], ops.shape_of(x))
+    return Batch(ops.flatten(rows), nrows)
+
+
+def batch_of_splits(splits: Value, values: Value) -> Batch:
+    count = ops.size(values, dtype=I32)
+    rows = whole_rows(splits, count)
+    return Batch(rows.row_of(ops.arange(count, I32)), rows.nrows)
+
+
+def weights_for(bins: Value, weights: Value) -> Value:
     """One weight for each of a vector's bins. No weights at all stand for ones."""
     weights, ones = ops.flatten(weights), ops.full_like(bins, 1, weights.dtype)
     if weights.shape == bins.shape or dims.upper_bound(weights.size) == 0:
@@ -60,16 +80,16 @@ def _histogram(
     size: Value,
     weights: Value,
     is_binary: bool,
-    rows: tuple[Value, Value] | None = None,
+    batch: Batch | None = None,
 ) -> Value:
-    """The total weight in each of `size` bins. `rows` is each bin's row, and how many there are."""
+    """The total weight in each of `size` bins, for each row of a `batch`."""
     if size.rank:
         raise OpError("the size must be a scalar")
-    shape = ops.dense_sizes(ops.vector([rows[1], size] if rows else [size]))
+    shape = ops.dense_sizes(ops.vector([batch.nrows, size] if batch else [size]))
     bins, width = ops.as_index(ops.flatten(bins)), ops.cast(shape[-1], I32)
-    weights, count = _weights_for(bins, weights), ops.cast(ops.product_of(shape), I32)
-    if rows:
-        bins = ops.where(ops.outside(bins, width), -1, rows[0] * width + bins)
+    weights, count = weights_for(bins, weights), ops.cast(ops.product_of(shape), I32)
+    if batch:
+        bins = ops.where(ops.outside(bins, width), -1, batch.rows * width + bins)
     if is_binary:
         weights = ops.full_like(weights, 1)
     zero = ops.zero_of(weights.dtype)
@@ -94,11 +114,8 @@ def dense_bincount(
     if bins.rank > 2:
         raise OpError("the input can have two axes at most")
     _check_bins(bins)
-    if bins.rank < 2:
-        return _histogram(bins, size, weights, binary_output)
-    nrows = ops.size(bins, 0, I32)
-    row = ops.flatten(ops.broadcast_to(ops.arange(nrows, I32)[:, None], ops.shape_of(bins)))
-    return _histogram(bins, size, weights, binary_output, (row, nrows))
+    batch = batch_of_matrix(bins) if bins.rank == 2 else None
+    return _histogram(bins, size, weights, binary_output, batch)
 
 
 @extractor("SparseBincount")
@@ -118,7 +135,7 @@ def sparse_bincount(
         return _histogram(bins, size, weights, binary_output)
     nrows = ops.as_index(dense_shape[0])
     row = ops.maximum(ops.minimum(ops.as_index(indices[:, 0]), nrows), -1)
-    return _histogram(bins, size, weights, binary_output, (row, nrows))
+    return _histogram(bins, size, weights, binary_output, Batch(row, nrows))
 
 
 @extractor("RaggedBincount")
@@ -126,10 +143,7 @@ def ragged_bincount(
     splits: Value, bins: Value, size: Value, weights: Value, *, binary_output: bool = False
 ) -> Value:
     _check_bins(bins)
-    count = ops.size(bins, dtype=I32)
-    rows = whole_rows(splits, count)
-    row = rows.row_of(ops.arange(count, I32))
-    return _histogram(bins, size, weights, binary_output, (row, rows.nrows))
+    return _histogram(bins, size, weights, binary_output, batch_of_splits(splits, bins))
 
 
 @extractor("HistogramFixedWidth")

@@ -17,6 +17,14 @@ def matmul(a: Value, b: Value, *, transpose_a: bool = False, transpose_b: bool =
     return ops.MatMul(a, b, transpose_a, transpose_b)
 
 
+@extractor("SparseMatMul", irrelevant=["Ta", "Tb", "a_is_sparse", "b_is_sparse"])
+def sparse_matmul(
+    a: Value, b: Value, *, transpose_a: bool = False, transpose_b: bool = False
+) -> Value:
+    product: Value = matmul(a, b, transpose_a=transpose_a, transpose_b=transpose_b)
+    return product
+
+
 @extractor("BatchMatMul", "BatchMatMulV2", irrelevant=["grad_x", "grad_y"])
 def batch_matmul(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = False) -> Value:
     return ops.MatMul(x, y, adj_x, adj_y)

@@ -21,7 +21,7 @@ def const(*, value: Tensor, dtype: DType) -> Value | Complex:
     return ops.cast(Const(array), dtype)
 
 
-@extractor("Identity", "Snapshot", "StopGradient", "DeepCopy", "GuaranteeConst")
+@extractor("Identity", "RefIdentity", "Snapshot", "StopGradient", "DeepCopy", "GuaranteeConst")
 def identity(x: Value | Handle) -> Value | Handle:
     return x
 

@@ -59,13 +59,6 @@ def expand_dims(x: Value, axis: Value) -> Value:
     return ops.reshape(x, ops.gather(ops.vector([*ops.sizes(x), 1]), sources))
 
 
-@extractor("Squeeze", limits="Without axes, it must be known which sizes are one.")
-def squeeze(x: Value, *, squeeze_dims: Sequence[int] = ()) -> Value:
-    if not (squeeze_dims or all(dim == 1 or dims.differ(dim, 1) for dim in x.shape)):
-        raise OpError("without axes its rank depends on the input's sizes; fix them with --input")
-    return ops.squeeze(x, squeeze_dims or [axis for axis, dim in enumerate(x.shape) if dim == 1])
-
-
 @extractor("Pack")
 def pack(first: Value, *rest: Value, axis: int = 0) -> Value:
     return ops.stack((first, *rest), axis)

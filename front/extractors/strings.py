@@ -190,6 +190,21 @@ def reduce_join(x: Value, axes: Value, *, keep_dims: bool = False, separator: by
     return ops.expand_dims(result, joined) if keep_dims else result
 
 
+@extractor("UnsortedSegmentJoin")
+def unsorted_segment_join(
+    x: Value, segment_ids: Value, num_segments: Value, *, separator: bytes = b""
+) -> Value:
+    if num_segments.rank or not 0 < segment_ids.rank <= x.rank:
+        raise OpError(
+            "it takes ids for the leading axes of the strings, and one number of segments"
+        )
+    count = ops.checked_size(num_segments, "the number of segments")
+    ids, rows = ops.as_rows(ops.as_index(segment_ids), x, "the segment ids do not match the input")
+    ops.check_index(ops.outside(ids, count), "a segment id is out of range")
+    # TensorFlow reads the separator as a C string.
+    return ops.join_segments(rows, ids, count, separator.partition(b"\0")[0])
+
+
 @extractor("StaticRegexReplace", limits=_REWRITE_LIMITS)
 def static_regex_replace(
     x: Value, *, pattern: bytes, rewrite: bytes, replace_global: bool = True

@@ -93,6 +93,10 @@ _NUMPY_TYPES: dict[str, np.dtype[Any]] = {"string": np.dtype(object)} | {
         *("float16", "float32", "float64", "complex64", "complex128"),
     )
 }
+# A quantised type is its integers. Their range travels beside them, in tensors of its own.
+_NUMPY_TYPES |= {
+    f"q{name}": np.dtype(name) for name in ("int8", "uint8", "int16", "uint16", "int32")
+}
 
 # The TensorProto field that lists a type's values. Other integers share `int_val`.
 _FLOAT_FIELDS = {
