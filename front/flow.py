@@ -10,7 +10,7 @@ from mo_ext.ir import Scope, Value, current_scope
 
 from .extractor import Handle
 from .importer import FAILED
-from .lists import TensorList
+from .lists import Carried
 
 Outputs: TypeAlias = "Sequence[Value | Handle]"
 
@@ -79,7 +79,7 @@ def loop(
 
 
 def _stays(kind: Value | Handle, output: Value | Handle) -> bool:
-    if isinstance(kind, TensorList) and isinstance(output, TensorList) and kind.is_blank:
+    if isinstance(kind, Carried) and isinstance(output, Carried) and kind.is_blank:
         return output.is_blank
     return _common_kind(kind, output) is kind
 
@@ -89,10 +89,11 @@ def _shaped_like(outputs: Outputs, others: Outputs, body: Scope) -> list[Value |
     assert isinstance(body, ops.Trace)
 
     def shaped(own: Value | Handle, other: Value | Handle) -> Value | Handle:
-        if not (isinstance(own, TensorList) and isinstance(other, TensorList)) or other.is_blank:
+        if not (isinstance(own, Carried) and isinstance(other, Carried)):
             return own
-        sizes = other.rows.shape[1:]
-        return own.shaped([ops.dim_value(dim) if body.is_fixed(dim) else None for dim in sizes])
+        return own.shaped_like(
+            other, lambda dim: ops.dim_value(dim) if body.is_fixed(dim) else None
+        )
 
     return list(map(shaped, outputs, others))
 
@@ -106,14 +107,14 @@ def _common_kind(a: Value | Handle, b: Value | Handle) -> Value | Handle:
     first, second = _parts(a), _parts(b)
     if not first or len(first) != len(second):
         return Unavailable("a handle that is chosen at run time")
-    if (first[0].rank, first[0].dtype) != (second[0].rank, second[0].dtype):
+    if any((x.rank, x.dtype) != (y.rank, y.dtype) for x, y in zip(first, second)):
         return Unavailable("a result whose rank depends on a branch or loop")
     return a
 
 
 def _parts(output: Value | Handle) -> list[Value]:
-    if isinstance(output, TensorList):
-        return [output.rows, output.is_open]
+    if isinstance(output, Carried):
+        return output.parts
     return [output] if isinstance(output, Value) else []
 
 
@@ -125,8 +126,8 @@ def _rebuilt(kinds: Outputs, tensors: Sequence[Value]) -> list[Value | Handle]:
     rest = iter(tensors)
 
     def filled(kind: Value | Handle) -> Value | Handle:
-        if isinstance(kind, TensorList):
-            return kind.holding(next(rest), next(rest))
+        if isinstance(kind, Carried):
+            return kind.holding(*(next(rest) for _ in kind.parts))
         return next(rest) if isinstance(kind, Value) else kind
 
     return list(map(filled, kinds))

@@ -2,20 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Self
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import BOOL, I32, DType, Value
+from mo_ext.ir import BOOL, I32, DType, Value, dims
 
 from .extractor import Handle
 
 ElementShape = Sequence[int | Value | None] | None
 """The sizes that are known of a list's elements, or `None` if not even their rank is."""
+KnownSize = Callable[[dims.Dim], Value | None]
+"""Gives a size from inside a branch or loop, if it is known outside."""
 
 
-class TensorList(Handle):
+class Carried(Handle, ABC):
+    """A list, which passes through branches and loops as the tensors that it consists of."""
+
+    is_blank: bool
+    """Whether it has had no element yet."""
+
+    @property
+    @abstractmethod
+    def parts(self) -> list[Value]: ...
+
+    @abstractmethod
+    def holding(self, *parts: Value) -> Carried:
+        """The same kind of list, with other contents."""
+
+    @abstractmethod
+    def shaped_like(self, other: Carried, known: KnownSize) -> Carried:
+        """The list, ready for elements like those of `other`, if it was blank."""
+
+
+class TensorList(Carried):
     """A list whose elements are the rows of one tensor.
 
     A blank list has had no element yet. Only the length of its `rows` means something.
@@ -52,9 +74,18 @@ class TensorList(Handle):
     def length(self) -> Value:
         return ops.size(self.rows, 0, I32)
 
-    def holding(self, rows: Value, is_open: Value) -> TensorList:
-        """The same kind of list, with other contents."""
+    @property
+    def parts(self) -> list[Value]:
+        return [self.rows, self.is_open]
+
+    def holding(self, *parts: Value) -> TensorList:
+        rows, is_open = parts
         return TensorList(rows, is_open, self.dtype, self.is_blank, self.shape)
+
+    def shaped_like(self, other: Carried, known: KnownSize) -> TensorList:
+        if not isinstance(other, TensorList) or other.is_blank:
+            return self
+        return self.shaped(list(map(known, other.rows.shape[1:])))
 
     def shaped(self, sizes: Sequence[Value | None]) -> TensorList:
         """The list, ready for elements of these sizes, if it was blank."""

@@ -30,6 +30,7 @@ MODULES = [
         "pooling",
         "quantization",
         "ragged",
+        "ragged_variants",
         "ranking",
         "raw",
         "rearranging",

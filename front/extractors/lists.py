@@ -11,8 +11,9 @@ from mo_ext.errors import OpError
 from mo_ext.ir import I32, DType, Value, dims
 
 from ..extractor import Handle, extractor
-from ..files import Shape
+from ..files import DataType, Shape
 from ..lists import ElementShape, TensorList
+from ..ragged_lists import Encoded, RaggedList
 
 _ELEMENT_TYPE = ["element_dtype"]
 _TYPES = [*_ELEMENT_TYPE, "shape_type"]
@@ -59,8 +60,12 @@ def _counts_up_to(indices: Value, length: Value) -> bool:
 
 
 @extractor("TensorListReserve", irrelevant=["shape_type"])
-def reserve(element_shape: Value, count: Value, *, element_dtype: DType) -> TensorList:
-    return TensorList.blank(_length(count), element_dtype, _shape(element_shape))
+def reserve(
+    element_shape: Value, count: Value, *, element_dtype: DataType
+) -> TensorList | RaggedList:
+    if element_dtype is DataType.variant:
+        return RaggedList(ops.full([_length(count)], -1, I32))
+    return TensorList.blank(_length(count), element_dtype.numpy, _shape(element_shape))
 
 
 @extractor("EmptyTensorList", irrelevant=["shape_type"], limits="The list has no greatest length.")
@@ -75,18 +80,30 @@ def from_tensor(tensor: Value, element_shape: Value) -> TensorList:
 
 @extractor("TensorListLength")
 def length(handle: Handle) -> Value:
-    return _list(handle).length
+    return (
+        ops.size(handle.slots, 0, I32) if isinstance(handle, RaggedList) else _list(handle).length
+    )
 
 
 @extractor("TensorListGetItem", irrelevant=_ELEMENT_TYPE)
-def get_item(handle: Handle, index: Value, element_shape: Value) -> Value:
+def get_item(handle: Handle, index: Value, element_shape: Value) -> Value | Encoded:
+    if isinstance(handle, RaggedList):
+        return Encoded(ops.take(handle.slots, ops.reshape(index, [])), handle.encoded().pool)
     return ops.take(_list(handle).to_read(_shape(element_shape)), ops.reshape(index, []))
 
 
 @extractor("TensorListSetItem", irrelevant=_ELEMENT_TYPE, limits=_EVEN)
 def set_item(
-    handle: Handle, index: Value, item: Value, *, resize_if_index_out_of_bounds: bool = False
-) -> TensorList:
+    handle: Handle,
+    index: Value,
+    item: Value | Handle,
+    *,
+    resize_if_index_out_of_bounds: bool = False,
+) -> TensorList | RaggedList:
+    if isinstance(handle, RaggedList) and isinstance(item, Encoded):
+        return handle.put(index, item, resize_if_index_out_of_bounds)
+    if isinstance(item, Handle):
+        raise OpError(f"the list cannot hold {item.description}")
     return _list(handle).put(index, item, resize_if_index_out_of_bounds)
 
 
@@ -103,11 +120,12 @@ def pop_back(handle: Handle, element_shape: Value) -> dict[str, Any]:
 
 
 @extractor("TensorListStack", irrelevant=_ELEMENT_TYPE)
-def stack(handle: Handle, element_shape: Value, *, num_elements: int = -1) -> Value:
-    items = _list(handle)
+def stack(handle: Handle, element_shape: Value, *, num_elements: int = -1) -> Value | Encoded:
     if num_elements != -1:
-        ops.check(ops.not_equal(items.length, num_elements), "the list has another length")
-    return items.to_read(_shape(element_shape))
+        ops.check(ops.not_equal(length(handle), num_elements), "the list has another length")
+    if isinstance(handle, RaggedList):
+        return handle.encoded()
+    return _list(handle).to_read(_shape(element_shape))
 
 
 @extractor("TensorListGather", irrelevant=_ELEMENT_TYPE)

@@ -71,7 +71,7 @@ def whole_rows(splits: Value, items: Value) -> Rows:
     return Rows.from_splits(splits, items)
 
 
-def _item_counts(nested_splits: Sequence[Value], values: Value) -> list[Value]:
+def item_counts(nested_splits: Sequence[Value], values: Value) -> list[Value]:
     """How many items each partition divides: the rows of the next, or the values."""
     if not (nested_splits and values.rank):
         raise OpError("it needs row splits, and values that have an axis")
@@ -142,7 +142,7 @@ def _size_or(given: Value, natural: Value) -> Value:
 @extractor("RaggedTensorToSparse", irrelevant=["RAGGED_RANK", "Tsplits"])
 def ragged_to_sparse(first: Value, *rest: Value) -> dict[str, Value]:
     *nested_splits, values = first, *rest
-    levels = list(map(whole_rows, nested_splits, _item_counts(nested_splits, values)))
+    levels = list(map(whole_rows, nested_splits, item_counts(nested_splits, values)))
     inner = ops.sizes(values, I32)[1:]
     items, coordinates = ops.arange(ops.size(values), I32), []
     for length in reversed(inner):
@@ -193,7 +193,7 @@ def ragged_gather(
     first: Value, second: Value, *rest: Value, Tsplits: DType = I64
 ) -> dict[str, Value | list[Value]]:
     *nested_splits, values, indices = first, second, *rest
-    levels = list(map(Rows.from_splits, nested_splits, _item_counts(nested_splits, values)))
+    levels = list(map(Rows.from_splits, nested_splits, item_counts(nested_splits, values)))
     items = ops.as_index(ops.flatten(indices))
     bad = ops.outside(items, levels[0].nrows)
     ops.check_index(bad, "an index is out of range")
