@@ -31,6 +31,7 @@ from mo_ext.ir import (
 )
 
 from .constants import const, is_stored
+from .elementwise import assume
 from .logic import Comparison
 from .reductions import reduce_any
 from .shapes import Size, concat, dim_value, flatten, reshape
@@ -145,7 +146,11 @@ def replay(ops: Iterable[Op], copies: dict[Value, Value]) -> None:
 
 def inline(body: Dataflow, arguments: Sequence[Value]) -> list[Value]:
     """A closed body's results, computed in the current scope. Its checks join that scope's."""
-    copies: dict[Value, Value] = dict(zip(body.parameters, arguments, strict=True))
+    # What the body relies on holds, even where an argument has since lost its bounds.
+    copies: dict[Value, Value] = {
+        inner: assume(x, *inner.bounds) if x.is_integer and not x.within(*inner.bounds) else x
+        for inner, x in zip(body.parameters, arguments, strict=True)
+    }
     replay((op for op in body.ops if not isinstance(op, Result)), copies)
     current_scope().checks += [copies[check].op for check in body.checks]
     return [copies[result.value] for result in body.results]

@@ -173,7 +173,8 @@ class Select(Elementwise, opset="opset1"):
     def infer(self) -> Fact:
         self.require(self.condition.dtype == BOOL, "the condition must be boolean")
         choices = (self.if_true, self.if_false)
-        return Fact(common_type(choices), self.broadcast_shape(), hull(choices))
+        taken = [x for x, never in zip(choices, (0, 1)) if not self.condition.is_always(never)]
+        return Fact(common_type(choices), self.broadcast_shape(), hull(taken))
 
     def evaluate(self, condition: Array, if_true: Array, if_false: Array) -> Array:
         return np.where(condition, if_true, if_false)

@@ -117,8 +117,11 @@ class Slice(Movement, opset="opset8"):
         return self.moved(tuple(shape))
 
     def _length(self, length: Dim, start: Dim, stop: Dim) -> Dim:
-        if isinstance(length, int) and isinstance(start, int) and isinstance(stop, int):
-            return len(range(length)[start : stop : self.step])
+        if isinstance(start, int) and isinstance(stop, int):
+            if isinstance(length, int):
+                return len(range(length)[start : stop : self.step])
+            if (start < 0) == (stop < 0) and not range(start, stop, self.step):
+                return 0
         first, last = _from_front(start, length), _from_front(stop, length)
         if first is None or last is None:
             return unknown(at_most=dims.ceildiv(length, abs(self.step)))

@@ -13,7 +13,7 @@ from mo_ext.ir import F32, Value
 from .arithmetic import Abs, Exp, Floor, Log, Sqrt, Tanh
 from .constants import like
 from .elementwise import Binary, Unary, cast, where
-from .functions import Atan, IsFinite, IsInf, Round, Sin, Tan
+from .functions import Atan, IsFinite, IsInf, IsNaN, Round, Sin, Tan
 from .logic import equal
 
 # A least-squares fit of log(erfc(x) / t) + x * x, in t = 1 / (1 + x / 2), for x from 0 to 11.
@@ -55,6 +55,8 @@ class FloatRemainder(Binary):
         step = Abs(y)
         for _ in range(2):  # each round takes 22 bits off the quotient
             rest = _less_product(rest, Round(rest * (1 / step)), step)
+            # IsNaN ends the runtime's fused kernel, which would run out of registers on AVX2.
+            rest = where(IsNaN(rest), np.nan, rest)
         rest = where(rest < 0, rest + step, rest)
         return cast(where(Abs(x) < step, x, where(x < 0, -rest, rest)), self.dtype)
 

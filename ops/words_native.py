@@ -6,12 +6,16 @@ kernels that have 64 bits, and it needs operands of one shape, or a scalar on th
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from math import inf
 from typing import Any
+
+import numpy as np
 
 from mo_ext.ir import (
     I32,
     I64,
+    Array,
     Const,
     Dataflow,
     DType,
@@ -30,6 +34,12 @@ from .randomness import Random
 from .words import U32, Words, is_wide
 
 PDPD_BROADCAST = {"auto_broadcast": "pdpd"}
+_NATIVE_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "Add": np.add,
+    "Convert": np.asarray,
+    "Divide": np.floor_divide,
+    "Multiply": np.multiply,
+}
 
 
 class EdgeConvert(Op, opset="opset1"):
@@ -40,6 +50,9 @@ class EdgeConvert(Op, opset="opset1"):
 
     def infer(self) -> Fact:
         return Fact(self.to, self.x.shape)
+
+    def evaluate(self, x: Array) -> Array:
+        return x.astype(self.to)
 
     def layer(self) -> Layer:
         return Layer(self.inputs, {"destination_type": self.to}, "Convert")
@@ -54,6 +67,10 @@ class Unnarrowed(Op, opset="opset1"):
 
     def infer(self) -> Fact:
         return Fact(self.to, self.operands[0].shape)
+
+    def evaluate(self, *operands: Array) -> Array:
+        """For operands that turn out to be constants, which the runtime would saturate."""
+        return np.asarray(_NATIVE_FUNCTIONS[self.kind](*operands)).astype(self.to)
 
     def layer(self) -> Layer:
         data = {"destination_type": self.to} if self.kind == "Convert" else PDPD_BROADCAST

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import numpy as np
+from collections.abc import Sequence
 
 from mo_ext import ops
-from mo_ext.ir import BOOL, I32, I64, INT32_MAX, INT32_MIN, Dataflow, Scope, Value
+from mo_ext.ir import BOOL, I32, I64, INT32_MAX, INT32_MIN, STRING, Dataflow, Result, Scope, Value
 
 from .exact_choices import exposed_values, zero_from
 from .rewriter import Flow
@@ -24,12 +24,14 @@ def attach_checks(flow: Flow, to_every_output: bool = False) -> Flow:
         one = _raise_if_any(flow) if flow.checks else ops.const(1, I32)
         if exposed:
             one += zero_from(exposed)
-        chosen = min(flow.results, key=lambda result: _cost_of_tying(result.value))
+        chosen = _last_computed(flow.results)
         results = []
         for result in flow.results:
             scope.origin = result.origin
             is_tied = to_every_output or result is chosen
-            results.append(result.replace(value=_tie(result.value, one)) if is_tied else result)
+            is_empty = result.value.size == 0 and result.value.dtype != STRING
+            tie = _tie_nothing if is_empty and not flow.is_static else _tie
+            results.append(result.replace(value=tie(result.value, one)) if is_tied else result)
     return type(flow)(flow.parameters, results)
 
 
@@ -50,10 +52,21 @@ def _takes_zero(value: Value) -> bool:
     return value.is_float or value.within(INT32_MIN, INT32_MAX)
 
 
-def _cost_of_tying(value: Value) -> tuple[bool, bool, bool, int]:
-    """The runtime computes nothing for an output that is always empty."""
-    row = np.prod([dim if isinstance(dim, int) else 64 for dim in value.shape])
-    return value.size == 0, not _takes_zero(value), not value.is_float, int(row)
+def _last_computed(results: Sequence[Result]) -> Result:
+    """The runtime computes outputs in order, and layers that follow an exception can go stale.
+
+    It computes nothing for an output that is always empty.
+    """
+    return max(reversed(results), key=lambda y: (y.value.size != 0, bool(y.value.op.inputs)))
+
+
+def _tied_shape(value: Value, one: Value) -> Value:
+    return ops.ShapeOf(value) + ops.cast(one - 1, I64)
+
+
+def _tie_nothing(empty: Value, one: Value) -> Value:
+    """A tensor like `empty`, of which the runtime cannot tell that it is empty."""
+    return ops.Broadcast(ops.zero_of(empty.dtype), _tied_shape(empty, one))
 
 
 def _tie(value: Value, one: Value) -> Value:
@@ -74,7 +87,7 @@ def _tie(value: Value, one: Value) -> Value:
         words = ops.split_natively(old) if old.const is None else ops.Words.of(old)
         new = ops.join_natively(words, old.dtype, anchor=zero)
     else:
-        new = ops.Reshape(old, ops.ShapeOf(old) + ops.cast(zero, I64))
+        new = ops.Reshape(old, _tied_shape(old, one))
     for user in reversed(path):
         old, new = user, user.op.with_input(old, new).outputs[user.index]
     return new

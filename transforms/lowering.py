@@ -52,6 +52,14 @@ def gather_without_batch(op: ops.Gather) -> Value | None:
     return ops.expand_dims(ops.Gather(data, indices, op.axis - 1, op.batch_dims - 1), 0)
 
 
+@rule(ops.Gather, stage="finish")
+def gather_a_list_of_one(op: ops.Gather) -> Value | None:
+    """One index for each row is a list of one. The runtime can crash on compiling the former."""
+    if not op.batch_dims or op.batch_dims < op.indices.rank:
+        return None
+    return ops.squeeze(op.replace(indices=ops.expand_dims(op.indices, -1)), op.axis)
+
+
 @rule(ops.Abs, stage="finish")
 def magnitude_of_a_row(op: ops.Abs) -> Value | None:
     """A vector's magnitudes are those of a matrix of one row.
@@ -74,6 +82,25 @@ def new_axes_last(op: ops.Elementwise) -> Value | None:
         return None
     flat = op.map_inputs(lambda x: ops.reshape(x, []) if x in singles else x)
     return ops.Unsqueeze(flat, tuple(range(op.rank - rank)))
+
+
+@rule(ops.Reduction, stage="finish")
+def reduce_then_squeeze(op: ops.Reduction) -> Value | None:
+    """Axes are reduced in place and then dropped, where others would take their numbers.
+
+    The runtime skips a reshape that puts ones at those numbers, as if the axes had been kept.
+    """
+    if op.keep_dims or op.rank < 2 or min(op.axes, default=op.rank) >= op.rank:
+        return None
+    return ops.Squeeze(op.replace(keep_dims=True), op.axes)
+
+
+@rule(ops.Select, stage="finish")
+def choice_of_its_condition(op: ops.Select) -> Value | None:
+    """A choice that may give its own condition is logic. The runtime fails to compile it."""
+    if op.if_true is op.condition:
+        return ops.LogicalOr(op.condition, op.if_false)
+    return ops.LogicalAnd(op.condition, op.if_true) if op.if_false is op.condition else None
 
 
 @rule(ops.Pad, stage="lower")

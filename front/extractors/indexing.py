@@ -87,10 +87,12 @@ def strided_slice(
 
 
 def _shrink(x: Value, axis: int, position: Value) -> Value:
+    position, length = ops.as_index(position), ops.size(x, axis, I32)
+    if any(dims.lower_bound(dim) < 1 for dim in x.shape[:axis] + x.shape[axis + 1 :]):
+        # Unlike a gather, a slice looks at its index even if there is nothing to copy.
+        ops.check_index((position < -length) | (position >= length), "an index is out of range")
     if position.const is not None:
         return x[(*[slice(None)] * axis, int(position.const))]
-    position = ops.as_index(position)
-    length = ops.size(x, axis, position.dtype)
     return ops.take(x, ops.where(position < 0, position + length, position), axis)
 
 

@@ -119,6 +119,96 @@ def test_a_single_constant_adds_its_axes(function, dtype):
     assert_converts(widened, x=np.array([[1, 5], [7, -3]], dtype))
 
 
+@pytest.mark.parametrize("function", [tf.reduce_sum, tf.reduce_max, tf.reduce_mean])
+@pytest.mark.parametrize("rows", [1, 2])
+def test_a_reshape_after_a_reduction_is_kept(function, rows):
+    def reshaped(x):
+        by_row, by_column = tf.reshape(function(x, 1), [-1, 1]), tf.reshape(function(x, 0), [1, -1])
+        return by_row, by_column, tf.transpose(function(x + 1, 1))
+
+    assert_converts(reshaped, x=np.arange(rows * 12, dtype="f").reshape(rows, 3, 4))
+
+
+@pytest.mark.parametrize("function", [tf.reduce_min, tf.reduce_sum, tf.reduce_prod])
+@pytest.mark.parametrize("dtype", ["int32", "int64", "int16"])
+def test_arithmetic_after_an_integer_reduction(function, dtype):
+    def shifted(x):
+        x = tf.clip_by_value(x, -5, 5)
+        return function(x, 1) + 10, function(x, [1, 2], True) * 3, tf.argmax(x[None], 2) + 1
+
+    assert_converts(shifted, x=(np.arange(24).reshape(2, 3, 4) % 7 - 2).astype(dtype))
+
+
+def test_a_choice_that_gives_its_own_condition():
+    assert_converts(
+        lambda a, b: (tf.where(a > 0, a > 0, b > 0), tf.where(a > 0, b > 0, a > 0)),
+        a=[1.0, 1, -1, -1],
+        b=[1.0, -1, 1, -1],
+    )
+
+
+def test_gathering_from_what_the_runtime_knows_to_be_empty():
+    def gathers(x, ids):
+        nowhere = tf.where(tf.where(True, False, ids > 0))[:, 0]
+        return (x > 0)[-1:-2:2][:, 0], x[1:1][:, 1], tf.gather(ids > 1, nowhere)
+
+    assert_converts(gathers, x=np.ones((3, 4), "f"), ids=[1, 2, 3])
+
+
+def test_gathering_one_element_from_each_row():
+    x = np.arange(16, dtype="f").reshape(4, 4)
+    assert_converts(lambda x: tf.gather(x, [0, 3, 2, 1], axis=1, batch_dims=1) + 0.125, x=x)
+
+
+def test_a_remainder_by_a_vector_of_one():
+    assert_converts(lambda x, y: x % y, x=np.arange(-9, 9, dtype="f").reshape(6, 3), y=[0.75])
+
+
+def test_a_wide_result_that_turns_out_to_be_constant():
+    def least(ids, values):
+        background = np.full(10, -(2**53) - 1)
+        return tf.tensor_scatter_nd_min(background, ids[:, None], values % 10)
+
+    assert_converts(least, ids=[4, 5], values=np.int64([9, 6]))
+
+
+def test_counts_stay_narrow_in_a_branch_that_has_a_check():
+    def branch(ids):
+        _, places, counts = tf.unique_with_counts(ids, tf.int64)
+        x = tf.gather(counts[::-1], places)
+        return tf.cond(tf.reduce_any(x > 1), lambda: x + 1, lambda: tf.gather(x, [1, 0]))
+
+    assert_converts(branch, ids=[3, 1, 3])
+    assert_converts(branch, ids=[3, 1, 2])
+
+
+def test_an_index_into_empty_rows_is_checked():
+    model = convert_function(lambda x: x[-1], x=tf.TensorSpec([None, None]))
+
+    model.assert_raises_like_tensorflow("strided_slice", x=np.zeros((0, 0)))
+    model.assert_matches_tensorflow(x=np.zeros((1, 0)))
+
+
+def test_an_output_that_is_always_empty_still_raises():
+    model = convert_function(lambda ids: tf.range(tf.size(ids), 0), ids=IDS)
+
+    model.assert_raises_like_tensorflow("range", ids=[1])
+    model.assert_matches_tensorflow(ids=[])
+
+
+def test_every_output_is_right_after_errors():
+    def views(ids):
+        rows = tf.reshape(tf.gather(np.eye(10, 2, dtype="f"), tf.reshape(ids, [-1])), [-1, 2, 2])
+        return tf.broadcast_to(rows, [2, tf.shape(ids)[0], 2, 2]), rows[None, 0, 1], rows[None, -1]
+
+    model = convert_function(views, ids=tf.TensorSpec([None, 2], tf.int64))
+
+    model.assert_matches_tensorflow(ids=[[0, 1]])
+    model.assert_raises_like_tensorflow(ids=[])
+    model.assert_raises_like_tensorflow(ids=np.full((5, 2), 99))
+    model.assert_matches_tensorflow(ids=[[1, 0]])
+
+
 def test_a_static_reshape_of_nothing():
     def as_row(ids):
         return tf.reshape(ids[None], [-1, tf.size(ids)])
