@@ -15,9 +15,10 @@ from mo_ext.pipeline import _serialize
 from mo_ext.registry import built_in
 from mo_ext.testing import _assert_same, _assert_within
 
-from . import dense_steps, embedding_steps, sparse_steps
+from . import chain_steps, dense_steps, embedding_steps, sparse_steps
 from .sketch import WIDTH, Sketch
 
+FIRST_FAMILIES = [*[embedding_steps, sparse_steps] * 2, sparse_steps, dense_steps, chain_steps]
 CAPACITIES = {"batch": 6, "entries": 9}
 
 # The kernels alone are the oracle: TensorFlow's optimizers drop some errors.
@@ -42,7 +43,7 @@ def draw_graph(random):
     batch = random.randint(1, 4)
     fixed = {"batch": batch, "entries": random.randint(0, min(batch * WIDTH, 8))}
     sketch = Sketch(random, fixed if random.random() < 0.35 else None)
-    first = random.choice([embedding_steps, sparse_steps, sparse_steps, dense_steps])
+    first = random.choice(FIRST_FAMILIES)
     later = [*[dense_steps] * 5, sparse_steps]
     for family in [first, *(random.choice(later) for _ in range(random.randint(0, 3)))]:
         step = random.choice(family.STEPS)
