@@ -14,6 +14,7 @@ import mo_ext
 from mo_ext.engine import import_openvino
 
 from .cases import Case, Feeds
+from .report import OURS, UNJOINED
 
 Call = Callable[[Feeds], Any]
 
@@ -34,9 +35,9 @@ def _tensorflow(case: Case, inputs: Sequence[str], output: str) -> Call:
     return lambda feeds: call(*feeds.values())[0]
 
 
-def _openvino(path: Path, output: str) -> Call:
+def _openvino(path: Path, output: str, join_inputs: bool = True) -> Call:
     """Both IRs go through `mo_ext.load`, so they pay alike for binding inputs."""
-    runner = mo_ext.load(path)
+    runner = mo_ext.load(path, join_inputs=join_inputs)
     return lambda feeds: runner(feeds)[output]
 
 
@@ -80,8 +81,9 @@ def time_engines(case: Case) -> dict[str, Any]:
         cells["changing"] = list(changing.values())
     import_openvino()
     start = time.perf_counter()
-    calls = {"mo-convert": _openvino(case.folder / "ours.xml", output)}
+    calls = {OURS: _openvino(case.folder / "ours.xml", output)}
     load_seconds = time.perf_counter() - start
+    calls[UNJOINED] = _openvino(case.folder / "ours.xml", output, join_inputs=False)
     peers: dict[str, Callable[[], Call]] = {
         "TensorFlow": lambda: _tensorflow(case, list(feeds), output),
         "ovc": lambda: _openvino(case.folder / "ovc.xml", output),

@@ -8,13 +8,14 @@ from typing import Any
 Results = dict[str, dict[str, Any]]
 
 OURS = "mo-convert"
-ENGINES = (OURS, "TensorFlow", "ovc", "onnxruntime")
+UNJOINED = "unjoined"  # our IR again, with each input bound by itself
+ENGINES = (OURS, UNJOINED, "TensorFlow", "ovc", "onnxruntime")
 CONVERTERS = (OURS, "ovc", "tf2onnx")
 
 
 def speedup(cell: dict[str, float | None]) -> float:
     """The latency of the fastest right peer over ours. It is zero where our answer is wrong."""
-    peers = [ms for name, ms in cell.items() if name != OURS and ms]
+    peers = [ms for name, ms in cell.items() if name not in (OURS, UNJOINED) and ms]
     return min(peers) / ours if (ours := cell[OURS]) else 0
 
 

@@ -92,8 +92,9 @@ def _recipe(op: Op) -> Value | None:
             return _sum(_int32(x), axes, keep_dims)
         case ops.ReduceMax(x) | ops.ReduceMin(x) if not fits_float(x):
             return _extreme(op, _int32(x))
-        case ops.Reduction(x) if x.rank > 2:
-            return op | op  # keeps arithmetic out of its kernel, which would misread the constants
+        case ops.Reduction() if op.is_integer:
+            # Keeps arithmetic out of its kernel, which rounds quotients and misreads constants.
+            return op | op
         case ops.MatMul():
             return _multiply_matrices(op)
         case ops.Pad(x, _, _, filler, "constant") if not fits_float(filler):

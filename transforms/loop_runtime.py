@@ -69,12 +69,12 @@ def hide_changing_sizes(op: ops.Loop) -> Value | None:
     for first, current, result in zip(op.initial, op.body.parameters[1:], op.body.results[1:]):
         changes = [before != after for before, after in zip(current.shape, result.value.shape)]
         if source and any(changes) and not isinstance(first, HiddenShape):
-            first = _hidden(first, changes, _hidden_zero(source))
+            first = _hidden(first, changes, hidden_zero(source))
         initial.append(first)
     return op.replace(initial=tuple(initial)) if tuple(initial) != op.initial else None
 
 
-def _hidden_zero(source: Value) -> Value:
+def hidden_zero(source: Value) -> Value:
     """A vector of one zero that depends on `source`, through an op that has no bounds there."""
     number = ops.flatten(source)[:1] if source.is_static else ops.vector([ops.size(source)])
     return ops.CumSum(ops.cast(number, I32), exclusive=True)
@@ -100,7 +100,7 @@ def hold_outputs(flow: Flow) -> Flow:
 
     def held(x: Value) -> Value:
         is_dynamic = [not isinstance(dim, int) for dim in x.shape]
-        return _hidden(x, is_dynamic, _hidden_zero(x)) if any(is_dynamic) else x
+        return _hidden(x, is_dynamic, hidden_zero(x)) if any(is_dynamic) else x
 
     if not any(op.body_fields for op in flow.ops):
         return flow

@@ -5,6 +5,7 @@ from __future__ import annotations
 from mo_ext import ops
 from mo_ext.ir import I32, STRING, Check, Op, Value, dims
 
+from .loop_runtime import hidden_zero
 from .rewriter import Replacement, rule
 
 _FEWEST_UNCHAINED = 9  # rows; which of fewer are chained depends on the number of threads
@@ -53,11 +54,11 @@ def gather_without_batch(op: ops.Gather) -> Value | None:
 
 
 @rule(ops.Gather, stage="finish")
-def gather_a_list_of_one(op: ops.Gather) -> Value | None:
-    """One index for each row is a list of one. The runtime can crash on compiling the former."""
-    if not op.batch_dims or op.batch_dims < op.indices.rank:
+def hide_constant_batch(op: ops.Gather) -> Value | None:
+    """The runtime simplifies a gather at constant indices as if it had no batch, or crashes."""
+    if not op.batch_dims or op.indices.const is None or op.data.size == 0:
         return None
-    return ops.squeeze(op.replace(indices=ops.expand_dims(op.indices, -1)), op.axis)
+    return op.replace(indices=ops.cast(op.indices, I32) + hidden_zero(op.data))
 
 
 @rule(ops.Abs, stage="finish")

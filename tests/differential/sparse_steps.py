@@ -126,6 +126,11 @@ def sparse_input(s, values, is_sorted=True):
     return tf.SparseTensor(s.coordinates(is_sorted), values, shape)
 
 
+def inside(x):
+    """Entries outside the shape could land on others, which TensorFlow then sorts in any order."""
+    return tf.sparse.retain(x, tf.reduce_all((x.indices >= 0) & (x.indices < x.dense_shape), 1))
+
+
 def sparse_math(s):
     def operand():
         if s.chance(0.5):
@@ -140,7 +145,7 @@ def sparse_math(s):
         lambda: tf.sparse.retain(x, x.values > 0),
         lambda: tf.sparse.slice(x, [s.either(0, 1), 1], [3, s.either(2, 9)]),
         lambda: tf.sparse.transpose(x),
-        lambda: tf.sparse.concat(s.either(0, 1), [x, operand()]),
+        lambda: tf.sparse.concat(s.either(0, 1), [inside(x), inside(operand())]),
         lambda: tf.sparse.add(x, operand()),
         lambda: tf.sparse.reduce_sum(x, s.either(0, 1)),
         lambda: tf.sparse.sparse_dense_matmul(x, s.table(2, rows=WIDTH)),

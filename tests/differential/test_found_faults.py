@@ -156,8 +156,17 @@ def test_gathering_from_what_the_runtime_knows_to_be_empty():
 
 
 def test_gathering_one_element_from_each_row():
-    x = np.arange(16, dtype="f").reshape(4, 4)
-    assert_converts(lambda x: tf.gather(x, [0, 3, 2, 1], axis=1, batch_dims=1) + 0.125, x=x)
+    def gathers(x):
+        listed = tf.gather(x[:2, :2], [[0], [1]], batch_dims=1)
+        return tf.gather(x, [0, 3, 2, 1], axis=1, batch_dims=1) + 0.125, tf.squeeze(listed, 1)
+
+    assert_converts(gathers, x=np.arange(16, dtype="f").reshape(4, 4))
+
+
+def test_a_quotient_of_a_count_is_rounded_down():
+    assert_converts(
+        lambda x: tf.reduce_sum(tf.cast(x > 0, tf.int32), 1) // 5, x=np.tri(9, dtype="f")
+    )
 
 
 def test_a_remainder_by_a_vector_of_one():
