@@ -10,7 +10,7 @@ from mo_ext import ops
 from mo_ext.ir import Port, Value, dims
 
 from .lookups import as_lookup, without_casts
-from .masks import as_masked, data_under
+from .masks import as_masked, counted_by, data_under
 from .repeats import counts_up
 from .rewriter import rule
 from .simplify import uniform
@@ -182,7 +182,7 @@ def bag_with_zeros_for_empty_rows(op: ops.Select) -> Value | None:
 @rule(ops.EmbeddingBag, stage="bags")
 def bag_of_whole_tensors(op: ops.EmbeddingBag) -> Value | None:
     """The parts of a sparse tensor are equally long, so a bag need not cut one to another."""
-    if op.rows is None:
+    if op.rows is None or counted_by(op.ids):  # masks may select unequally many
         return None
     keep, weights = (x and _uncut(x, 0) for x in (op.keep, op.weights))
     return op.replace(keep=keep, weights=weights, rows=_uncut(op.rows, 0))

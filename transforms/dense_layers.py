@@ -118,6 +118,6 @@ def single_unit_as_a_sum(op: ops.MatMul) -> Value | None:
     weights = op.b.const
     if weights is None or weights.ndim != 2 or op.shape[-1] != 1 or op.dtype != F32:
         return None
-    if op.is_static or op.transpose_a or op.a.shape[-1] != weights.size:
+    if op.rank != 2 or op.is_static or op.transpose_a or op.a.shape[-1] != weights.size:
         return None
     return ops.reduce_sum(op.a * weights.ravel(), -1, keep_dims=True)

@@ -1,16 +1,27 @@
-"""Gets TensorFlow's floats where the runtime's differ: NaN, and the last bit of a quotient."""
+"""Gets TensorFlow's floats where the runtime's differ: NaN, last bits and fused constants."""
 
 from __future__ import annotations
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import Op, Value
+from mo_ext.ir import Array, Op, Value
 
 from .rewriter import Flow
 
 _STEP_FUNCTIONS = (ops.Floor, ops.Ceiling, ops.Round, ops.Bucketize, ops.Comparison)
-_MENDED = (ops.Maximum, ops.Minimum, ops.Exp, ops.Divide, ops.Relu, ops.Clamp)
+_MENDED = (
+    ops.Maximum,
+    ops.Minimum,
+    ops.Exp,
+    ops.Divide,
+    ops.Relu,
+    ops.Clamp,
+    ops.Reduction,
+    ops.MatMul,
+)
 _DEPTH = 4  # how far back to look for the proof that a tensor holds no NaN
 _Extreme = ops.Maximum | ops.Minimum
 
@@ -62,13 +73,34 @@ def _with_true_quotients(op: Op) -> Value | None:
     return op.map_inputs(lambda x: ops.exact_quotient(*x.op.inputs) if _is_rounded_twice(x) else x)
 
 
+def _fused_constants(flow: Flow, op: Op) -> Iterator[Array]:
+    """The constants of the arithmetic that the runtime could move into `op`'s kernel."""
+    while len(users := set(flow.users[op])) == 1:
+        op = users.pop()
+        if isinstance(op, ops.Elementwise):
+            yield from (x.const for x in op.inputs if x.const is not None)
+        elif not isinstance(op, ops.View | ops.Transpose):
+            return
+
+
+def _would_misplace_constant(flow: Flow, op: Op) -> bool:
+    """These kernels can apply a vector of numbers along the wrong axis."""
+    if isinstance(op, ops.Reduction) and op.is_float and op.x.rank > 2:
+        return any(x.size > 1 for x in _fused_constants(flow, op))
+    if isinstance(op, ops.MatMul) and op.is_float and op.rank > 2:
+        return any(x.size > 1 and x.shape[-1] == 1 for x in _fused_constants(flow, op))
+    return False
+
+
 def mend_floats(flow: Flow) -> Flow:
     """No rule can do it, since what replaces an op here holds that op again."""
     if not any(isinstance(op, _MENDED) and op.is_float for op in flow.ops):
         return flow
     has_feature_maps = any(isinstance(op, ops.Filtering) for op in flow.ops)
 
-    def mended(_: Op, op: Op) -> Value | None:
+    def mended(old: Op, op: Op) -> Value | None:
+        if _would_misplace_constant(flow, old):
+            return ops.Maximum(op, op)  # nothing joins a kernel whose result is read twice
         if _is_rectifier(op) and (
             _is_dense_layer(op.inputs[0]) or (has_feature_maps and op.rank > 2)
         ):

@@ -61,6 +61,14 @@ def hide_constant_batch(op: ops.Gather) -> Value | None:
     return op.replace(indices=ops.cast(op.indices, I32) + hidden_zero(op.data))
 
 
+@rule(ops.Gather, stage="finish")
+def gather_lists_of_one(op: ops.Gather) -> Value | None:
+    """One index for each row is a list of one. The runtime would join such gathers by rows."""
+    if not op.batch_dims or op.rank != 1:
+        return None
+    return ops.squeeze(op.replace(indices=ops.expand_dims(op.indices, 1)), 1)
+
+
 @rule(ops.Abs, stage="finish")
 def magnitude_of_a_row(op: ops.Abs) -> Value | None:
     """A vector's magnitudes are those of a matrix of one row.
@@ -72,17 +80,16 @@ def magnitude_of_a_row(op: ops.Abs) -> Value | None:
 
 
 @rule(ops.Elementwise, stage="finish")
-def new_axes_last(op: ops.Elementwise) -> Value | None:
-    """A constant of one element that adds axes to the result is a scalar, and an Unsqueeze.
+def single_constant_as_scalar(op: ops.Elementwise) -> Value | None:
+    """A constant of one element is a scalar, and any axes that it adds come from an Unsqueeze.
 
     The runtime takes it for a scalar when it moves the op before a reshape, and loses the axes.
     """
     singles = [x for x in op.inputs if x.const is not None and x.size == 1]
-    rank = max((x.rank for x in op.inputs if x not in singles), default=op.rank)
-    if rank == op.rank:
+    if len(singles) == len(op.inputs) or not any(x.rank for x in singles):
         return None
     flat = op.map_inputs(lambda x: ops.reshape(x, []) if x in singles else x)
-    return ops.Unsqueeze(flat, tuple(range(op.rank - rank)))
+    return ops.Unsqueeze(flat, tuple(range(op.rank - flat.rank))) if flat.rank < op.rank else flat
 
 
 @rule(ops.Reduction, stage="finish")

@@ -30,10 +30,16 @@ def as_masked(value: Value) -> Masked | None:
         case ops.Compress(data, mask):
             return Masked(data, mask)
         case ops.Broadcast(x) if value.rank == 1 and x.size == 1:
-            length = dims.symbol_of(value.shape[0])
-            if length and length.origin and isinstance(count := length.origin[0], ops.Count):
-                return Masked(ops.broadcast_to(x, ops.shape_of(count.mask)), count.mask)
+            if counted := counted_by(value):
+                return Masked(ops.broadcast_to(x, ops.shape_of(counted)), counted)
     return None
+
+
+def counted_by(value: Value) -> Value | None:
+    """The mask that has as many true elements as `value` has rows."""
+    length = dims.symbol_of(value.shape[0])
+    source = length and length.origin and length.origin[0]
+    return source.mask if isinstance(source, ops.Count) else None
 
 
 def data_under(value: Value, mask: Value) -> Value | None:

@@ -17,6 +17,7 @@ from .exact import make_exact
 from .float_edges import mend_floats
 from .guards import attach_checks
 from .input_sizes import read_sizes_cheaply
+from .intervals import hide_bounded_sizes
 from .layout import sink_transposes
 from .loop_runtime import hold_outputs
 from .recurrent import fuse_cells
@@ -92,6 +93,7 @@ STAGES = [
     Stage("static", _make_static, ("simplify", "lower"), options=("static_shape",)),
     Stage("wide", narrow_integers, ("simplify", "lower")),
     Stage("floats", mend_floats),
+    Stage("intervals", hide_bounded_sizes),
     Stage("exact", make_exact),
     Stage("body_checks", export_checks),
     Stage("checks", attach_checks),

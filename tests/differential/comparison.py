@@ -80,10 +80,16 @@ def _bounded(sketch, name):
     return f"{name}[{','.join(str(sizes.get(dim, dim)) for dim in shape)}]"
 
 
-def _ops_behind(tensors, ends=()):
+def _may_skip_values(op):
+    """Whether it reads only a shape, or may cut away whole parts of a concatenation."""
+    is_cut = op.type == "StridedSlice" and op.inputs[0].op.type in ("ConcatV2", "Pack")
+    return is_cut or op.type in ("Shape", "Size", "ZerosLike", "OnesLike")
+
+
+def _ops_behind(tensors, is_end=lambda op: False):
     seen, pending = set(), [x.op for x in tensors]
     while pending:
-        if (op := pending.pop()) not in seen and op.type not in ends:
+        if (op := pending.pop()) not in seen and not is_end(op):
             seen.add(op)
             pending += [*(x.op for x in op.inputs), *op.control_inputs]
     return seen
@@ -185,7 +191,7 @@ def _judge(runner, feeds, is_malformed, answer, inferred, options):
         return "bad requests ignored"
     if isinstance(answer, Exception):
         filled = [x for x, value in inferred.items() if not _is_foregone(value)]
-        if answer.op not in _ops_behind(filled, ("Shape", "Size", "ZerosLike", "OnesLike")):
+        if answer.op not in _ops_behind(filled, _may_skip_values):
             return "errors in tensors that no output needs"
         raise AssertionError(f"only TensorFlow raises: {answer.op.type}: {_gist(answer)}")
     for name, got, wanted, value in zip(runner.output_names, results, answer, inferred.values()):

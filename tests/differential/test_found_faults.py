@@ -139,6 +139,61 @@ def test_arithmetic_after_an_integer_reduction(function, dtype):
     assert_converts(shifted, x=(np.arange(24).reshape(2, 3, 4) % 7 - 2).astype(dtype))
 
 
+@pytest.mark.parametrize("function", [tf.reduce_sum, tf.reduce_mean, tf.reduce_max])
+@pytest.mark.parametrize("last", [1, 4])
+def test_a_weight_for_each_field_after_a_reduction(function, last):
+    def weighted(x):
+        weights = np.float32([2, 3, 5])
+        return (
+            function(x, 2) * weights,
+            tf.nn.relu(function(x + 1, 2, True)) + weights[:, None],
+            function(x + 2, 0) * weights[:, None],
+            function((x + 3)[None], 3) - weights,
+        )
+
+    x = np.arange(6 * last, dtype="f").reshape(2, 3, last)
+    assert_converts(weighted, x=x)
+    model = convert_function(weighted, x=tf.TensorSpec([None, 3, last]))
+    model.assert_matches_tensorflow(x=x)
+
+
+def test_a_constant_along_another_axis_is_no_bias():
+    def shifted(x):
+        return x @ np.eye(3, dtype="f") + np.float32([1, 2, 3])[:, None, None]
+
+    model = convert_function(shifted, x=tf.TensorSpec([None, 3, 3, 3]))
+
+    model.assert_matches_tensorflow(x=np.ones((2, 3, 3, 3)))
+
+
+def test_a_broadcast_that_only_adds_an_axis():
+    def widened(ids):
+        rows = tf.gather(np.eye(4, 2, dtype="f"), ids % 4)
+        return tf.broadcast_to(rows, [1, 4, 2]) + np.full((1, 1, 1), 2, "f")
+
+    assert_converts(widened, ids=[3, 0, 1, 1])
+
+
+SIZES = {
+    "remainder": lambda n: (n + 1) % 3,
+    "padding": lambda n: -n % 4,
+    "distance": lambda n: tf.abs(n - 6),
+    "parabola": lambda n: n * (12 - n),
+    "float": lambda n: tf.cast(tf.abs(tf.cast(n, tf.float32) - 6), tf.int32),
+}
+
+
+@pytest.mark.parametrize("size", SIZES.values(), ids=SIZES)
+def test_sizes_that_rise_and_fall_with_a_bounded_one(size):
+    def filled(ids):
+        return tf.fill([size(tf.size(ids)), 2], 1.5), tf.range(size(tf.size(ids)))
+
+    model = convert_function(filled, {"input": "ids[0..12]"}, ids=IDS)
+
+    for length in (0, 1, 5, 6, 12):
+        model.assert_matches_tensorflow(ids=np.arange(length))
+
+
 def test_a_choice_that_gives_its_own_condition():
     assert_converts(
         lambda a, b: (tf.where(a > 0, a > 0, b > 0), tf.where(a > 0, b > 0, a > 0)),
@@ -161,6 +216,22 @@ def test_gathering_one_element_from_each_row():
         return tf.gather(x, [0, 3, 2, 1], axis=1, batch_dims=1) + 0.125, tf.squeeze(listed, 1)
 
     assert_converts(gathers, x=np.arange(16, dtype="f").reshape(4, 4))
+
+
+def test_joining_gathers_by_row():
+    def joined(x, a, b):
+        picked = [tf.gather(x, ids, batch_dims=1) for ids in (a, b)]
+        return tf.concat(picked, 0), tf.concat([x[:, 0], x[:, 2]], 0)
+
+    assert_converts(joined, x=np.arange(6, dtype="f").reshape(2, 3), a=[0, 2], b=[1, 1])
+
+
+def test_wide_integers_in_a_branch_that_is_decided_late():
+    def branch(ids):
+        counts = tf.math.unsorted_segment_sum(ids, [0, 1, 1], 2)
+        return tf.cond(tf.reduce_any(counts > 2**53), lambda: counts + 1, lambda: counts * 2**33)
+
+    assert_converts(branch, ids=np.int64([3, 1, 2]))
 
 
 def test_a_quotient_of_a_count_is_rounded_down():
