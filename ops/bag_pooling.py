@@ -17,6 +17,7 @@ from .elementwise import as_index, assume, cast, clamp, where
 from .embedding import BagSum, EmbeddingBag, join
 from .indexing import gather
 from .logic import GreaterEqual, equal, not_equal
+from .masks import PairedWeights
 from .movement import Range, arange, broadcast_to, full, full_like
 from .reductions import CumSum, MatMul, reduce_max, reduce_sum
 from .scatter import ScatterElements, ScatterND
@@ -107,6 +108,9 @@ class _Columns:
             bad = outside(ids, vocabulary)
             if not checks_all.is_always(True):
                 bad &= self.kept | checks_all
+            are_paired = [isinstance(bag.weights, PairedWeights) for bag in bags]
+            if weights and any(are_paired):
+                bad &= equal(self.spread(are_paired), 0) | not_equal(weights, 0)
             inside = where(self.kept, inside, -1)
         self.check(bad, [f"{bag.lookup_node}: an id is out of range" for bag in bags])
         # Whatever is no row of its table now lies just above or below it, on zeros.

@@ -94,13 +94,26 @@ def single_constant_as_scalar(op: ops.Elementwise) -> Value | None:
 
 @rule(ops.Reduction, stage="finish")
 def reduce_then_squeeze(op: ops.Reduction) -> Value | None:
-    """Axes are reduced in place and then dropped, where others would take their numbers.
+    """Axes are reduced in place, and then dropped.
 
-    The runtime skips a reshape that puts ones at those numbers, as if the axes had been kept.
+    The runtime skips a reshape that puts ones at their numbers, as if they had been kept.
     """
-    if op.keep_dims or op.rank < 2 or min(op.axes, default=op.rank) >= op.rank:
+    if op.keep_dims or op.rank < 2 or not op.axes:
         return None
     return ops.Squeeze(op.replace(keep_dims=True), op.axes)
+
+
+@rule(ops.Reduction, stage="finish")
+def reduce_without_unit_axes(op: ops.Reduction) -> Value | None:
+    """Axes of length one are put back after a reduction. The runtime would misplace them."""
+    if not (op.keep_dims and op.axes and op.x.is_static):
+        return None
+    later = range(min(op.axes), op.rank)
+    units = tuple(axis for axis in later if op.x.shape[axis] == 1 and axis not in op.axes)
+    if not units:
+        return None
+    axes = tuple(axis - sum(unit < axis for unit in units) for axis in op.axes)
+    return ops.Unsqueeze(op.replace(x=ops.Squeeze(op.x, units), axes=axes), units)
 
 
 @rule(ops.Select, stage="finish")

@@ -49,7 +49,9 @@ def bag_of_paired_weights(op: ops.EmbeddingBag) -> Value | None:
     match op.weights:
         case ops.Spread(ops.Compress(weights, given), slots, needed) if op.default_id is None:
             paired = [ops.Paired(slots, ops.unviewed(given))]
-            if paired[0] in _conditions(needed) and not op.divides_by_zero:
+            # A weight of zero then tells that an id has no partner, and may be out of range.
+            drops_zeros = {ops.not_equal(weights, 0), weights > 0} & {*_conditions(given)}
+            if paired[0] in _conditions(needed) and drops_zeros and not op.divides_by_zero:
                 placed = ops.PairedWeights(weights, given, slots, _all_but(needed, paired) or slots)
                 return op.replace(keep=_all_but(op.keep, paired), weights=placed)
     return None

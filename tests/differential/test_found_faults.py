@@ -194,6 +194,38 @@ def test_sizes_that_rise_and_fall_with_a_bounded_one(size):
         model.assert_matches_tensorflow(ids=np.arange(length))
 
 
+def test_a_reduction_after_a_transpose():
+    x = np.arange(6, dtype="f").reshape(3, 2, 1)
+    model = convert_function(
+        lambda x: tf.reduce_sum(tf.transpose(x), 2), x=tf.TensorSpec([None, 2, 1])
+    )
+
+    model.assert_matches_tensorflow(x=x)
+
+
+@pytest.mark.parametrize("keeps", [False, True])
+def test_a_reduction_after_a_new_axis(keeps):
+    def reduced(x):
+        pairs = [(new, axis) for new in range(4) for axis in range(4)]
+        return [tf.reduce_sum(tf.expand_dims(x + axis, new), axis, keeps) for new, axis in pairs]
+
+    assert_converts(reduced, x=np.arange(24, dtype="f").reshape(2, 3, 4))
+
+
+def test_a_lone_id_without_a_weight_is_not_looked_up():
+    def lookup(ids, weights):
+        given = tf.sparse.from_dense(weights)
+        places = tf.where(ids >= 0)
+        ids = tf.SparseTensor(places, tf.gather_nd(ids, places), tf.shape(ids, tf.int64))
+        return tf.nn.safe_embedding_lookup_sparse(np.eye(3, dtype="f"), ids, given, "sum")
+
+    specs = {"ids": tf.TensorSpec([None, 1], tf.int64), "weights": tf.TensorSpec([None, 1])}
+    model = convert_function(lookup, **specs)
+
+    model.assert_matches_tensorflow(ids=[[1000]], weights=[[0]])
+    model.assert_raises_like_tensorflow(ids=[[1000]], weights=[[-1]])
+
+
 def test_a_choice_that_gives_its_own_condition():
     assert_converts(
         lambda a, b: (tf.where(a > 0, a > 0, b > 0), tf.where(a > 0, b > 0, a > 0)),
