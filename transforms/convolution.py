@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import Array, Op, Value, dims
+from mo_ext.ir import F32, Array, Op, Parameter, Value, dims
 
 from .layout import inverse
 from .rewriter import Flow, rule
@@ -114,6 +114,18 @@ def padding_kept_apart(op: ops.Convolution | ops.AvgPool) -> Value | None:
         return None
     longer = pad.replace(after=pad.after + np.array([axis == order[-1] for axis in range(op.rank)]))
     return op.replace(x=ops.transpose(longer, order)[..., :-1])
+
+
+@rule(ops.Convolution, stage="layout")
+def scaled_image(op: ops.Convolution) -> Value | None:
+    """A number that scales the model's input scales the first filters instead."""
+    scaled, order = _untransposed(op.x)
+    match scaled:
+        case ops.Multiply(Parameter() as image, scale) if op.dtype == F32 and not scale.rank:
+            if scale.const is not None and op.filters.const is not None and 0 < scale.const < 2**16:
+                filters = ops.const(op.filters.const * scale.const)
+                return op.replace(x=ops.transpose(image, order), filters=filters)
+    return None
 
 
 def fold_into_filters(flow: Flow) -> Flow:

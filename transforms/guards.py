@@ -5,10 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mo_ext import ops
-from mo_ext.ir import BOOL, I32, I64, INT32_MAX, INT32_MIN, STRING, Dataflow, Result, Scope, Value
+from mo_ext.ir import (
+    BOOL,
+    I32,
+    I64,
+    INT32_MAX,
+    INT32_MIN,
+    STRING,
+    Dataflow,
+    Result,
+    Scope,
+    Value,
+    dims,
+)
 
 from .exact_choices import exposed_values, zero_from
 from .rewriter import Flow
+
+_FEW_CHANNELS = 4  # the runtime calls its kernel for each pixel, but only once for a vector
 
 
 def attach_checks(flow: Flow, to_every_output: bool = False) -> Flow:
@@ -78,7 +92,9 @@ def _tie(value: Value, one: Value) -> Value:
         path.append(next((x for x in inputs if x.const is None), inputs[0]))
     old, zero = path.pop(), one - 1
     if old.is_float:  # a sum would lose the sign of -0, and a difference takes another layer
-        new = old * ops.cast(one, old.dtype)
+        is_narrow = old.rank > 2 and dims.at_most(old.shape[-1], _FEW_CHANNELS)
+        new = (ops.flatten(old) if is_narrow else old) * ops.cast(one, old.dtype)
+        new = ops.Reshape(new, ops.ShapeOf(old)) if is_narrow else new
     elif old.dtype == BOOL:
         new = old | ops.not_equal(zero, 0)
     elif _takes_zero(old):

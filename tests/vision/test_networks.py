@@ -71,6 +71,16 @@ def test_batch_norm_folds_into_every_kind_of_filter():
     assert not counts.keys() & {"Multiply", "Subtract", "Divide"}
 
 
+def test_the_scale_of_an_image_joins_the_first_filters():
+    filters = np.linspace(-1, 1, 54, dtype="f").reshape(3, 3, 3, 2)
+    model = convert_function(
+        lambda x: tf.nn.conv2d(x * (1 / 255), filters, 2, "SAME"), x=tf.TensorSpec([None, 6, 6, 3])
+    )
+
+    model.assert_matches_tensorflow(x=np.arange(216).reshape(2, 6, 6, 3))
+    assert not model.layer_counts["Multiply"]
+
+
 def test_convolution_with_other_readers_runs_once():
     def network(x):
         y = conv(x)
