@@ -113,7 +113,10 @@ def reduce_without_unit_axes(op: ops.Reduction) -> Value | None:
     if not units:
         return None
     axes = tuple(axis - sum(unit < axis for unit in units) for axis in op.axes)
-    return ops.Unsqueeze(op.replace(x=ops.Squeeze(op.x, units), axes=axes), units)
+    # It also miscounts the axes where a Squeeze follows an Unsqueeze among ones.
+    sizes = [size for axis, size in enumerate(ops.static_shape(op.x)) if axis not in units]
+    reduced = op.replace(x=ops.Reshape(op.x, ops.const(sizes)), axes=axes)
+    return ops.Reshape(reduced, ops.const(ops.static_shape(op)))
 
 
 @rule(ops.Select, stage="finish")

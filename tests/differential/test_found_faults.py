@@ -212,6 +212,11 @@ def test_a_reduction_after_a_new_axis(keeps):
     assert_converts(reduced, x=np.arange(24, dtype="f").reshape(2, 3, 4))
 
 
+def test_reductions_among_axes_of_length_one():
+    x = np.arange(18, dtype="f").reshape(6, 1, 1, 1, 3, 1)
+    assert_converts(lambda x: tf.reduce_max(tf.reduce_max(x, 4), 1, keepdims=True), x=x)
+
+
 def test_a_lone_id_without_a_weight_is_not_looked_up():
     def lookup(ids, weights):
         given = tf.sparse.from_dense(weights)
