@@ -8,7 +8,7 @@ from functools import reduce
 
 import numpy as np
 
-from mo_ext.ir import F32, Value
+from mo_ext.ir import F32, I32, Value
 
 from .arithmetic import Abs, Exp, Floor, Log, Sqrt, Tanh
 from .constants import like
@@ -55,8 +55,8 @@ class FloatRemainder(Binary):
         step = Abs(y)
         for _ in range(2):  # each round takes 22 bits off the quotient
             rest = _less_product(rest, Round(rest * (1 / step)), step)
-            # IsNaN ends the runtime's fused kernel, which would run out of registers on AVX2.
-            rest = where(IsNaN(rest), np.nan, rest)
+            # Integers end the runtime's fused kernel, which would run out of registers on AVX2.
+            rest = where((cast(IsNaN(rest), I32) ^ 1) > 0, rest, np.nan)
         rest = where(rest < 0, rest + step, rest)
         return cast(where(Abs(x) < step, x, where(x < 0, -rest, rest)), self.dtype)
 

@@ -119,6 +119,24 @@ def reduce_without_unit_axes(op: ops.Reduction) -> Value | None:
     return ops.Reshape(reduced, ops.const(ops.static_shape(op)))
 
 
+@rule(ops.Divide, stage="finish")
+def constant_over_a_tensor(op: ops.Divide) -> Value | None:
+    """c / x is c * x ** -1, as the runtime computes it too unless a shape depends on it.
+
+    Then it may fuse the division into the layer that gives x, as x / c.
+    """
+    if not op.is_float or op.left.const is None or op.right.const is not None:
+        return None
+    inverse = ops.Power(op.right, ops.like(-1, op.right))
+    return inverse if not op.left.rank and op.left.const == 1 else inverse * op.left
+
+
+@rule(ops.IsNaN, stage="finish")
+def unequal_to_itself(op: ops.IsNaN) -> Value:
+    """Only NaN differs from itself. In 2026.5, IsNaN can spoil its input within a fused kernel."""
+    return ops.NotEqual(op.x, op.x)
+
+
 @rule(ops.Select, stage="finish")
 def choice_of_its_condition(op: ops.Select) -> Value | None:
     """A choice that may give its own condition is logic. The runtime fails to compile it."""

@@ -217,6 +217,14 @@ def test_reductions_among_axes_of_length_one():
     assert_converts(lambda x: tf.reduce_max(tf.reduce_max(x, 4), 1, keepdims=True), x=x)
 
 
+def test_a_constant_over_a_layer_that_sets_a_size():
+    def counted(x):
+        inverse = 12 / tf.nn.relu(x @ np.float32([[1, 2], [1, 1]]))
+        return inverse, tf.range(tf.cast(inverse[0, 0], tf.int32)), tf.range(1.0, inverse[0, 1])
+
+    assert_converts(counted, x=[[2.0, 3.0]])
+
+
 def test_a_lone_id_without_a_weight_is_not_looked_up():
     def lookup(ids, weights):
         given = tf.sparse.from_dense(weights)
