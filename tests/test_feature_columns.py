@@ -184,3 +184,20 @@ def test_wide_indicators_need_no_one_hot_tensor(multiplied):
     a = [[199, 199, -1], [200, 2**32 + 1, -7]]
     tested.assert_matches_tensorflow(a=a, b=padded(2, 3, 200), price=[[1], [2]])
     tested.assert_matches_tensorflow(a=[], b=[], price=[])
+
+
+@pytest.mark.parametrize("rows", [None, 2])
+def test_indicators_of_any_depths_are_counted_at_once(rows):
+    widths = {"a": 3, "b": 1, "c": 2}
+
+    def model(**features):
+        deep = [columns.indicator_column(identity(key, 2 + 3 * n)) for key, n in widths.items()]
+        return randomised_layers(features, deep)
+
+    specs = {key: tf.TensorSpec([rows, width], tf.int64) for key, width in widths.items()}
+    tested = convert_function(model, **specs)
+
+    assert tested.layer_counts["ScatterElements"] == 1
+    tested.assert_matches_tensorflow(
+        a=[[10, 10, -1], [11, 2**32 + 1, -7]], b=[[5], [4]], c=[[0, 8], [7, 9]]
+    )

@@ -26,7 +26,7 @@ RULE_MODULES = [
         "indicators",
         "pairing",
         "siblings",
-        "column_order",
+        "column_slices",
         "packable",
         "kernels",
         "dense_layers",

@@ -1,130 +1,144 @@
-"""Identities that spare a matrix from being cut into columns and put together again."""
+"""Concatenates columns in the order in which they are computed, and reorders the weights to match.
+
+No rule can do it: if any reader needs the old order, the matrix would be built twice.
+"""
 
 from __future__ import annotations
 
-from itertools import groupby
+from collections.abc import Iterator
+from heapq import heappop, heappush
+from typing import NamedTuple
 
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import I32, Array, Op, Value
+from mo_ext.ir import Array, Dataflow, Op, Scope, Value
 
-from .rewriter import rule
+from .column_slices import as_columns
+from .packable import is_prepared_input
+from .rewriter import Flow
 
-_MOST_STEPS = 8
-
-
-def _as_columns(part: Value) -> tuple[Value, int, int] | None:
-    """The matrix of which `part` is a run of columns, and where the run starts and stops."""
-    match part:
-        case ops.Slice(matrix, start, _, 1, 1) if matrix.rank == 2 and start.const is not None:
-            first, width = start.const.item(), part.shape[1]
-            if first >= 0 and isinstance(width, int):
-                return matrix, first, first + width
-    return None
+_MOST_FOLLOWERS = 500  # keeps the time linear where many concatenations lead into one long chain
+_DEEPEST_OPERAND = 8
 
 
-@rule(ops.Concat, stage="columns")
-def adjacent_slices(op: ops.Concat) -> Value | None:
-    """Neighbouring slices of a matrix, side by side again, are one slice."""
-    if op.axis != 1 or op.rank != 2:
-        return None
-    parts = [op.parts[0]]
-    for part in op.parts[1:]:
-        left, right = _as_columns(parts[-1]), _as_columns(part)
-        if left and right and left[0] is right[0] and left[2] == right[1]:
-            parts[-1] = left[0][:, left[1] : right[2]]
-        else:
-            parts.append(part)
-    return ops.concat(parts, 1) if len(parts) < len(op.parts) else None
+class _Moved(NamedTuple):
+    """Column k of `value` is column `moves[k]` of the matrix that it stands for."""
+
+    value: Value
+    moves: Array
 
 
-@rule(ops.Stack, ops.Concat, stage="columns")
-def rows_of_columns(op: ops.Stack | ops.Concat) -> Value | None:
-    """Slices joined in a tensor of rank 3 are the same slices side by side, reshaped."""
-    if op.rank != 3 or not op.is_float or not all(isinstance(dim, int) for dim in op.shape[1:]):
-        return None
-    is_view = op.axis == 1 or (op.axis == 2 and op.shape[1] == 1)
-    if (
-        not is_view
-        or 0 in op.shape
-        or sum(bool(_as_columns(ops.unviewed(x))) for x in op.parts) < 2
-    ):
-        return None
-    matrices = [ops.reshape(part, [-1, _row_width(part)]) for part in op.parts]
-    return ops.reshape(ops.concat(matrices, 1), [-1, *ops.sizes(op)[1:]])
+def order_columns(flow: Flow) -> Flow:
+    matrices = [op for op in flow.ops if _is_side_by_side(op)]
+    if not matrices:
+        return flow
+    numbers = {op: number for number, op in enumerate(flow.ops)}
+    replacements: dict[Value, Value] = {}
+    with Scope() as scope:
+        for matrix in matrices:
+            scope.origin = matrix.origin
+            if moved := _sorted(matrix):
+                replacements |= _Followers(flow, numbers).ends(matrix, moved)
+    return flow.replace(replacements) if replacements else flow
 
 
-def _row_width(part: Value) -> Value:
-    return ops.product_of(ops.sizes(part)[1:])
+def _is_side_by_side(x: Value) -> bool:
+    return type(x) is ops.Concat and x.axis == 1 and x.rank == 2 and isinstance(x.shape[1], int)
 
 
-@rule(ops.MatMul, stage="columns")
-def weights_in_the_order_of_columns(op: ops.MatMul) -> Value | None:
-    """Columns may be concatenated in any order, if the weights and all on the way follow it."""
-    (joined, steps), weights = _before_column_steps(op.a), op.b.const
-    if not isinstance(joined, ops.Concat) or joined.axis != 1 or joined.rank != 2:
-        return None
-    widths = [part.shape[1] for part in joined.parts if isinstance(part.shape[1], int)]
-    if weights is None or weights.ndim != 2 or op.transpose_a or len(widths) < len(joined.parts):
-        return None
-    runs = [_as_columns(part) or (part, 0, 0) for part in joined.parts]
-    sources = {matrix: number for number, (matrix, _, _) in reversed(list(enumerate(runs)))}
-    order = sorted(range(len(runs)), key=lambda k: (sources[runs[k][0]], runs[k][1]))
+def _parts(matrix: Value) -> Iterator[Value]:
+    for part in matrix.op.inputs:
+        yield from part.op.inputs if _is_side_by_side(part) else [part]
+
+
+def _width(x: Value) -> int:
+    width = x.shape[1]
+    assert isinstance(width, int)
+    return width
+
+
+def _sorted(matrix: Value) -> _Moved | None:
+    """The slices of each matrix side by side, and so the model's inputs."""
+    parts = list(_parts(matrix))
+    runs = [as_columns(x) or (None if is_prepared_input(x) else x, 0, 0) for x in parts]
+    firsts = {source: number for number, (source, _, _) in reversed(list(enumerate(runs)))}
+    order = sorted(range(len(runs)), key=lambda k: (firsts[runs[k][0]], runs[k][1]))
     if order == sorted(order):
         return None
-    rows = np.split(np.arange(np.sum(widths)), np.cumsum(widths)[:-1])
-    moves = np.concatenate([rows[k] for k in order])
-    result = ops.concat([joined.parts[k] for k in order], 1)
-    for step in steps:
-        result = _on_moved_columns(step, result, moves)
-    return op.replace(a=result, b=ops.const(np.take(weights, moves, int(op.transpose_b))))
+    columns = np.split(np.arange(_width(matrix)), np.cumsum([*map(_width, parts)])[:-1])
+    moves = np.concatenate([columns[k] for k in order])
+    return _Moved(ops.concat([parts[k] for k in order], 1), moves)
 
 
-def _before_column_steps(value: Value) -> tuple[Value, list[Op]]:
-    """What `value` is computed from with constants that suit any row, and the steps in order."""
-    steps: list[Op] = []
-    while isinstance(value, ops.Elementwise) and value.rank == 2 and len(steps) < _MOST_STEPS:
-        varying = {x for x in value.inputs if x.const is None or x.shape[:-1] not in ((), (1,))}
-        if len(varying) != 1 or (source := varying.pop()).shape != value.shape:
-            break
-        steps, value = [value, *steps], source
-    return value, steps
+class _Followers:
+    """The ops that follow a matrix into its new order."""
 
+    def __init__(self, flow: Dataflow, numbers: dict[Op, int]) -> None:
+        self._flow, self._numbers = flow, numbers
+        self._moved: dict[Value, _Moved] = {}
+        self._ends: dict[Value, Value] = {}
 
-def _on_moved_columns(step: Op, source: Value, moves: Array) -> Value:
-    def operand(x: Value) -> Value:
-        if x.const is None:
-            return source
-        return x if x.size == 1 else ops.const(x.const[..., moves])
+    def ends(self, matrix: Op, moved: _Moved) -> dict[Value, Value]:
+        """What replaces the ops in which the order ends, or nothing if some reader needs it."""
+        self._moved[matrix] = moved
+        pending = sorted(self._numbers[op] for op in self._flow.users[matrix])
+        while pending:
+            op = self._flow.ops[heappop(pending)]
+            if op in self._moved or op in self._ends:
+                continue
+            if end := self._as_end(op):
+                self._ends[op] = end
+            elif len(self._moved) < _MOST_FOLLOWERS and (follower := self._as_follower(op)):
+                self._moved[op] = follower
+                for user in self._flow.users[op]:
+                    heappush(pending, self._numbers[user])
+            else:
+                return {}
+        return self._ends
 
-    return step.map_inputs(operand)
-
-
-@rule(ops.Join, stage="columns")
-def columns_of_one_matrix(op: ops.Join) -> Value | None:
-    """Columns that are picked from a matrix one by one, and joined, are picked at once."""
-    if op.axis != 1 or op.rank != 2:
+    def _as_end(self, op: Op) -> Value | None:
+        match op:
+            case ops.MatMul(a, b, False) if b.const is not None and b.rank == 2:
+                value, moves = self._moved[a]
+                axis = int(op.transpose_b)
+                if b.shape[axis] == len(moves):
+                    return op.replace(a=value, b=ops.const(np.take(b.const, moves, axis)))
+            case ops.Reduction(x, (1,)) | ops.Size(x):
+                return op.replace(x=self._moved[x].value)
         return None
-    parts: list[Value] = []
-    picks = zip(op.parts, map(_picked_columns, op.parts))
-    for matrix, run in groupby(picks, lambda pair: pair[1] and pair[1][0]):
-        originals, alike = zip(*run)
-        if matrix and len(alike) > 1:
-            numbers = [k for _, start, stop in alike for k in range(start, stop)]
-            is_whole = len(numbers) == matrix.shape[1] and numbers == list(range(len(numbers)))
-            parts.append(matrix if is_whole else ops.gather(matrix, ops.const(numbers, I32), 1))
-        else:
-            parts += originals
-    return ops.join(parts, 1) if len(parts) < len(op.parts) else None
 
+    def _as_follower(self, op: Op) -> _Moved | None:
+        if isinstance(op, ops.Elementwise | ops.Standardize) and op.rank == 2:
+            moves = next(self._moved[x].moves for x in op.inputs if x in self._moved)
+            result = self._on_operands(op, moves, _DEEPEST_OPERAND)
+            return _Moved(result, moves) if result else None
+        if not op.outputs or not _is_side_by_side(op):
+            return None
+        parts = [self._moved.get(x) or _Moved(x, np.arange(_width(x))) for x in op.inputs]
+        starts = np.cumsum([0, *map(_width, op.inputs)])
+        moves = np.concatenate([part.moves + start for part, start in zip(parts, starts)])
+        return _Moved(ops.concat([part.value for part in parts], 1), moves)
 
-def _picked_columns(part: Value) -> tuple[Value, int, int] | None:
-    source = ops.unviewed(part)
-    match source:
-        case ops.Gather(matrix, column, 1, 0) if matrix.rank == 2 and column.const is not None:
-            is_single = not column.rank and part.shape == (matrix.shape[0], 1)
-            if is_single and source.is_in_range:
-                return matrix, column.const.item(), column.const.item() + 1
-    is_columns = source.shape == part.shape and isinstance(part.shape[1], int) and part.shape[1]
-    return _as_columns(source) if is_columns else None
+    def _on_operands(self, op: Op, moves: Array, depth: int) -> Value | None:
+        operands = {x: new for x in op.inputs if (new := self._in_order(x, moves, depth))}
+        return op.map_inputs(operands.__getitem__) if operands.keys() == {*op.inputs} else None
+
+    def _in_order(self, x: Value, moves: Array, depth: int) -> Value | None:
+        """An operand with its columns moved alike, if that costs nothing."""
+        if x in self._moved:
+            return self._moved[x].value if np.array_equal(self._moved[x].moves, moves) else None
+        if x.shape[-1:] in ((), (1,)):
+            return x
+        if x.shape[-1] != len(moves):
+            return None
+        if x.const is not None:
+            return ops.const(x.const[..., moves])
+        if not depth or len(self._flow.users[x]) > 1:
+            return None
+        match self._ends.get(x, x):
+            case ops.MatMul(_, b) as layer if b.const is not None and b.rank == 2:
+                return layer.replace(b=ops.const(np.take(b.const, moves, 1 - layer.transpose_b)))
+            case ops.Elementwise() as step:
+                return self._on_operands(step, moves, depth - 1)
+        return None

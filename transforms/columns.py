@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count
+from typing import TypeVar
 
 from mo_ext import ops
 from mo_ext.ir import Dataflow, Dim, Op, Scope, Value
@@ -13,6 +14,7 @@ from mo_ext.limits import MAX_MERGED_COLUMNS
 from .lookups import is_table_lookup
 from .rewriter import Flow
 
+Found = TypeVar("Found", bound=Value)
 Column = tuple[Value, ops.EmbeddingBag]
 """A value of the graph, and the bag that has its elements."""
 
@@ -53,25 +55,34 @@ def _as_terms(group: Sequence[Column], total: Value) -> dict[Value, Value]:
 
 def _groups(flow: Dataflow) -> Iterator[tuple[Op | None, list[Column]]]:
     """Siblings, each with the sum that is their only user, if they have one."""
-    equal = flow.equal_dims
     found: dict[tuple[Op | None, object], list[Column]] = defaultdict(list)
-    depths: dict[Op, int] = {}  # siblings must not depend on each other
     places: dict[Value, int] = {}  # groups that read the same ids in one order share their work
-    for op in flow.ops:
-        depth = max((depths[value.op] for value in op.inputs), default=0)
-        bag = _as_bag(op)
-        depths[op] = depth + (bag is not None)
-        if bag:
-            user, *others = flow.users[op]
-            is_term = isinstance(user, ops.AddN) and not others and op is bag
-            key = ops.sibling_key(bag), equal.representative(bag.shape[0]), depth
-            found[user if is_term else None, key].append((op, bag))
-            places.setdefault(bag.ids, len(places))
+    for op, bag, generation in generations(flow, _as_bag):
+        user, *others = flow.users[op]
+        is_term = isinstance(user, ops.AddN) and not others and op is bag
+        found[user if is_term else None, (ops.sibling_key(bag), generation)].append((op, bag))
+        places.setdefault(bag.ids, len(places))
     for (total, _), columns in found.items():
         if len(columns) > 1 or isinstance(columns[0][0], ops.EmbeddingBag):
-            columns.sort(key=lambda column: (_preparation(column[1]), places[column[1].ids]))
+            columns.sort(key=lambda column: (preparation(column[1].ids), places[column[1].ids]))
             for start in range(0, len(columns), MAX_MERGED_COLUMNS):
                 yield total, columns[start : start + MAX_MERGED_COLUMNS]
+
+
+def generations(
+    flow: Dataflow, describe: Callable[[Op], Found | None]
+) -> Iterator[tuple[Op, Found, object]]:
+    """The ops that have a description, with it and with a key.
+
+    Ops of one key have equally many rows, and none of them depends on another.
+    """
+    depths: dict[Op, int] = {}
+    for op in flow.ops:
+        depth = max((depths[value.op] for value in op.inputs), default=0)
+        found = describe(op)
+        depths[op] = depth + (found is not None)
+        if found is not None:
+            yield op, found, (flow.equal_dims.representative(op.shape[0]), depth)
 
 
 def _as_bag(op: Op) -> ops.EmbeddingBag | None:
@@ -89,10 +100,10 @@ def _as_bag(op: Op) -> ops.EmbeddingBag | None:
     return ops.EmbeddingBag(op.data, op.indices, None, None, None, None, lookup_node=op.origin)
 
 
-def _preparation(bag: ops.EmbeddingBag) -> list[str]:
-    """Equal for bags whose ids are prepared alike. As neighbours they can share those steps."""
+def preparation(ids: Value) -> list[str]:
+    """Equal for ids that are prepared alike. As neighbours they can share those steps."""
     steps: list[str] = []
-    value = bag.ids
+    value = ids
     while isinstance(value, ops.Elementwise | ops.View) and len(steps) < 8:
         steps.append(type(value).__name__)
         value = max(value.inputs, key=lambda x: x.const is None)

@@ -9,15 +9,10 @@ import numpy as np
 from mo_ext import ops
 from mo_ext.ir import F32, Array, Op, Parameter, Value, dims
 
+from .affine import Affine, affine_after
 from .layout import inverse
 from .rewriter import Flow, rule
 
-_OPERATIONS: dict[type[Op], np.ufunc] = {
-    ops.Add: np.add,
-    ops.Subtract: np.subtract,
-    ops.Multiply: np.multiply,
-    ops.Divide: np.divide,
-}
 _BAND_ROWS, _BAND_SIZE = 64, 2**16
 
 
@@ -74,6 +69,33 @@ def single_repetition(op: ops.Interpolate) -> Value | None:
         return None
     steps = zip(inner.x.shape, inner.shape, op.shape)
     return op.replace(x=inner.x) if all(mid in (old, new) for old, mid, new in steps) else None
+
+
+def convolve_before_enlarging(flow: Flow) -> Flow:
+    """A resize mixes pixels and a pointwise convolution channels, so either may come first.
+
+    No rule can do it: where something else reads the resize too, it would run twice.
+    """
+    found = {
+        op for op in flow.ops if _narrows_enlarged_image(op) and len(flow.users[op.inputs[0]]) == 1
+    }
+
+    def swapped(old: Op, new: Op) -> Value | None:
+        if old not in found:
+            return None
+        resize = new.inputs[0].op
+        return resize.replace(x=new.replace(x=resize.inputs[0]))
+
+    return flow.rebuild(swapped) if found else flow
+
+
+def _narrows_enlarged_image(op: Op) -> bool:
+    match op:
+        case ops.Convolution(ops.Interpolate(image) as resize, slides) if set(op.widths) == {1}:
+            is_pointwise = all(x.stride == 1 and x.padding in (None, (0, 0)) for x in slides)
+            enlarges = all(map(dims.at_most, image.shape[2:], resize.shape[2:]))
+            return is_pointwise and enlarges and dims.at_most(op.shape[1], image.shape[1])
+    return False
 
 
 def _untransposed(x: Value) -> tuple[Value, Sequence[int]]:
@@ -133,11 +155,13 @@ def fold_into_filters(flow: Flow) -> Flow:
 
     No rule can do it: where something else reads the convolution too, it would run twice.
     """
-    ends: dict[Op, tuple[ops.Filtering, Array, Array]] = {}
+    ends: dict[Op, tuple[ops.Filtering, Affine]] = {}
     for op in flow.ops:
         if isinstance(op, ops.Filtering) and op.filters.const is not None:
-            last, scale, shift = _affine_after(flow, op)
-            ends[last] = op, scale, shift
+            # Filters that other layers share would have to be stored twice.
+            may_scale = len(flow.users[op.filters]) == 1 and op.dtype.itemsize >= 4
+            chain, affine = affine_after(flow, op, 1 - op.rank, may_scale)
+            ends[chain[-1]] = op, affine
     if not ends:
         return flow
     inputs: dict[Op, Value] = {}
@@ -147,41 +171,16 @@ def fold_into_filters(flow: Flow) -> Flow:
             inputs[old] = new.x
         if old not in ends:
             return None
-        conv, scale, shift = ends[old]
+        conv, affine = ends[old]
+        channels = int(dims.upper_bound(conv.shape[1]))
+        scale, shift = (np.broadcast_to(numbers, channels) for numbers in affine)
         result = conv.replace(x=inputs[conv])
         # The runtime gets wrong results where both kinds of convolution read one constant.
         if len(flow.users[conv.filters]) == 1 or isinstance(conv, ops.TransposedConvolution):
             result = result.replace(filters=_scaled_filters(conv, scale))
-        return result + shift if shift.any() else result
+        return result + shift.reshape(1, -1, *[1] * len(conv.slides)) if shift.any() else result
 
     return flow.rebuild(folded)
-
-
-def _affine_after(flow: Flow, conv: ops.Filtering) -> tuple[Op, Array, Array]:
-    """The end of the arithmetic that alone reads `conv`, with the scale and shift that it makes."""
-    shape = [1] * conv.rank
-    shape[1] = int(dims.upper_bound(conv.shape[1]))
-    last: Op = conv
-    scale, shift = np.ones(shape), np.zeros(shape)
-    # Filters that other layers share would have to be stored twice.
-    may_scale = len(flow.users[conv.filters]) == 1 and conv.dtype.itemsize >= 4
-    while len(users := flow.users[last]) == 1 and type(op := users[0]) in _OPERATIONS:
-        left, right = op.inputs
-        operand = (right if left is last else left).const
-        if operand is None or op.rank != conv.rank:
-            break
-        if operand.size != 1 and list(operand.shape) != shape:
-            break
-        scales = isinstance(op, ops.Multiply | ops.Divide)
-        is_affine = left is last or isinstance(op, ops.Add | ops.Multiply)
-        if not is_affine or (scales and not may_scale) or not np.isfinite(operand).all():
-            break
-        if isinstance(op, ops.Divide) and not operand.all():
-            break
-        apply = _OPERATIONS[type(op)]
-        last, shift = op, apply(shift, operand)
-        scale = apply(scale, operand) if scales else scale
-    return last, scale, shift
 
 
 def _scaled_filters(conv: ops.Filtering, scale: Array) -> Value:

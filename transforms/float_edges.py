@@ -45,7 +45,7 @@ def _is_rectifier(op: Op) -> bool:
 
 
 def _is_dense_layer(value: Value, depth: int = _DEPTH) -> bool:
-    if depth and isinstance(value, ops.Add | ops.View):
+    if depth and isinstance(value, ops.Add | ops.View | ops.Slice):
         return any(_is_dense_layer(source, depth - 1) for source in value.inputs)
     return isinstance(value, ops.MatMul)
 

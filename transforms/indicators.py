@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import I32, Value, dims
+from mo_ext.ir import I32, Dim, DType, Op, Operand, Scope, Value, dims
 
-from .rewriter import rule
+from .columns import generations, preparation
+from .rewriter import Flow, rule
 
 # A product takes about this many of its terms in the time that a lookup takes one.
 _TERMS_PER_LOOKUP = 32
@@ -68,8 +73,43 @@ def count_by_scattering(op: ops.ReduceSum) -> Value | None:
     """The sum of one-hot rows adds one at each id."""
     if not _pays_as_lookup(op) or (ids := _counted_ids(op)) is None or ids.shape[1] == 1:
         return None
-    ids, depth = ops.as_index(ids, op.shape[1]), ops.size(op, 1, I32)
-    is_inside = ~ops.outside(ids, depth)
-    zeros = ops.full([ops.size(ids, 0), depth], 0, op.dtype)
-    ones = ops.cast(is_inside, op.dtype)
-    return ops.ScatterElements(zeros, ops.where(is_inside, ids, 0), ones, 1, "sum")
+    return _counts(ops.as_index(ids, op.shape[1]), ops.size(op, 1, I32), 0, op.shape[1], op.dtype)
+
+
+def _counts(ids: Value, depths: Value, starts: Operand, width: Dim, dtype: DType) -> Value:
+    """How often each row holds each id below its depth, in the columns from its start on."""
+    is_inside = ~ops.outside(ids, depths)
+    zeros = ops.full([ops.size(ids, 0), ops.dim_value(width)], 0, dtype)
+    ones = ops.where(is_inside, ops.const(1, dtype), 0)
+    return ops.ScatterElements(zeros, ops.where(is_inside, ids, 0) + starts, ones, 1, "sum")
+
+
+def merge_indicators(flow: Flow) -> Flow:
+    """Sibling indicator columns are counted at once, in a matrix of which each is a slice."""
+    if not any(isinstance(op, ops.OneHot) for op in flow.ops):
+        return flow
+    groups: dict[object, list[tuple[Op, Value]]] = defaultdict(list)
+    for op, ids, generation in generations(flow, _padded_ids):
+        groups[op.dtype, generation].append((op, ids))
+    slices: dict[Value, Value] = {}
+    with Scope() as scope:
+        for group in groups.values():
+            if len(group) > 1:
+                scope.origin = group[0][0].origin
+                slices |= _counted_together(sorted(group, key=lambda pair: preparation(pair[1])))
+    return flow.replace(slices) if slices else flow
+
+
+def _padded_ids(op: Op) -> Value | None:
+    ids = _counted_ids(op)
+    is_padded = ids and isinstance(ids.shape[1], int) and 0 not in (ids.shape[1], op.shape[1])
+    return ids if is_padded else None
+
+
+def _counted_together(group: Sequence[tuple[Op, Value]]) -> dict[Value, Value]:
+    depths = np.array([op.shape[1] for op, _ in group])
+    places, edges = np.array([ids.shape[1] for _, ids in group]), [0, *depths.cumsum().tolist()]
+    ids = ops.join([ops.as_index(ids, int(depths.max())) for _, ids in group], 1)
+    limits, starts = (ops.const(np.repeat(x, places), I32) for x in (depths, edges[:-1]))
+    counts = _counts(ids, limits, starts, edges[-1], group[0][0].dtype)
+    return {op: counts[:, start:stop] for (op, _), (start, stop) in zip(group, pairwise(edges))}

@@ -19,7 +19,7 @@ _MOST_BOUNDARIES = 32  # each number meets every boundary, instead of searching 
 def stacked_inputs_side_by_side(op: ops.Stack) -> Value | None:
     """Vectors that are stacked as columns are those columns, concatenated."""
     is_columns = op.axis == 1 and op.rank == 2
-    return op.lower() if is_columns and sum(map(_is_prepared_input, op.parts)) > 1 else None
+    return op.lower() if is_columns and sum(map(is_prepared_input, op.parts)) > 1 else None
 
 
 @rule(ops.Concat, stage="packable")
@@ -27,11 +27,11 @@ def prepared_inputs_are_siblings(op: ops.Concat) -> Value | None:
     """Inputs that are normalized and then concatenated can share those steps."""
     if type(op) is not ops.Concat or op.axis != 1 or op.rank != 2:
         return None
-    prepared = [x for x in op.parts if isinstance(x, ops.Elementwise) and _is_prepared_input(x)]
+    prepared = [x for x in op.parts if isinstance(x, ops.Elementwise) and is_prepared_input(x)]
     return ops.Join(op.parts, 1) if len(prepared) > 1 and isinstance(op.shape[1], int) else None
 
 
-def _is_prepared_input(value: Value) -> bool:
+def is_prepared_input(value: Value) -> bool:
     while isinstance(value, ops.Elementwise | ops.View):
         value = max(value.inputs, key=lambda x: x.const is None)
     return isinstance(value, Parameter)

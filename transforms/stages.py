@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 
 from mo_ext.ir import Dataflow, Op, bodies_of
 
+from .column_order import order_columns
 from .columns import merge_columns
 from .control import export_checks, prune_bodies
-from .convolution import fold_into_filters
-from .dense_layers import fold_scales
+from .convolution import convolve_before_enlarging, fold_into_filters
+from .dense_weights import fold_into_weights
 from .exact import make_exact
 from .float_edges import mend_floats
 from .guards import attach_checks
+from .indicators import merge_indicators
 from .input_sizes import read_sizes_cheaply
 from .intervals import hide_bounded_sizes
 from .layout import sink_transposes
@@ -43,19 +45,26 @@ class Stage(NamedTuple):
         return self._replace(function=self.function and partial(self.function, **given))
 
     def run(self, flow: Flow, rules: Sequence[Rule], applied: Counter[str]) -> Flow:
-        """Transform a graph, and then the bodies of its branches and loops."""
-        result: Any = self.function(flow) if self.function else flow
-        if self.rules and (result is not flow or not self.function):
-            chosen = [rule for stage in self.rules for rule in rules if rule.stage == stage]
-            result = rewrite(result, chosen, applied)
-        done: Flow = result
+        """The function sees every body before any rule does, as a rule may inline one."""
+        result = _everywhere(self.function, flow) if self.function else flow
+        if not self.rules or (self.function and result is flow):
+            return result
+        chosen = [rule for stage in self.rules for rule in rules if rule.stage == stage]
+        return _everywhere(partial(rewrite, rules=chosen, applied=applied), result)
 
-        def with_new_bodies(_: Op, op: Op) -> Op | None:
-            bodies = bodies_of(op)
-            new = {name: self.run(body, rules, applied) for name, body in bodies.items()}
-            return None if new == bodies else op.replace(**new)
 
-        return done.rebuild(with_new_bodies) if any(op.body_fields for op in done.ops) else done
+def _everywhere(function: Callable[..., Any], flow: Flow) -> Flow:
+    """Transform a graph, and then the bodies of its branches and loops."""
+    done: Flow = function(flow)
+    changed: dict[Op, dict[str, Dataflow]] = {}
+    for op in done.ops:
+        if op.body_fields:
+            bodies = {name: _everywhere(function, body) for name, body in bodies_of(op).items()}
+            if bodies != bodies_of(op):
+                changed[op] = bodies
+    if not changed:
+        return done
+    return done.rebuild(lambda old, new: new.replace(**changed[old]) if old in changed else None)
 
 
 def _make_static(flow: Flow, static_shape: bool) -> Flow:
@@ -81,13 +90,16 @@ STAGES = [
     Stage("loops", prune_bodies, ("simplify", "loops")),
     Stage("cells", fuse_cells),
     Stage("fuse", rules=("simplify", "fuse")),
+    Stage("scales", fold_into_weights),
     Stage("bags", rules=("simplify", "bags")),
+    Stage("indicators", merge_indicators),
     Stage("columns", merge_columns, ("simplify", "columns")),
+    Stage("order", order_columns),
     Stage("packable", rules=("simplify", "columns", "packable")),
     Stage("pack", _pack, ("simplify",), options=("pack_inputs",)),
     Stage("layout", sink_transposes, ("simplify", "layout")),
     Stage("filters", fold_into_filters),
-    Stage("scales", fold_scales),
+    Stage("resizes", convolve_before_enlarging),
     Stage("lower", rules=("simplify", "lower")),
     Stage("strings", if_any_strings, ("strings", "simplify", "lower")),
     Stage("static", _make_static, ("simplify", "lower"), options=("static_shape",)),

@@ -35,13 +35,6 @@ _TOO_WIDE = "an integer does not fit in 32 bits, which is all that OpenVINO has 
 
 
 def narrow_integers(flow: Flow) -> Flow:
-    flow = _narrowed(flow)
-    # The rules that follow may find a branch decided, and put its body in this graph.
-    has_branches = any(isinstance(op, ops.If) for op in flow.ops)
-    return flow.rebuild(_with_narrow_bodies) if has_branches else flow
-
-
-def _narrowed(flow: Flow) -> Flow:
     if not any(map(_is_affected, flow.ops)):
         return flow
     flow = flow.rebuild(_Narrower().change)
@@ -49,11 +42,6 @@ def _narrowed(flow: Flow) -> Flow:
     if any(isinstance(op, ops.WordMarker) for op in flow.ops):
         flow = flow.rebuild(_Narrower().change)
     return flow
-
-
-def _with_narrow_bodies(_: Op, op: Op) -> Op | None:
-    bodies = {name: narrow_integers(body) for name, body in bodies_of(op).items()}
-    return None if bodies == bodies_of(op) else op.replace(**bodies)
 
 
 def _is_affected(op: Op) -> bool:

@@ -100,8 +100,7 @@ def dense_lookup(s, table, is_weighted):
     return s.usually(s.either(tf.reduce_sum, tf.reduce_mean), tf.reduce_max)(rows, 1)
 
 
-def indicator(s):
-    depth = s.usually(100, VOCABULARY)
+def indicator(s, depth):
     hot = tf.one_hot(padded_ids(s, s.either(1, 3)), depth, s.usually(1.0, 2.0), s.usually(0.0, 0.5))
     return tf.reduce_sum(hot, 1)
 
@@ -128,7 +127,7 @@ def columns(s, count=None):
         if form == "dense":
             parts.append(dense_lookup(s, table, is_weighted))
         elif form == "indicator":
-            parts.append(indicator(s))
+            parts.append(indicator(s, s.either(100, 100, VOCABULARY, 4)))
         else:
             ids = sparse_ids(s, is_weighted, s.usually(common["listed"], not common["listed"]))
             parts.append((safe_lookup if form == "safe" else spelled_lookup)(s, table, *ids))
@@ -163,6 +162,29 @@ def fields(s):
         other = s.usually(s.constant(tf.float32, shape), x, s.floats("one", x.shape[1]))
         x = s.tap(s.either(tf.add, tf.multiply, tf.subtract, tf.maximum)(other, x))
     dense_layer(s, s.add(x, "batch", False))
+
+
+def crossed_fields(s):
+    """Columns of mixed kinds under crosses, gates and layers that share their input."""
+    kinds = [lambda: dense_lookup(s, s.table(s.either(2, 3)), False)] * 3
+    kinds += [lambda: s.floats("batch", 2), lambda: indicator(s, s.either(2, 3))]
+    x = first = tf.concat([s.either(*kinds)() for _ in range(s.either(3, 4, 6))], 1)
+    width = x.shape[1]
+
+    def layer(x, units):
+        product = x @ (quarters(s.numbers, (x.shape[1], units)) / 4)
+        return s.tap(product + s.constant(tf.float32, s.either((), [units])))
+
+    for _ in range(s.either(0, 1, 2)):
+        x = s.either(
+            lambda x: x * s.constant(tf.float32, [width]) - s.constant(tf.float32, [width]),
+            lambda x: x + first * layer(s.either(x, layer(x, 2)), s.usually(width, 1)),
+            lambda x: x - s.either(tf.reduce_max, tf.reduce_sum)(x, s.usually(1, 0), True),
+            lambda x: tf.nn.relu(x) + s.usually(first, first[:, ::-1]),
+        )(s.tap(x))
+    if s.chance(0.3):
+        x = tf.concat([layer(first, 2), x], 1)
+    s.outputs += [layer(x, s.either(1, 2)) for _ in range(s.either(1, 2, 3))]
 
 
 def weighted_columns(s):
@@ -219,5 +241,5 @@ def column(s):
 
 STEPS = [
     *[column, columns] * 3, column, fields, weighted_columns, numeric_columns, vocabulary,
-    sharded_lookup,
+    sharded_lookup, crossed_fields, crossed_fields,
 ]  # fmt: skip

@@ -133,3 +133,18 @@ def test_sequences_use_kernels_of_one_axis(length):
         "TransposedConvolution",
         "MaxPool",
     }
+
+
+@pytest.mark.parametrize("method", ["bilinear", "nearest"])
+@pytest.mark.parametrize("is_read_twice", [False, True])
+def test_channels_are_narrowed_before_an_image_is_enlarged(method, is_read_twice):
+    def network(x):
+        large = tf.image.resize(x, tf.shape(x)[1:3] * 2, method)
+        narrow = tf.nn.relu(tf.nn.conv2d(large, normal(1, 1, 4, 2), 1, "SAME") + normal(2))
+        return [narrow, large] if is_read_twice else narrow
+
+    model = convert_function(network, x=tf.TensorSpec([None, None, None, 4]))
+
+    model.assert_matches_tensorflow(x=normal(2, 5, 3, 4))
+    (resize,) = (op for op in model.converted.flow.ops if type(op).__name__ == "Interpolate")
+    assert resize.shape[1] == (4 if is_read_twice else 2)
