@@ -33,6 +33,7 @@ RULE_MODULES = [
         "layout",
         "convolution",
         "lowering",
+        "detours",
         "strings",
         "string_digits",
     )

@@ -23,6 +23,7 @@ from mo_ext.ir import (
     dims,
 )
 
+from .barriers import opaque
 from .rewriter import Flow, rule
 
 _FLOAT_LIMIT = 2**24 - 1  # up to here, no other integer rounds to the same float32
@@ -94,7 +95,7 @@ def _recipe(op: Op) -> Value | None:
             return _extreme(op, _int32(x))
         case ops.Reduction() if op.is_integer:
             # Keeps arithmetic out of its kernel, which rounds quotients and misreads constants.
-            return op | op
+            return opaque(op)
         case ops.MatMul():
             return _multiply_matrices(op)
         case ops.Pad(x, _, _, filler, "constant") if not fits_float(filler):

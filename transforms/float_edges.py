@@ -9,6 +9,7 @@ import numpy as np
 from mo_ext import ops
 from mo_ext.ir import Array, Op, Value
 
+from .barriers import opaque
 from .rewriter import Flow
 
 _STEP_FUNCTIONS = (ops.Floor, ops.Ceiling, ops.Round, ops.Bucketize, ops.Comparison)
@@ -100,7 +101,7 @@ def mend_floats(flow: Flow) -> Flow:
 
     def mended(old: Op, op: Op) -> Value | None:
         if _would_misplace_constant(flow, old):
-            return ops.Maximum(op, op)  # nothing joins a kernel whose result is read twice
+            return opaque(op)
         if _is_rectifier(op) and (
             _is_dense_layer(op.inputs[0]) or (has_feature_maps and op.rank > 2)
         ):

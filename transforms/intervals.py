@@ -11,6 +11,7 @@ from math import inf
 from mo_ext import ops
 from mo_ext.ir import MOST_ITEMS, Op, Value, dims
 
+from .barriers import opaque
 from .rewriter import Flow
 
 
@@ -29,8 +30,7 @@ def hide_bounded_sizes(flow: Flow) -> Flow:
         if _keeps_order(old) or derived.isdisjoint(old.inputs):
             return None
         sizes = {x for before, x in zip(old.inputs, new.inputs) if before in derived}
-        # The runtime has no bounds for bitwise ops.
-        return new.map_inputs(lambda x: ops.assume(x | x, *x.bounds) if x in sizes else x)
+        return new.map_inputs(lambda x: ops.assume(opaque(x), *x.bounds) if x in sizes else x)
 
     return flow.rebuild(change)
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mo_ext import ops
-from mo_ext.ir import BOOL, I32, INT32_MAX, Dataflow, Fact, Layer, Op, Result, Shape, Value
+from mo_ext.ir import I32, INT32_MAX, Dataflow, Fact, Layer, Op, Result, Shape, Value
 
+from .barriers import hidden_zero, opaque
 from .rewriter import Flow, rule
 
 _MAY_NOT_COPY = (ops.Movement, ops.Convert, ops.Assume)
@@ -40,7 +41,7 @@ def copy_before_overwriting(op: ops.Loop) -> Value | None:
     results = list(body.results)
     for index in range(1, count + 1):
         if (x := results[index].value) in shared and x is not body.parameters[index]:
-            results[index] = Result(x | x if x.dtype == BOOL else ops.Maximum(x, x))
+            results[index] = Result(opaque(x))
     if tuple(results) == body.results:
         return None
     return op.replace(body=Dataflow(body.parameters, results))
@@ -72,12 +73,6 @@ def hide_changing_sizes(op: ops.Loop) -> Value | None:
             first = _hidden(first, changes, hidden_zero(source))
         initial.append(first)
     return op.replace(initial=tuple(initial)) if tuple(initial) != op.initial else None
-
-
-def hidden_zero(source: Value) -> Value:
-    """A vector of one zero that depends on `source`, through an op that has no bounds there."""
-    number = ops.flatten(source)[:1] if source.is_static else ops.vector([ops.size(source)])
-    return ops.CumSum(ops.cast(number, I32), exclusive=True)
 
 
 def _hidden(x: Value, axes: Sequence[bool], zero: Value) -> Value:

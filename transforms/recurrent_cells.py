@@ -14,7 +14,7 @@ from mo_ext.ir import F32, Array, Value
 _MOST_TERMS = 8  # how deep sums and slices are followed; real cells need four levels
 
 
-class Affine(NamedTuple):
+class Terms(NamedTuple):
     """A matrix that is the sum of `source @ weights`, a bias, and other terms."""
 
     weights: dict[Value, Array]
@@ -24,7 +24,7 @@ class Affine(NamedTuple):
 
 class Cell(NamedTuple):
     kind: ops.CellKind
-    gates: Sequence[Affine]
+    gates: Sequence[Terms]
     """In the runtime's order. Their sources are the output state and the step's inputs."""
     memory: tuple[Value, Value] | None = None
     """An LSTM's second state, before and after the step."""
@@ -56,10 +56,10 @@ def _uncut(x: Value) -> Value:
     return x.x if isinstance(x, ops.Slice) else x
 
 
-def _activated(gate: Value) -> Affine:
+def _activated(gate: Value) -> Terms:
     """What an activation applies to. Several gates may be cut from one."""
     (whole,) = _uncut(gate).op.inputs
-    return _affine(gate.replace(x=whole) if isinstance(gate, ops.Slice) else whole)
+    return _terms(gate.replace(x=whole) if isinstance(gate, ops.Slice) else whole)
 
 
 def _lstm(new: Value) -> Iterator[Cell]:
@@ -80,10 +80,10 @@ def _gru(state: Value, new: Value) -> Iterator[Cell]:
             match pair:
                 case ops.Subtract(one, gate), ops.Tanh(candidate) if old is state:
                     if gate is update and one.is_always(1) and one.size == 1:
-                        yield from _with_reset(state, _activated(update), _affine(candidate))
+                        yield from _with_reset(state, _activated(update), _terms(candidate))
 
 
-def _with_reset(state: Value, update: Affine, candidate: Affine) -> Iterator[Cell]:
+def _with_reset(state: Value, update: Terms, candidate: Terms) -> Iterator[Cell]:
     """The reset gate scales the state either before or after its weights."""
     if state in candidate.weights:
         return
@@ -95,37 +95,37 @@ def _with_reset(state: Value, update: Affine, candidate: Affine) -> Iterator[Cel
                 kind = ops.CellKind("GRUSequence", ("sigmoid", "tanh"), False)
                 yield Cell(kind, [update, _activated(reset), last])
     for reset, scaled in _gated(candidate.others[0]) if len(candidate.others) == 1 else ():
-        inner = _affine(scaled)
+        inner = _terms(scaled)
         is_of_state = list(inner.weights) == [state] and not inner.others
         if is_of_state and inner.bias.shape == candidate.bias.shape:
-            last = Affine(candidate.weights | inner.weights, candidate.bias)
+            last = Terms(candidate.weights | inner.weights, candidate.bias)
             kind = ops.CellKind("GRUSequence", ("sigmoid", "tanh"), True)
             yield Cell(kind, [update, _activated(reset), last], state_bias=inner.bias)
 
 
 def _plain(new: Value) -> Iterator[Cell]:
     if isinstance(new, ops.Tanh | ops.Relu | ops.Sigmoid):
-        yield Cell(ops.CellKind("RNNSequence", (type(new).__name__.lower(),)), [_affine(new.x)])
+        yield Cell(ops.CellKind("RNNSequence", (type(new).__name__.lower(),)), [_terms(new.x)])
 
 
-def _affine(x: Value, depth: int = _MOST_TERMS) -> Affine:
+def _terms(x: Value, depth: int = _MOST_TERMS) -> Terms:
     width = x.shape[1] if x.rank == 2 else None
     if not isinstance(width, int):
-        return Affine({}, np.zeros(0, F32), (x,))
+        return Terms({}, np.zeros(0, F32), (x,))
     found = _expanded(x, width, depth - 1) if depth else None
-    return found or Affine({}, np.zeros(width, F32), (x,))
+    return found or Terms({}, np.zeros(width, F32), (x,))
 
 
-def _expanded(x: Value, width: int, depth: int) -> Affine | None:
+def _expanded(x: Value, width: int, depth: int) -> Terms | None:
     match x:
         case ops.MatMul(a, b, False, transposed) if b.const is not None:
             return _product(a, b.const.T if transposed else b.const)
         case ops.Slice(whole, start, stop, 1, step):
-            inner = _affine(whole, depth)
+            inner = _terms(whole, depth)
             if not (inner.others or start.const is None or stop.const is None):
                 columns = slice(start.const.item(), stop.const.item(), step)
                 weights = {source: w[:, columns] for source, w in inner.weights.items()}
-                return Affine(weights, inner.bias[columns])
+                return Terms(weights, inner.bias[columns])
         case ops.Add(a, b):
             terms = [_term(term, width, depth) for term in (a, b)]
             if terms[0] and terms[1]:
@@ -133,24 +133,24 @@ def _expanded(x: Value, width: int, depth: int) -> Affine | None:
     return None
 
 
-def _term(x: Value, width: int, depth: int) -> Affine | None:
+def _term(x: Value, width: int, depth: int) -> Terms | None:
     if x.const is not None and x.shape[:-1] in ((), (1,)):
-        return Affine({}, np.broadcast_to(x.const.ravel(), width))
-    return _affine(x, depth) if x.shape[1:] == (width,) else None
+        return Terms({}, np.broadcast_to(x.const.ravel(), width))
+    return _terms(x, depth) if x.shape[1:] == (width,) else None
 
 
-def _sum(a: Affine, b: Affine) -> Affine:
+def _sum(a: Terms, b: Terms) -> Terms:
     shared = {
         source: a.weights[source] + w for source, w in b.weights.items() if source in a.weights
     }
-    return Affine(a.weights | b.weights | shared, a.bias + b.bias, a.others + b.others)
+    return Terms(a.weights | b.weights | shared, a.bias + b.bias, a.others + b.others)
 
 
-def _product(x: Value, weights: Array) -> Affine | None:
-    total, start = Affine({}, np.zeros(weights.shape[1], F32)), 0
+def _product(x: Value, weights: Array) -> Terms | None:
+    total, start = Terms({}, np.zeros(weights.shape[1], F32)), 0
     for part in x.parts if isinstance(x, ops.Concat) and x.axis == 1 else (x,):
         if not isinstance(width := part.shape[1], int):
             return None
-        total = _sum(total, Affine({part: weights[start : start + width]}, np.zeros((), F32)))
+        total = _sum(total, Terms({part: weights[start : start + width]}, np.zeros((), F32)))
         start += width
     return total
