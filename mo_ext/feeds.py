@@ -7,6 +7,7 @@ at each input only to convert it, or to word an error.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from math import isfinite
 from operator import attrgetter, itemgetter
 from typing import Any
 
@@ -34,12 +35,14 @@ class Input:
             return self._encode(value)
         try:
             array = np.asarray(value)
+            if array.dtype.kind == "O":
+                array = np.array(array.tolist())
         except ValueError:
             raise self.error("has rows of unequal length; pad them") from None
-        if array.dtype.kind == "O":
-            array = np.array(array.tolist())
         if array.size and array.dtype.kind not in "biuf":
             raise self.error(f"takes {self.dtype}, not {array.dtype}")
+        if array.dtype == np.float64 and self.dtype.kind in "iu" and (abs(array) >= 2**53).any():
+            return self._exact_integers(np.asarray(value, object))
         with np.errstate(invalid="ignore"):
             converted = array.astype(self.dtype)
         if self.dtype.kind != "f" and not np.array_equal(converted, array):
@@ -48,11 +51,22 @@ class Input:
             )
         return converted
 
+    def _exact_integers(self, items: NDArray[Any]) -> NDArray[Any]:
+        """numpy would round a list such as `[2**63 + 1, 5]`, for which it chooses floats."""
+        limits = np.iinfo(self.dtype)
+        for item in items.flat:
+            if not (isfinite(item) and item == int(item) and limits.min <= int(item) <= limits.max):
+                raise self.error(f"takes {self.dtype}, which cannot hold {item}")
+        return items.astype(self.dtype)
+
     def _encode(self, value: ArrayLike) -> NDArray[Any]:
         if isinstance(value, np.ndarray) and value.dtype.kind == "S":
             return value
         items = np.asarray(value, object)
-        texts = [item.encode() if isinstance(item, str) else item for item in items.flat]
+        try:
+            texts = [item.encode() if isinstance(item, str) else item for item in items.flat]
+        except UnicodeEncodeError:
+            raise self.error("has a string that is not valid Unicode; give it as bytes") from None
         for text in texts:
             if not isinstance(text, bytes):
                 raise self.error(f"takes strings, not {type(text).__name__}")

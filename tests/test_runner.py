@@ -78,6 +78,8 @@ def test_threads_get_their_own_answers(adder):
         ({"b": [1, 2]}, r"takes shape \[batch, 2\], not \[2\]"),
         ({"b": [[1, 2], [3, 4]]}, "batch = 2, but 'a:0' has 1"),
         ({"b": [[1, 2], [3]]}, "unequal length"),
+        ({"b": np.array([[1, 2], [3]], object)}, "unequal length"),
+        ({"b": [[2**63 + 1, 5]]}, "cannot hold 9223372036854775809"),
         ({"b": [[1, 2**32 + 7]]}, "cannot hold 4294967303"),
         ({"b": [[1, 0.5]]}, "cannot hold 0.5"),
         ({"b": [["1", "2"]]}, "takes int32"),
