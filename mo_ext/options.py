@@ -28,7 +28,7 @@ def _text(value: object) -> str:
 
 
 def _names(value: Any) -> tuple[str, ...]:
-    names = value.split(",") if isinstance(value, str) else value
+    names = value.split(",") if isinstance(value, str) else list(value)
     if not all(isinstance(name, str) and name.strip() for name in names):
         raise ValueError("names, separated by commas")
     return tuple(name.strip() for name in names)

@@ -204,6 +204,17 @@ def test_a_pass_between_the_steps():
     np.testing.assert_array_equal(results["y"], [TABLE[1] + 1, [1, 1, 1]])
 
 
+def test_a_copy_by_networkx_is_not_written_as_an_empty_model():
+    graph = mo_ext.infer(mo_ext.read("net.pb"))
+    with pytest.raises(mo_ext.UsageError, match="no outputs"):
+        mo_ext.write(graph.copy(), "m.xml")
+
+
+def test_names_may_come_from_an_iterator():
+    converted = mo_ext.convert("net.pb", output=iter(["rows"]))
+    assert mo_ext.load(converted.save("m.xml")).output_names == ("rows:0",)
+
+
 def test_only_dims_that_are_one_size_share_a_name():
     inputs = "age[batch,1],occupation[batch,1],skills[?,1..9],jobs_viewed"
     xml = ElementTree.parse(mo_ext.convert(EXAMPLE, input=inputs).save("m"))
