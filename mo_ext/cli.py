@@ -16,6 +16,7 @@ from .version import __version__
 
 if TYPE_CHECKING:
     from .pipeline import ConvertedModel, Progress
+    from .source import Source
 
 _LOG_LEVELS = ("CRITICAL", "ERROR", "WARN", "WARNING", "INFO", "DEBUG", "NOTSET")
 
@@ -122,22 +123,24 @@ def _convert(arguments: argparse.Namespace) -> None:
     # These load numpy, which --help and wrong usage can do without.
     from .pipeline import convert_source
     from .saving import xml_path
-    from .source import read_source
     from .summary import details, summary
 
-    options = _with_environment(parse_options({name: getattr(arguments, name) for name in FLAGS}))
+    options = parse_options({name: getattr(arguments, name) for name in FLAGS})
     if arguments.inspect or arguments.shapes or arguments.list_ops:
-        from .views.commands import listing
+        from .views.commands import model_listing, op_listing
 
+        if arguments.list_ops:
+            text = op_listing(arguments.list_ops, options)
+        else:
+            text = model_listing(arguments, _read(arguments.model, options))
         with suppress(BrokenPipeError):  # as from `head`, which has read enough
-            _print(listing(arguments, options))
+            _print(text)
         return
     if options.verifies and not arguments.verbose:
         _load_tensorflow_quietly()
     with _progress(arguments) as progress:
         progress("reading", 0)
-        source = read_source(arguments.model, options)
-        model = convert_source(source, progress)
+        model = convert_source(_read(arguments.model, options), progress)
         target = os.path.join(arguments.output_dir or "", arguments.output_model or "") or "."
         xml = xml_path(target, model.name)
         with _recording(model, arguments):
@@ -177,17 +180,21 @@ def _load_tensorflow_quietly() -> None:
     gc.enable()  # Verification, unlike conversion, makes garbage.
 
 
-def _with_environment(options: Options) -> Options:
-    """Old scripts name Model Optimizer's passes here, so an unknown name is not an error."""
-    from .plugins import registry_for
+def _read(path: str, options: Options) -> "Source":
+    """The model, without the rules that the environment disables.
 
+    Old scripts name Model Optimizer's passes there, so an unknown name is not an error.
+    """
+    from .source import read_source
+
+    source = read_source(path, options)
     for variable in ("MO_ENABLED_TRANSFORMS", "MO_DISABLED_TRANSFORMS"):
         for name in os.environ.get(variable, "").replace(",", " ").split():
-            if name not in registry_for(options.extensions).rules:
+            if name not in source.registry.rules:
                 _complain(f"{variable} names {name}, which is no rule here and has no effect.")
             elif variable == "MO_DISABLED_TRANSFORMS":
                 options = options._replace(disable=(*options.disable, name))
-    return options
+    return source._replace(options=options)
 
 
 def _progress(arguments: argparse.Namespace) -> "AbstractContextManager[Progress]":

@@ -38,8 +38,9 @@ def _entries(module: ModuleType) -> Iterator[object]:
 
 def _add(table: dict[str, Entry], name: str, entry: Entry, what: str, module: ModuleType) -> None:
     if table.get(name, entry) is not entry and not entry.overrides:
+        place = getattr(module, "__file__", module.__name__)  # a notebook has no file
         raise ConversionError(
-            f"{what} {name} exists already, and {module.__file__} has another. "
+            f"{what} {name} exists already, and {place} has another. "
             "Pass overrides=True if it should take its place."
         )
     table[name] = entry

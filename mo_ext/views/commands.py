@@ -12,19 +12,21 @@ from ..options import Options
 from ..pipeline import ConvertedModel
 from ..plugins import registry_for
 from ..shapes import Shapes, unified_survey
-from ..source import read_source
+from ..source import Source
 from .dump import write_dump
 from .inspection import inspection
 from .op_table import op_list, op_page
 from .report import write_reports
 
 
-def listing(arguments: Namespace, options: Options) -> str:
-    """The answer to `--list_ops`, `--inspect` or `--shapes`."""
-    if arguments.list_ops:
-        extractors = registry_for(options.extensions).extractors
-        return op_page(extractors) if arguments.list_ops == "markdown" else op_list(extractors)
-    source = read_source(arguments.model, options)
+def op_listing(form: str, options: Options) -> str:
+    """The answer to `--list_ops`."""
+    extractors = registry_for(options.extensions).extractors
+    return op_page(extractors) if form == "markdown" else op_list(extractors)
+
+
+def model_listing(arguments: Namespace, source: Source) -> str:
+    """The answer to `--inspect` or `--shapes`."""
     if arguments.inspect:
         return inspection(source)
     shapes = Shapes(*unified_survey(source))

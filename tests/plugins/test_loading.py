@@ -5,6 +5,7 @@ import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
@@ -105,6 +106,15 @@ def test_nothing_loads_from_the_model_s_folder_or_the_current_one(monkeypatch):
     assert not Path("ran").exists()
 
 
+@pytest.mark.parametrize("flag", ["--silent", "--inspect"])
+def test_rules_named_in_the_environment_load_nothing_from_the_model_s_folder(monkeypatch, flag):
+    module = f"stowaway_{flag[2:]}"
+    monkeypatch.syspath_prepend(install("model", module, "open('ran', 'w').close()\n" + TWICE))
+    monkeypatch.setenv("MO_DISABLED_TRANSFORMS", "skip_unique")
+    assert cli.run(["model/net.pbtxt", "--output", "r", flag]) == 0
+    assert not Path("ran").exists()
+
+
 def test_running_the_package_imports_nothing_from_the_current_folder():
     write("model/numpy.py", "raise SystemExit('ran')")
     command = [sys.executable, "-m", "mo_ext", "net.pbtxt", "--output", "r"]
@@ -182,6 +192,13 @@ def test_a_plugin_s_rule_runs_first_and_can_be_disabled(stage):
 def test_duplicates_and_empty_plugins_are_errors(text, message):
     with pytest.raises(mo_ext.ConversionError, match=message):
         convert([write("twice.py", TWICE), write("it.py", text)])
+
+
+def test_a_duplicate_in_a_module_without_a_file():
+    notebook = ModuleType("notebook")
+    notebook.relu = mo_ext.extractor("Relu")(lambda x: x)
+    with pytest.raises(mo_ext.ConversionError, match="exists already, and notebook has"):
+        convert(notebook)
 
 
 @pytest.mark.parametrize(
