@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-from mo_ext.ir import Dim, Fact, Layer, Parameter, Result, Shape
+from mo_ext.ir import Dim, Fact, Parameter, Result, Shape
 
 
-class _SpecialInput(Parameter):
-    def layer(self) -> Layer:
-        return super().layer()._replace(type="Parameter")
-
-
-class BoundedInput(_SpecialInput):
+class BoundedInput(Parameter):
     """Integers whose range the user declared. The static stage makes the IR hold them to it."""
 
     declared_items: tuple[Dim, ...] | None = None
@@ -20,7 +15,7 @@ class BoundedInput(_SpecialInput):
         return super().infer()._replace(items=self.declared_items)
 
 
-class PaddedInput(_SpecialInput):
+class PaddedInput(Parameter):
     """An input at its capacity, of which a request fills the front of each axis."""
 
     requested_shape: Shape = ()
@@ -28,7 +23,7 @@ class PaddedInput(_SpecialInput):
     """Whether it stands for a `BoundedInput`."""
 
 
-class LengthInput(_SpecialInput):
+class LengthInput(Parameter):
     """How far a request fills the axes whose requested size is `dim`."""
 
     dim: Dim = 0
@@ -39,6 +34,3 @@ class LengthOutput(Result):
 
     position: int = 0
     axis: int = 0
-
-    def layer(self) -> Layer:
-        return super().layer()._replace(type="Result")

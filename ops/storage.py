@@ -17,9 +17,6 @@ class PackedInput(Parameter):
     extents: tuple[int, ...] = ()
     """How much of the axis each member takes. If that varies, the next input holds it."""
 
-    def layer(self) -> Layer:
-        return super().layer()._replace(type="Parameter")
-
 
 class Decompress(Op, opset="opset1"):
     """A compressed weight as float32. The runtime does this for the rows that a Gather reads."""

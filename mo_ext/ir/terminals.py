@@ -32,7 +32,7 @@ class Parameter(Op, opset="opset1"):
 
     def layer(self) -> Layer:
         shape = ",".join(map(dims.format_interval, self.shape))
-        return Layer((), {"shape": shape, "element_type": element_type(self.dtype)})
+        return Layer((), {"shape": shape, "element_type": element_type(self.dtype)}, "Parameter")
 
 
 class Const(Op, opset="opset1"):
@@ -70,7 +70,7 @@ class Result(Op, opset="opset1", outputs=()):
         return ()
 
     def layer(self) -> Layer:
-        return Layer(self.inputs)
+        return Layer(self.inputs, type="Result")
 
 
 class Check(Op, outputs=()):
