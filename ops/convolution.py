@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mo_ext.ir import Dim, Fact, Layer, Op, Value, dims
 
 from .constants import common_type
+from .shapes import static_shape
 
 
 class Slide(NamedTuple):
@@ -114,11 +115,6 @@ class TransposedConvolution(Filtering, opset="opset1"):
         data["pads_end"] = [max(end, 0) for end in ends]
         data["output_padding"] = [max(-end, 0) for end in ends]
         return Layer(self.inputs, data, "Group" * self.is_grouped + "ConvolutionBackpropData")
-
-
-def static_shape(x: Value) -> tuple[int, ...]:
-    """The shape of a value that `is_static`."""
-    return tuple(int(dims.upper_bound(dim)) for dim in x.shape)
 
 
 def explicit_slides(x: Value, slides: Sequence[Slide], widths: Sequence[int]) -> tuple[Slide, ...]:

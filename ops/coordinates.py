@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 
 from mo_ext.errors import OpError
 from mo_ext.ir import BOOL, I32, Fact, Op, Value, current_scope, dims
 
 from .arithmetic import maximum, minimum
 from .checks import check, check_index, check_same_size, outside
-from .constants import common_type, const, zero_of
+from .constants import common_type, zero_of
 from .elementwise import as_index, assume, cast, hull, where
 from .indexing import gather
 from .logic import equal
 from .movement import arange, broadcast_to, full
 from .scatter import Combiner, ScatterElements, ScatterND
 from .search import position_bounds
-from .shapes import Movement, concat, expand_dims, expand_to_rank, reshape, size, sizes
+from .shapes import Movement, concat, expand_dims, expand_to_rank, product_of, reshape, size, sizes
 
 
 class GatherNd(Movement):
@@ -104,10 +103,6 @@ def one_for_each(indices: Value, values: Value) -> Value:
     count, rest = size(indices, 0), sizes(values)[1:]
     missing = broadcast_to(zero_of(values.dtype), [maximum(count - size(values, 0), 0), *rest])
     return reshape(concat([values, missing])[:count], [count, *rest])
-
-
-def product_of(scalars: Sequence[Value]) -> Value:
-    return reduce(Value.__mul__, scalars) if scalars else const(1)
 
 
 def with_spare_row(x: Value) -> Value:

@@ -14,7 +14,7 @@ from .indexing import gather
 from .masks import argwhere, compress
 from .movement import arange, full, full_like
 from .ragged import RowIds, splits_of
-from .reductions import CumSum, reduce_max, reduce_sum
+from .reductions import CumSum, reduce_sum
 from .scatter import ScatterElements
 from .search import position_bounds
 from .shapes import concat, size, stack
@@ -75,8 +75,3 @@ def _entries_per_row(rows: Value, batch: Value) -> Value:
     has_ended = CumSum(cast(outside(rows, spare) | (rows < previous), I32)) > 0
     slots = assume(where(has_ended, spare, rows), 0, INT32_MAX)
     return ScatterElements(full([batch + 1], 0, I32), slots, full_like(slots, 1), 0, "sum")[:-1]
-
-
-def longest_row(lengths: Value) -> Value:
-    """The greatest of some lengths, or zero if there are none."""
-    return reduce_max(concat([const([0], lengths.dtype), lengths]))

@@ -15,9 +15,9 @@ from .indexing import gather
 from .shapes import stack
 from .words import U64, Words, is_wide, on_vectors
 
-# The published constants of FarmHash, and the multiplier of FingerprintCat64.
+# The published constants of FarmHash, and Murmur's multiplier, which FingerprintCat64 uses too.
 _K0, _K1, _K2 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F
-_CAT_FACTOR = 0xC6A4A7935BD1E995
+MURMUR_FACTOR = 0xC6A4A7935BD1E995
 
 _TINY = range(-99, 1000)  # the numbers that take up to three characters
 _MOST_TABULATED = 1 << 16
@@ -26,6 +26,11 @@ _MOST_TABULATED = 1 << 16
 def mix_bits(x: Words) -> Words:
     """Brings the top bits down onto the lowest, as FarmHash and Murmur do after a product."""
     return x ^ x.shift_in_zeros(47)
+
+
+def scramble(x: Words) -> Words:
+    """What Murmur makes of a block before it takes it in."""
+    return mix_bits(x * MURMUR_FACTOR) * MURMUR_FACTOR
 
 
 def _fold(u: Words, v: Words, factor: Words) -> Words:
@@ -153,14 +158,11 @@ class CrossBucket(Elementwise):
 def _concatenated(seed: Value, *features: Value) -> Value:
     digest = Words.of(seed)
     for scrambled in _scrambled(features):
-        digest = mix_bits(mix_bits((digest ^ _CAT_FACTOR ^ scrambled) * _CAT_FACTOR) * _CAT_FACTOR)
+        digest = mix_bits(scramble(digest ^ MURMUR_FACTOR ^ scrambled))
     return digest.to_value()
 
 
 def _scrambled(features: Sequence[Value]) -> list[Words]:
-    def scramble(x: Words) -> Words:
-        return mix_bits(x * _CAT_FACTOR) * _CAT_FACTOR
-
     lanes = [Words.of(x) for x in features]
     if len(lanes) < 2 or any(x.shape != features[0].shape for x in features):
         return list(map(scramble, lanes))

@@ -10,7 +10,7 @@ from .constants import const
 from .elementwise import as_index, assume
 from .indexing import gather
 from .movement import arange
-from .reductions import CumSum
+from .reductions import CumSum, reduce_max
 from .search import Bucketize, position_bounds
 from .shapes import concat, size
 
@@ -39,3 +39,8 @@ class RowIds(Op):
 def splits_of(lengths: Value) -> Value:
     """Where each row starts, and then where the last one ends."""
     return CumSum(concat([const([0], lengths.dtype), lengths]))
+
+
+def longest_row(lengths: Value) -> Value:
+    """The greatest of some lengths, or zero if there are none."""
+    return reduce_max(concat([const([0], lengths.dtype), lengths]))

@@ -23,13 +23,13 @@ from mo_ext.ir import (
 from .arithmetic import Sqrt, maximum
 from .checks import check, check_index, check_same_size, outside
 from .constants import const
-from .coordinates import product_of, scatter_rows
+from .coordinates import scatter_rows
 from .elementwise import as_index, assume, cast, sum_bounds, where
 from .indexing import gather
 from .logic import equal
 from .movement import broadcast_to, full_like
 from .scatter import Combiner
-from .shapes import concat, expand_to_rank, flatten, reshape, size, sizes
+from .shapes import concat, expand_to_rank, flatten, product_of, reshape, size, sizes
 from .sparse import fill_of_rows
 from .words import is_wide
 

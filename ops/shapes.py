@@ -241,6 +241,19 @@ class Stack(Movement):
         return concat([expand_dims(part, self.axis) for part in self.parts], self.axis)
 
 
+def static_shape(x: Value) -> tuple[int, ...]:
+    """The shape of a value that `is_static`."""
+    return tuple(int(dims.upper_bound(dim)) for dim in x.shape)
+
+
+def may_be_empty(x: Value) -> bool:
+    return dims.lower_bound(x.size) <= 0
+
+
+def product_of(scalars: Sequence[Value]) -> Value:
+    return reduce(Value.__mul__, scalars) if scalars else const(1)
+
+
 def size(x: Value, axis: int | None = None, dtype: DType = I64) -> Value:
     """The length of an axis, or the number of elements, as a scalar."""
     if axis is None:

@@ -30,7 +30,7 @@ from mo_ext.ir import (
 from .arithmetic import maximum, minimum
 from .checks import check, check_index, check_same_size, outside
 from .constants import common_type, const
-from .coordinates import flat_positions, one_for_each, product_of, scatter_nd
+from .coordinates import flat_positions, one_for_each, scatter_nd
 from .elementwise import Convert, as_index, assume, cast, hull, where
 from .indexing import Gather, Take, gather
 from .logic import equal, not_equal
@@ -38,7 +38,7 @@ from .movement import arange, broadcast_to, full, full_like, pad
 from .reductions import CumSum
 from .scatter import ScatterElements
 from .search import NonZero, position_bounds
-from .shapes import Squeeze, concat, expand_dims, flatten, size, stack, vector
+from .shapes import Squeeze, concat, expand_dims, flatten, product_of, size, stack, vector
 from .sorting import stable_order
 
 _TOO_LARGE = "the dense tensor has 2^31 elements or more"

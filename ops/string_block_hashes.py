@@ -12,7 +12,7 @@ from mo_ext.ir import I32, Value
 
 from .constants import const
 from .elementwise import cast, where
-from .hashing import mix_bits
+from .hashing import MURMUR_FACTOR, mix_bits, scramble
 from .loops import while_loop
 from .movement import broadcast_to
 from .reductions import reduce_any
@@ -23,7 +23,7 @@ from .words import Words
 
 _State = Sequence[Words]
 
-_MURMUR_SEED, _MURMUR_FACTOR = 0xDECAFCAFFE, 0xC6A4A7935BD1E995
+_MURMUR_SEED = 0xDECAFCAFFE
 _SIP_SEEDS = [int.from_bytes(text) for text in (b"somepseu", b"dorandom", b"lygenera", b"tedbytes")]
 
 
@@ -77,12 +77,11 @@ class MurmurBucket(_BlockHash):
 
     def digest(self, spans: Spans) -> Words:
         def step(state: _State, block: Words, left: Value) -> _State:
-            scrambled = mix_bits(block * _MURMUR_FACTOR) * _MURMUR_FACTOR
-            absorbed = (state[0] ^ scrambled.select(left >= 8, block)) * _MURMUR_FACTOR
+            absorbed = (state[0] ^ scramble(block).select(left >= 8, block)) * MURMUR_FACTOR
             return [absorbed.select(left > 0, state[0])]
 
-        (state,) = _absorb(spans, [Words.of(spans.lengths) * _MURMUR_FACTOR ^ _MURMUR_SEED], step)
-        return mix_bits(mix_bits(state) * _MURMUR_FACTOR)
+        (state,) = _absorb(spans, [Words.of(spans.lengths) * MURMUR_FACTOR ^ _MURMUR_SEED], step)
+        return mix_bits(mix_bits(state) * MURMUR_FACTOR)
 
 
 class SipBucket(_BlockHash):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
-
 from mo_ext.ir import I32, I64, INT32_MAX, INT32_MIN, STRING, U8, Fact, Layer, Op, Value
 
 from .checks import check
@@ -12,7 +10,7 @@ from .elementwise import Elementwise, cast, where
 from .indexing import gather
 from .logic import equal, not_equal
 from .movement import arange, pad
-from .shapes import flatten, sizes, stack
+from .shapes import flatten, product_of, sizes, stack
 from .sorting import stable_order
 from .strings import Pack, unpack
 from .words import Words
@@ -107,7 +105,7 @@ def _octets(words: Words, count: int = 8) -> Value:
 def fingerprint_rows(data: Value) -> Value:
     """TensorFlow's Fingerprint op: eight bytes for each slice along the first axis."""
     rows, *others = sizes(data, I32)
-    width = reduce(Value.__mul__, others, const(1, I32))
+    width = product_of([const(1, I32), *others])
 
     def of_bytes(words: Words, count: int) -> Words:
         begins = arange(rows, I32) * width * count

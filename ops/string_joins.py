@@ -8,12 +8,11 @@ from mo_ext.ir import I32, STRING, Fact, Value
 
 from .arithmetic import maximum
 from .constants import const
-from .coordinates import product_of
 from .elementwise import Elementwise
 from .indexing import gather
 from .movement import arange, broadcast_to, transpose
 from .search import Bucketize
-from .shapes import concat, flatten, reshape, shape_of, sizes, stack
+from .shapes import concat, flatten, product_of, reshape, shape_of, sizes, stack
 from .sorting import stable_order
 from .strings import Marks, Pack, compact, unpack
 
@@ -56,10 +55,8 @@ def join_ranges(strings: Value, firsts: Value, stops: Value, separator: bytes) -
 
 def join_trailing_axes(strings: Value, count: int, separator: bytes) -> Value:
     """Joins the strings along the last `count` axes."""
-    lengths = sizes(strings, I32)
-    kept, rows, width = strings.rank - count, const(1, I32), const(1, I32)
-    for axis, length in enumerate(lengths):
-        rows, width = (rows * length, width) if axis < kept else (rows, width * length)
+    lengths, kept = sizes(strings, I32), strings.rank - count
+    rows, width = (product_of([const(1, I32), *part]) for part in (lengths[:kept], lengths[kept:]))
     firsts = reshape(arange(rows, I32) * width, lengths[:kept])
     return join_ranges(flatten(strings), firsts, firsts + width, separator)
 

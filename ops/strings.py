@@ -22,7 +22,6 @@ from mo_ext.ir import (
     Op,
     Shape,
     Value,
-    dims,
     unknown,
 )
 
@@ -234,7 +233,3 @@ class Marks:
 def is_one_of(data: Value, members: Iterable[int]) -> Value:
     """Whether each byte is among `members`."""
     return gather(const(np.isin(np.arange(256), list(members))), cast(data, I32))
-
-
-def may_be_empty(x: Value) -> bool:
-    return dims.lower_bound(x.size) <= 0
