@@ -20,8 +20,7 @@ def selection_of(source: Source) -> front.Selection:
     given = options.batch
     batch = front.DimSpec(0, given[-1], "batch") if isinstance(given, range) else given
     selection = front.Selection(inputs, options.output, batch, options.signature)
-    layouts = options.layout, options.source_layout, options.target_layout
-    if options.batch and any(layouts):
+    if options.batch and any(options.layouts):
         # Only the inputs' ranks tell which axis a layout calls n.
         unbatched = import_part(source, selection._replace(batch=None)).flow
         selection = _with_batch_axes(selection, unbatched, options)
@@ -30,7 +29,6 @@ def selection_of(source: Source) -> front.Selection:
 
 def import_source(source: Source) -> tuple[front.Imported, Preprocessing]:
     options = source.options
-    layouts = options.layout, options.source_layout, options.target_layout
     imported = import_part(source, selection_of(source))
     if contradiction := imported.flow.equal_dims.contradiction:
         raise ConversionError(printable(contradiction))
@@ -41,7 +39,7 @@ def import_source(source: Source) -> tuple[front.Imported, Preprocessing]:
             )
     return imported, plan_preprocessing(
         imported.flow,
-        read_layouts(imported.flow, *layouts),
+        read_layouts(imported.flow, *options.layouts),
         mean_values=options.mean_values,
         scale_values=options.scale_values,
         scale=options.scale,
@@ -59,7 +57,7 @@ def _with_batch_axes(
     selection: front.Selection, flow: Dataflow, options: Options
 ) -> front.Selection:
     """`selection` with its batch size written into the shapes, if a layout has n further back."""
-    layouts = read_layouts(flow, options.layout, options.source_layout, options.target_layout)
+    layouts = read_layouts(flow, *options.layouts)
     axes = {x: layout.names.index("n") for x, layout in layouts.items() if "n" in layout.names}
     if not any(axes.get(x) for x in flow.parameters):
         return selection

@@ -182,6 +182,10 @@ class Options(NamedTuple):
     def verifies(self) -> bool:
         return self.verify or self.verify_inputs is not None
 
+    @property
+    def layouts(self) -> tuple[str | None, str | None, str | None]:
+        return self.layout, self.source_layout, self.target_layout
+
 
 FLAGS: dict[str, Flag] = {
     name: annotation.__metadata__[0] for name, annotation in Options.__annotations__.items()

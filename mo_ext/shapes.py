@@ -99,7 +99,7 @@ class Shapes(Mapping[str, TensorShape]):
         }
 
     def __str__(self) -> str:
-        tensors = [(x.name, x.op, x.type or "?", format_shape(x)) for x in self.tensors]
+        tensors = map(tensor_row, self.tensors)
         symbols = [
             (name, *("" if end is None else str(end) for end in (low, high)), node)
             for name, low, high, node in self.symbols
@@ -112,7 +112,11 @@ class Shapes(Mapping[str, TensorShape]):
         return printable("\n".join(lines + self.problems))
 
 
-def format_shape(tensor: TensorShape) -> str:
+def tensor_row(tensor: TensorShape) -> tuple[str, str, str, str]:
+    return tensor.name, tensor.op, tensor.type or "?", _format_shape(tensor)
+
+
+def _format_shape(tensor: TensorShape) -> str:
     if tensor.shape is None or tensor.bounds is None:
         return "" if tensor.type else "?"
     sizes = (

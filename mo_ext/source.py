@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from mo_ext import front
 
-from .errors import UsageError, printable
+from .errors import UsageError
 from .options import Options
 from .plugins import registry_for
 from .registry import Registry
@@ -44,7 +44,7 @@ def read_source(model: Any, options: Options) -> Source:
     if type(model).__name__ != "GraphDef":
         return _exported(model, "model", [], options)
     if options.input_checkpoint or options.saved_model_tags:
-        raise UsageError(printable("A GraphDef in memory takes no checkpoint and no tags."))
+        raise UsageError("A GraphDef in memory takes no checkpoint and no tags.")
     file = front.read_graph_def(model.SerializeToString(), allowed=options.allow_path)
     return Source(file, options)
 

@@ -17,6 +17,7 @@ from .ir import TYPE_BOUNDS, Array, Equality, Value, dims
 from .pipeline import convert
 from .runner import Runner, load
 from .shapes import survey_source
+from .verification.comparison import magnitude
 from .verification.soundness import fetchable, violations
 
 _v1 = tf.compat.v1
@@ -145,10 +146,9 @@ def _assert_same(name: str, got: Array, want: Array, tolerance: float) -> None:
     if want.dtype.kind != "f":
         np.testing.assert_array_equal(got, want, name)
         return
-    # The type's extremes are markers, such as the maximum of nothing, and set no scale.
-    scale = np.abs(want[np.abs(want) < np.finfo(want.dtype).max]).max(initial=1e-2)
+    scale = max(magnitude(want), 1e-2)
     tolerance = max(tolerance, 4 * float(np.finfo(want.dtype).eps))
-    np.testing.assert_allclose(got, want, 0, tolerance * float(scale), err_msg=name)
+    np.testing.assert_allclose(got, want, 0, tolerance * scale, err_msg=name)
 
 
 def _assert_within(name: str, array: Array, value: Value) -> None:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mo_ext import ops
+
 from ..errors import InferenceError, VerificationError, printable
 from ..ir import STRING, Array, Const, Dataflow, Op, Scope, bodies_of
 from ..pipeline import ConvertedModel, Progress
@@ -182,4 +184,4 @@ def _random_results(flow: Dataflow) -> Sequence[bool]:
 
 def _draws(op: Op) -> bool:
     inside = (inner for body in bodies_of(op).values() for inner in body.ops)
-    return type(op).__name__.startswith(("Random", "Multinomial")) or any(map(_draws, inside))
+    return isinstance(op, ops.Random) or any(map(_draws, inside))

@@ -17,7 +17,7 @@ class Column(NamedTuple):
     name: str
     """The TensorFlow node that reads the table."""
     table: str
-    table_shape: list[int | None]
+    table_shape: list[int]
     combiner: str | None
     weighted: bool
     status: Literal["fused", "not fused", "plain lookup"]
@@ -51,9 +51,8 @@ def _columns(flow: Dataflow, disabled: Sequence[str]) -> Iterator[Column]:
             yield Column(op.origin, *_table(op.data), None, False, "plain lookup")
 
 
-def _table(table: Value) -> tuple[str, list[int | None]]:
-    shape = ops.stored_shape(table) if ops.is_stored(table) else table.shape
-    return table.op.origin, [dim if isinstance(dim, int) else None for dim in shape]
+def _table(table: Value) -> tuple[str, list[int]]:
+    return table.op.origin, list(ops.stored_shape(table))
 
 
 def _fused(bag: ops.EmbeddingBag) -> Column:

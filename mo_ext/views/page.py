@@ -8,7 +8,7 @@ from html import escape
 from typing import Any
 
 from ..errors import printable
-from ..shapes import TensorShape, format_shape
+from ..shapes import TensorShape, tensor_row
 
 _STYLE = """
 :root { color-scheme: light dark; --line: #8884; --good: #1a7f37; --bad: #cf222e }
@@ -103,7 +103,7 @@ def _stages(report: Mapping[str, Any]) -> Iterable[Sequence[Cell]]:
 
 def _shapes(shapes: Mapping[str, Any]) -> Iterable[str]:
     tensors = (TensorShape(**tensor) for tensor in shapes["tensors"] if tensor["op"] != "Const")
-    rows = ((x.name, x.op, x.type or "?", format_shape(x)) for x in tensors)
+    rows = map(tensor_row, tensors)
     yield _section("Shapes of TensorFlow's tensors", ["Tensor", "Op", "Type", "Shape"], rows)
     symbols = ([str(x) * (x is not None) for x in row.values()] for row in shapes["symbols"])
     yield _section("Symbols in shapes", ["Symbol", "At least", "At most", "From"], symbols)
