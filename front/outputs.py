@@ -8,6 +8,7 @@ from mo_ext.errors import ConversionError
 
 from .cuts import FEEDS, MUST_BE_FED
 from .files import VARIABLE_OPS, FunctionRef, GraphDef, Node
+from .readers import SHAPE_READERS
 from .topology import Nodes, downstream, is_pivot, node_of, producer, upstream
 
 _OPTIMIZERS = ("Apply", "SparseApply", "ResourceApply", "ResourceSparseApply")
@@ -27,7 +28,7 @@ _NO_RESULTS = (
     "OneShotIterator", "Placeholder", "PrintV2", "Queue", "Switch", "Var",
 )  # fmt: skip
 _GRADIENTS = ("Grad", "GradV2", "GradV3", "GradientArgs", "BackpropInput", "BackpropFilter")
-_GRADIENT_SPARES = ("Rank", "Shape", "ShapeN", "Size", "ZerosLike")  # made in case they are needed
+_GRADIENT_SPARES = (*SHAPE_READERS, "ZerosLike")  # made in case they are needed
 
 
 def find_outputs(graph: GraphDef, cuts: Collection[str]) -> list[str]:

@@ -12,6 +12,7 @@ from mo_ext.ir import I32, DType, Value
 from .extractor import Handle
 from .files import Node
 from .lists import Carried, KnownSize
+from .readers import SHAPE_READERS
 
 
 class Pool(NamedTuple):
@@ -42,7 +43,9 @@ class Encoded(Handle):
     ) -> Any:
         if node.op == "TensorListFromTensor" and self.slots.rank:
             return RaggedList(self.slots, self.pool)
-        return extract([self.slots]) if node.op in ("Rank", "Shape", "Size") else None
+        if node.op in SHAPE_READERS:
+            return extract([x.slots if isinstance(x, Encoded) else x for x in inputs])
+        return None
 
 
 class RaggedList(Carried):

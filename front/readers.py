@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from .files import Node
 from .topology import Nodes, node_of
 
+SHAPE_READERS = ("Rank", "Shape", "ShapeN", "Size")
 PASS_RANK_ON = ("Identity", "Cast")
 _MATRIX_PRODUCTS = ("MatMul", "SparseMatMul")
 _BATCHED_PRODUCTS = ("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")

@@ -13,6 +13,7 @@ from mo_ext.ir import DType, Value
 
 from ..extractor import Handle, extractor
 from ..files import Node
+from ..readers import SHAPE_READERS
 
 # These treat the real and the imaginary part alike, and each on its own.
 _LINEAR = frozenset(
@@ -23,7 +24,6 @@ _LINEAR = frozenset(
         "Squeeze", "StridedSlice", "Sub", "Sum", "Tile", "Transpose", "Unpack", "ZerosLike",
     }
 )  # fmt: skip
-_SHAPE_READERS = frozenset({"Rank", "Shape", "ShapeN", "Size"})
 
 
 class Complex(Handle):
@@ -38,7 +38,7 @@ class Complex(Handle):
         def on_part(part: str) -> Any:
             return extract([getattr(x, part) if isinstance(x, Complex) else x for x in inputs])
 
-        if node.op in _SHAPE_READERS:
+        if node.op in SHAPE_READERS:
             return on_part("real")
         if node.op in _ARITHMETIC:
             return _ARITHMETIC[node.op](*inputs)
