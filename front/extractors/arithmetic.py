@@ -16,8 +16,11 @@ def _sign(x: Value) -> Value:
     return ops.where(x > 0, 1, ops.where(x < 0, -1, x) if x.dtype.kind != "u" else x)
 
 
-def _rounding(kind: Callable[[Value], Value]) -> Callable[[Value], Value]:
-    return lambda x: kind(x) if x.is_float else x
+def round_half_away(x: Value) -> Value:
+    """The nearest whole number. Adding a half first would round the float just below it up."""
+    whole: Value = ops.Floor(ops.Abs(x))
+    whole += ops.cast(ops.Abs(x) - whole >= 0.5, x.dtype)
+    return ops.where(x < 0, -whole, whole)
 
 
 def _square(x: Value) -> Value:
@@ -40,7 +43,7 @@ _UNARY: dict[str, Callable[[Value], Value]] = {
     "Neg": ops.Negative,
     "Reciprocal": _reciprocal,
     "Rint": ops.Round,
-    "Round": _rounding(ops.Round),
+    "Round": lambda x: ops.Round(x) if x.is_float else x,
     "Rsqrt": lambda x: 1 / ops.Sqrt(x),
     "Sign": _sign,
     "Sqrt": ops.Sqrt,

@@ -9,6 +9,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import F32, TYPE_BOUNDS, DType, Value, dims
 
 from ..extractor import extractor
+from .arithmetic import round_half_away
 
 
 def _limit(x: Value, limit: Value, axis: int) -> Value:
@@ -30,9 +31,7 @@ def _on_a_level(low: Value, step: Value) -> Value:
     """The multiple of `step` nearest to `low`, with halves going away from zero."""
     is_flat = ops.equal(step, 0)
     steps = ops.exact_quotient(low, ops.where(is_flat, 1, step))
-    whole: Value = ops.Floor(ops.Abs(steps))
-    whole += ops.cast(ops.Abs(steps) - whole >= 0.5, F32)
-    return ops.where(is_flat, low, ops.where(steps < 0, -whole, whole) * step)
+    return ops.where(is_flat, low, round_half_away(steps) * step)
 
 
 @extractor("Dequantize", limits="The result is float32.")

@@ -15,6 +15,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import F32, I32, I64, Value, dims
 
 from ..extractor import extractor
+from .arithmetic import round_half_away
 from .resampling import KERNELS, clamped, cubic, new_lengths, rounded
 from .windows import Format
 
@@ -93,8 +94,7 @@ def resize_nearest_neighbor(
     for axis, new in enumerate(lengths, 1):
         grid = _Grid(ops.size(x, axis), new, align_corners, half_pixel_centers)
         places = ops.flatten(grid.places())
-        below = ops.Floor(places)
-        nearest = below + ops.cast(places - below >= 0.5, F32) if align_corners else below
+        nearest = round_half_away(places) if align_corners else ops.Floor(places)
         x = ops.gather(x, clamped(nearest, grid.old), axis)
     return x
 

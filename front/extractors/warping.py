@@ -9,6 +9,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import F32, I32, DType, Value
 
 from ..extractor import extractor
+from .arithmetic import round_half_away
 from .resampling import clamped, new_lengths, rounded
 from .windows import with_length
 
@@ -61,7 +62,7 @@ def crop_and_resize(
     columns = ops.expand_dims(_box_places(boxes[:, 1:2], boxes[:, 3:4], width, new[1]), (1, 3))
     pixel = _pixels(x, images)
     if method == "nearest":
-        crops = pixel(ops.Floor(rows + 0.5), ops.Floor(columns + 0.5))
+        crops = pixel(round_half_away(rows), round_half_away(columns))
     else:
         crops = _bilinear(pixel, rows, columns)
     is_outside = (rows < 0) | (rows > ops.cast(height - 1, F32))
@@ -104,7 +105,7 @@ def projective_transform(
         return ops.where(is_outside, outside, inside(row, column))
 
     if interpolation == "NEAREST":
-        warped = read(_away_from_zero(rows), _away_from_zero(columns))
+        warped = read(round_half_away(rows), round_half_away(columns))
     else:
         warped = _bilinear(read, rows, columns)
     return ops.cast(ops.where(is_void, outside, warped), dtype)
@@ -131,11 +132,6 @@ def _projected(transforms: Value, height: Value, width: Value) -> tuple[Value, V
     depth = linear(terms[6], terms[7], 1)
     columns, rows = (ops.exact_quotient(linear(*terms[k : k + 3]), depth) for k in (0, 3))
     return rows, columns, ops.equal(depth, 0)
-
-
-def _away_from_zero(x: Value) -> Value:
-    """The nearest whole number, with halves as C's `round` has them."""
-    return ops.where(x < 0, ops.Ceiling(x - 0.5), ops.Floor(x + 0.5))
 
 
 def _inside(places: Value, length: Value) -> Value:

@@ -208,3 +208,19 @@ def test_projective_transform(mode):
         [1, 0, 0, 0, 1, 0, -0.25, 0],
     ]
     assert_converts(warped, x=uniform(3, 5, 6, 2), transforms=transforms)
+
+
+def test_nearest_pixel_just_below_a_half():
+    def nearest(x, boxes, transforms):
+        warped = raw.ImageProjectiveTransformV2(
+            images=x, transforms=transforms, output_shape=[1, 1], interpolation="NEAREST"
+        )
+        return warped, tf.image.crop_and_resize(x, boxes, [0], [2, 2], "nearest")
+
+    almost = np.nextafter(np.float32(0.5), np.float32(0))
+    assert_converts(
+        nearest,
+        x=np.float32([1, 2, 3, 4]).reshape(1, 2, 2, 1),
+        boxes=np.float32([[almost, almost, 1, 1]]),
+        transforms=np.float32([[1, 0, almost, 0, 1, -almost, 0, 0]]),
+    )
