@@ -118,7 +118,7 @@ def unravel_index(indices: Value, shape: Value) -> Value:
     ops.check(shape < 1, "a size is not positive")
     lengths = ops.maximum(shape, 1)
     sizes = [lengths[axis] for axis in range(len(shape.as_dims()))]
-    ops.check(indices >= ops.product_of(sizes), "an index is out of range")
+    ops.check(ops.outside(indices, ops.product_of(sizes)), "an index is out of range")
     steps, lengths = (ops.expand_to_rank(v, indices.rank + 1) for v in (_strides(sizes), lengths))
     return indices // steps % lengths
 

@@ -198,3 +198,11 @@ def test_run_time_axes_of_nothing():
 
 def test_arithmetic_on_a_filled_tensor_keeps_its_empty_axis():
     assert_converts(lambda shape, x: tf.fill(shape, 2.0) + x, shape=[2, 0], x=1.0)
+
+
+@pytest.mark.parametrize("index", [-1, 6])
+def test_unravelling_an_index_out_of_range_raises(index):
+    model = convert_function(
+        lambda indices: tf.unravel_index(indices, [2, 3]), indices=tf.TensorSpec([None], tf.int32)
+    )
+    model.assert_raises_like_tensorflow("UnravelIndex", indices=[3, index])
