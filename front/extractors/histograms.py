@@ -10,11 +10,25 @@ import numpy as np
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import F32, I32, I64, INT32_MAX, INT32_MIN, TYPE_BOUNDS, DType, Value, dims
+from mo_ext.ir import (
+    F32,
+    F64,
+    I32,
+    I64,
+    INT32_MAX,
+    INT32_MIN,
+    TYPE_BOUNDS,
+    Array,
+    DType,
+    Value,
+    dims,
+)
 
 from ..extractor import extractor
 from .arithmetic import floor_div
 from .ragged import whole_rows
+
+_MOST_EDGES = 2**16
 
 
 @extractor("Bucketize", limits="A float64 input is rounded to float32 first.")
@@ -157,8 +171,29 @@ def fixed_width(values: Value, value_range: Value, bins: Value, *, dtype: DType 
         ops.check(ops.IsNaN(x), "a value is NaN")
     else:
         x, low, high = (ops.cast(number, I64) for number in (x, low, high))
-    scaled = (ops.minimum(ops.maximum(x, low), high) - low) * ops.cast(count, x.dtype)
-    width = ops.where(low < high, high - low, 1)
-    slots = ops.minimum(ops.maximum(ops.cast(floor_div(scaled, width), I32), 0), count - 1)
+    slots = ops.minimum(ops.maximum(_bin_of(x, low, high, count), 0), count - 1)
     ones = ops.full_like(slots, 1)
     return ops.cast(ops.ScatterElements(ops.full([count], 0, I32), slots, ones, 0, "sum"), dtype)
+
+
+def _bin_of(x: Value, low: Value, high: Value, count: Value) -> Value:
+    """TensorFlow divides in float64, which the runtime lacks, so known edges are found here."""
+    is_listable = x.dtype == F32 and count.const is not None and count.within(1, _MOST_EDGES)
+    if is_listable and low.const is not None and high.const is not None:
+        first, last = float(low.const), float(high.const)
+        if -np.inf < first < last < np.inf:
+            return ops.Bucketize(x, ops.const(_edges(first, last, count.bounds[0])), True)
+    scaled = (ops.minimum(ops.maximum(x, low), high) - low) * ops.cast(count, x.dtype)
+    return ops.cast(floor_div(scaled, ops.where(low < high, high - low, 1)), I32)
+
+
+def _edges(low: float, high: float, bins: int) -> Array:
+    """The least float32 of each bin after the first, by bisection."""
+    step, numbers = high / bins - low / bins, np.arange(1, bins)
+    below, above = np.full(bins - 1, low), np.full(bins - 1, high)
+    while True:
+        middle = ((below + above) / 2).astype(F32).astype(F64)
+        if not ((below < middle) & (middle < above)).any():
+            return above.astype(F32)
+        reaches = (middle - low) / step >= numbers
+        below, above = np.where(reaches, below, middle), np.where(reaches, middle, above)

@@ -206,3 +206,12 @@ def test_unravelling_an_index_out_of_range_raises(index):
         lambda indices: tf.unravel_index(indices, [2, 3]), indices=tf.TensorSpec([None], tf.int32)
     )
     model.assert_raises_like_tensorflow("UnravelIndex", indices=[3, index])
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "bins"), [(0, 1, 10), (0, 1, 1), (-1, 1, 20), (0.1, 0.7, 6), (3, 10, 35)]
+)
+def test_histogram_of_values_on_the_edges(low, high, bins):
+    edges = np.linspace(low, high, bins + 1).astype(np.float32)
+    x = np.concatenate([edges, np.nextafter(edges, np.float32(-INF)), np.float32([-INF, INF])])
+    assert_converts(lambda x: tf.histogram_fixed_width(x, np.float32([low, high]), bins), x=x)
