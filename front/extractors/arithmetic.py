@@ -6,10 +6,11 @@ from collections.abc import Callable
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import BOOL, I32, Dim, DType, Parameter, Value, dims
+from mo_ext.ir import BOOL, I32, DType, Value, dims
 
 from ..extractor import Extractor, extractor
 from .complex_numbers import Complex, as_complex
+from .sizes import check_leading_sizes, check_same_shape
 
 
 def _sign(x: Value) -> Value:
@@ -216,29 +217,5 @@ def select(condition: Value, if_true: Value, if_false: Value) -> Value:
     check_same_shape(if_true, if_false, "the choices differ in shape")
     if condition.rank not in (0, 1, if_true.rank) or condition.rank > if_true.rank:
         raise OpError("the condition must be a scalar, a vector or of the choices' shape")
-    _check_leading_sizes(condition, if_true, "the condition does not fit the choices")
+    check_leading_sizes(condition, if_true, "the condition does not fit the choices")
     return ops.Select(ops.expand_to_rank(condition, if_true.rank), if_true, if_false)
-
-
-def check_same_shape(a: Value, b: Value, problem: str) -> None:
-    """For TensorFlow's ops that do not broadcast, where the runtime's would."""
-    if a.rank != b.rank:
-        raise OpError(problem)
-    _check_leading_sizes(a, b, problem)
-
-
-def _check_leading_sizes(a: Value, b: Value, problem: str) -> None:
-    for axis, pair in enumerate(zip(a.shape, b.shape)):
-        if dims.differ(*pair):
-            raise OpError(problem)
-        # Checking a size that depends on data would keep alive all that fusion removes.
-        if all(map(_is_given, pair)):
-            ops.check_same_size(a, axis, b, axis, problem)
-
-
-def _is_given(dim: Dim) -> bool:
-    """Whether the shapes of the model's inputs decide `dim`."""
-    return all(
-        symbol.origin and isinstance(symbol.origin[0], Parameter) and not symbol.is_element
-        for symbol in dims.symbols(dim)
-    )

@@ -8,10 +8,11 @@ import numpy as np
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import F32, I32, INT32_MIN, U8, DType, Value, dims, type_name
+from mo_ext.ir import F32, I32, INT32_MIN, U8, DType, Value, type_name
 
 from ..extractor import extractor
 from .arithmetic import binary_table, unary_table
+from .sizes import check_length
 
 _FRACTION = 1 << 23  # the fraction of a float32 counts in steps of one over this
 
@@ -72,9 +73,7 @@ def _regrouped(x: Value, to: DType) -> Value:
         return ops.cast(x, to)
     if old > new:
         return ops.stack([ops.cast(x >> 8 * at, to) for at in range(0, old, new)], -1)
-    if not x.rank or dims.differ(x.shape[-1], new // old):
-        raise OpError(f"the last axis must have length {new // old}")
-    ops.check(ops.not_equal(ops.size(x, -1), new // old), "the last axis has the wrong length")
+    check_length(x, -1, new // old, f"the last axis must have length {new // old}")
     digits = [ops.cast(x[..., k], to) & (1 << 8 * old) - 1 for k in range(new // old)]
     return reduce(ops.BitwiseOr, [digit << 8 * old * k for k, digit in enumerate(digits)])
 

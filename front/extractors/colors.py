@@ -9,7 +9,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import F32, Value
 
 from ..extractor import extractor
-from .windows import with_length
+from .sizes import with_length
 
 
 def _channels(x: Value) -> list[Value]:

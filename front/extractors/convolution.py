@@ -13,7 +13,8 @@ from mo_ext.ir import I64, Value, dims
 from ..extractor import extractor
 from .rearranging import mirror_pad
 from .resizing import resize_bilinear
-from .windows import Format, patches, window_fits, with_length
+from .sizes import with_length
+from .windows import Format, patches, window_fits
 
 _CHANNELS = "the input's channels do not suit the filters"
 _GPU = ["use_cudnn_on_gpu"]

@@ -7,6 +7,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import I32, Value, dims
 
 from ..extractor import extractor
+from .sizes import check_length
 
 
 def _places(letters: str, within: str) -> list[int]:
@@ -40,10 +41,10 @@ def vec_permute(x: Value, *, src_format: str = "NHWC", dst_format: str = "NCHW")
         orders[rank - 2] = _places(target, source)
     orders = {n: order for n, order in orders.items() if x.rank and not dims.differ(x.shape[0], n)}
     problem = "it takes a number or a pair for each axis, or for each spatial one"
-    if not orders or x.rank > 2 or (x.rank == 2 and dims.differ(x.shape[1], 2)):
+    if not orders or x.rank > 2:
         raise OpError(problem)
     if x.rank == 2:
-        ops.check(ops.not_equal(ops.size(x, 1), 2), problem)
+        check_length(x, 1, 2, problem)
     length = ops.size(x, 0, I32)
     ops.check(ops.reduce_all(ops.not_equal(length, ops.const(list(orders), I32))), problem)
     if isinstance(x.shape[0], int):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import DType, Value, dims
+from mo_ext.ir import DType, Value
 
 from ..extractor import extractor
-from .arithmetic import check_same_shape
+from .sizes import check_length, check_same_length, check_same_shape
 
 
 @extractor("MatMul", irrelevant=["grad_a", "grad_b"])
@@ -41,10 +41,8 @@ def batch_matmul_v3(
 def bias_add(x: Value, bias: Value, *, data_format: str = "NHWC") -> Value:
     if bias.rank != 1 or x.rank < 2:
         raise OpError("it takes a tensor of rank 2 or more, and a vector")
-    channels, problem = 1 if data_format == "NCHW" else x.rank - 1, "each channel needs one bias"
-    if dims.differ(x.shape[channels], bias.shape[0]):
-        raise OpError(problem)
-    ops.check_same_size(x, channels, bias, 0, problem)
+    channels = 1 if data_format == "NCHW" else x.rank - 1
+    check_same_length(x, channels, bias, 0, "each channel needs one bias")
     return x + ops.expand_to_rank(bias, x.rank - channels)
 
 
@@ -54,9 +52,7 @@ bias_add_v1 = extractor("BiasAddV1")(lambda x, bias: bias_add(x, bias))
 @extractor("Cross")
 def cross(a: Value, b: Value) -> Value:
     check_same_shape(a, b, "the inputs differ in shape")
-    if not a.rank or dims.differ(a.shape[-1], 3):
-        raise OpError("the last axis must have length 3")
-    ops.check(ops.not_equal(ops.size(a, -1), 3), "the last axis must have length 3")
+    check_length(a, -1, 3, "the last axis must have length 3")
     (a_next, a_previous), (b_next, b_previous) = (
         [ops.take(x, ops.const(order), -1) for order in ([1, 2, 0], [2, 0, 1])] for x in (a, b)
     )

@@ -12,6 +12,7 @@ from mo_ext.ir import I32, I64, Value, dims
 
 from ..extractor import extractor
 from .axes import Along, axis_mask, axis_matches, listed_axes
+from .sizes import check_length
 
 
 @extractor("Split")
@@ -54,9 +55,7 @@ def _cut(along: Along, lengths: Sequence[Value]) -> list[Value]:
 @extractor("Unpack")
 def unpack(x: Value, *, num: int, axis: int = 0) -> list[Value]:
     along = ops.normal_axis(axis, x.rank)
-    if dims.differ(x.shape[along], num):
-        raise OpError(f"the axis does not have length {num}")
-    ops.check(ops.not_equal(ops.size(x, along), num), f"the axis does not have length {num}")
+    check_length(x, along, num, f"the axis does not have length {num}")
     return [ops.take(x, position, along) for position in range(num)]
 
 

@@ -10,7 +10,7 @@ from mo_ext import ops
 from mo_ext.errors import OpError
 from mo_ext.ir import I32, I64, Value, dims
 
-from .windows import with_length
+from .sizes import with_length
 
 
 def rounded(x: Value) -> Value:

@@ -9,7 +9,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import F16, F32, I32, I64, DType, Value
 
 from ..extractor import extractor
-from .shapes import size_vector
+from .sizes import size_vector
 
 _STEPS = 1 << 23  # how many values one uniform draw can take
 _BEYOND_TWO_DEVIATIONS = math.erfc(math.sqrt(2)) / 2

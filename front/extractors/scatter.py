@@ -7,6 +7,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import I32, STRING, Value, dims
 
 from ..extractor import Extractor, extractor
+from .sizes import check_same_length
 
 
 def _ignores_bad(policy: str) -> bool:
@@ -31,9 +32,7 @@ def _as_list(tensor: Value, indices: Value, updates: Value) -> tuple[Value, Valu
     matching = [(indices, axis, axis) for axis in range(lead if lead > 1 else 0)]
     matching += [(tensor, axis, axis - depth + lead) for axis in range(depth, tensor.rank)]
     for source, axis, updates_axis in matching:
-        if dims.differ(source.shape[axis], updates.shape[updates_axis]):
-            raise OpError(problem)
-        ops.check_same_size(source, axis, updates, updates_axis, problem)
+        check_same_length(source, axis, updates, updates_axis, problem)
     ops.check(ops.not_equal(ops.size(indices, -1), depth), "an index has the wrong length")
     count = ops.product_of(ops.sizes(indices)[:lead])
     rows = count if lead > 1 else ops.size(updates, 0)

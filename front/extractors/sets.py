@@ -9,7 +9,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import I32, I64, INT32_MIN, DType, Value
 
 from ..extractor import extractor
-from .sparse_tensor import SORT_LIMIT, Runs, SparseTensor, check_same_shape, run_starts
+from .sparse_tensor import SORT_LIMIT, Runs, SparseTensor, check_same_extent, run_starts
 
 _UNSORTED_LIMIT = f"Sets out of order raise, even without validate_indices. {SORT_LIMIT}"
 _LIMITS = f"Integers only. {_UNSORTED_LIMIT}"
@@ -59,7 +59,7 @@ def _value_keys(values: Value) -> list[Value]:
 def _combine(a: SparseTensor, b: SparseTensor, operation: str) -> dict[str, Value]:
     if operation.lower() not in _MEMBERSHIP:
         raise OpError(f"the set operation '{operation}' is not supported")
-    check_same_shape(a.shape, b.shape, "the tensors hold different numbers of sets")
+    check_same_extent(a.shape, b.shape, "the tensors hold different numbers of sets")
     both = a.followed_by(b)
     order = ops.stable_order(*both.keys(), *_value_keys(both.values))
     both, is_from_a = both.at(order), order < a.length

@@ -11,17 +11,7 @@ from mo_ext.ir import I32, I64, DType, Value, dims
 
 from ..extractor import extractor
 from .axes import Along, axis_mask, axis_of, checked_axes
-
-
-def size_vector(sizes: Value) -> Value:
-    """An input that holds sizes. A negative one raises, and counts as zero."""
-    if sizes.rank > 1:
-        raise OpError("the sizes must be a vector")
-    sizes = ops.flatten(sizes)
-    if sizes.bounds[0] >= 0 or sizes.const is not None:
-        return sizes
-    ops.check(sizes < 0, "a size is negative")
-    return ops.maximum(sizes, 0)
+from .sizes import size_vector
 
 
 @extractor("Shape")

@@ -10,7 +10,7 @@ from mo_ext.ir import I64, Value
 
 from ..extractor import extractor
 from .axes import axis_of
-from .sparse_tensor import SORT_LIMIT, SparseTensor, check_same_shape, with_rank
+from .sparse_tensor import SORT_LIMIT, SparseTensor, check_same_extent, with_rank
 
 
 @extractor("SparseFillEmptyRows", limits="More than 2^24 unsorted entries raise.")
@@ -93,7 +93,7 @@ def sparse_concat(*inputs: Value, concat_dim: int) -> dict[str, Value]:
     for part in parts:
         if part.rank != parts[0].rank:
             raise OpError("the ranks differ")
-        check_same_shape(_resized(shape, axis, part.shape[axis]), part.shape, "the shapes differ")
+        check_same_extent(_resized(shape, axis, part.shape[axis]), part.shape, "the shapes differ")
         ops.check_index(ops.equal(part.shape, 0) & (part.length > 0), "an empty tensor has entries")
         moved.append(part.indices + _along(axis, ops.as_index(length), part.rank))
         length += part.shape[axis]

@@ -10,14 +10,14 @@ from mo_ext.ir import I32, I64, Value, dims
 
 from ..extractor import Extractor, extractor
 from .arithmetic import quotient
-from .sparse_tensor import SORT_LIMIT, Runs, SparseTensor, check_same_shape, run_starts, with_rank
+from .sparse_tensor import SORT_LIMIT, Runs, SparseTensor, check_same_extent, run_starts, with_rank
 
 
 @extractor("SparseTensorDenseAdd")
 def sparse_tensor_dense_add(indices: Value, values: Value, shape: Value, dense: Value) -> Value:
     dense_shape = ops.shape_of(dense, shape.dtype)
     indices, shape, _ = with_rank(indices, shape, dense_shape)
-    check_same_shape(shape, dense_shape, "the shapes of the operands differ")
+    check_same_extent(shape, dense_shape, "the shapes of the operands differ")
     tensor = SparseTensor.of(indices, values, shape)
     return ops.scatter_nd(dense, tensor.indices, tensor.values, "sum")
 
@@ -37,7 +37,7 @@ def sparse_tensor_dense_mat_mul(
     indices, shape, _ = with_rank(indices, shape, ops.shape_of(b))
     a, b = SparseTensor.of(indices, values, shape), ops.transpose(b) if adjoint_b else b
     outer, inner = (1, 0) if adjoint_a else (0, 1)
-    check_same_shape(shape[inner][None], ops.size(b, 0)[None], "the inner sizes differ")
+    check_same_extent(shape[inner][None], ops.size(b, 0)[None], "the inner sizes differ")
     rows, columns = (ops.gather(a.indices, axis, 1) for axis in (outer, inner))
     ops.check_index(rows < 0, "an index is out of range")
     if b.shape[1] == 1:  # the runtime scatters single numbers much faster than rows of one

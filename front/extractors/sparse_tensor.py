@@ -100,7 +100,7 @@ class SparseTensor(NamedTuple):
         return bad
 
 
-def check_same_shape(a: Value, b: Value, problem: str) -> None:
+def check_same_extent(a: Value, b: Value, problem: str) -> None:
     """Raise unless two vectors of sizes, whose lengths are known, are equal."""
     if a.shape != b.shape or any(map(dims.differ, a.as_dims(), b.as_dims())):
         raise OpError(problem)

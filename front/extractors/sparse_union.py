@@ -9,7 +9,7 @@ from mo_ext import ops
 from mo_ext.ir import BOOL, I32, Value
 
 from ..extractor import Extractor, extractor
-from .sparse_tensor import SORT_LIMIT, Runs, SparseTensor, check_same_shape, run_starts
+from .sparse_tensor import SORT_LIMIT, Runs, SparseTensor, check_same_extent, run_starts
 
 _LIMITS = f"Unsorted entries raise, unless the operands share their indices. {SORT_LIMIT}"
 
@@ -29,7 +29,7 @@ class _Union(NamedTuple):
 
 def _union(a: SparseTensor, b: SparseTensor) -> _Union:
     """Where an index repeats, its k-th entries in the two tensors are partners."""
-    check_same_shape(a.shape, b.shape, "the shapes of the operands differ")
+    check_same_extent(a.shape, b.shape, "the shapes of the operands differ")
     if a.indices is b.indices:
         everywhere = ops.full_like(a.values, True, BOOL)
         return _Union(a.indices, a.values, b.values, everywhere, everywhere)

@@ -11,7 +11,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import F32, I32, Value
 
 from ..extractor import extractor
-from .windows import with_length
+from .sizes import with_length
 
 _CORNERS = "a box needs four numbers"
 _SCORES = "each box needs its score"

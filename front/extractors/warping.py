@@ -11,7 +11,7 @@ from mo_ext.ir import F32, I32, DType, Value
 from ..extractor import extractor
 from .arithmetic import round_half_away
 from .resampling import clamped, new_lengths, rounded
-from .windows import with_length
+from .sizes import with_length
 
 _Reader = Callable[[Value, Value], Value]
 """Gives the pixels at some rows and columns, which broadcast to `[images, height, width, 1]`."""

@@ -68,16 +68,6 @@ class Format(NamedTuple):
         return tuple(map(ops.Slide, steps, gaps, self.paddings(padding, explicit_paddings)))
 
 
-def with_length(x: Value, axis: int, length: int, problem: str) -> Value:
-    """`x` with a static size on an axis that must have that size."""
-    if x.shape[axis] == length:
-        return x
-    if dims.differ(x.shape[axis], length):
-        raise OpError(problem)
-    ops.check(ops.not_equal(ops.size(x, axis), length), problem)
-    return ops.gather(x, ops.arange(length, I32), axis)
-
-
 def window_fits(x: Value, slides: Sequence[ops.Slide], widths: Sequence[int]) -> bool:
     """Whether the result may have elements. The runtime's kernels refuse to make none."""
     stops = map(ops.Slide.stops, slides, x.shape[2:], widths)
