@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import I32, I64, INT32_MIN, Value, dims
+from mo_ext.ir import I32, I64, Value, dims
 
 from ..extractor import extractor
-from .histograms import Batch, batch_of_matrix, batch_of_splits, weights_for
+from .histograms import Batch, batch_of_matrix, batch_of_splits, check_bins, weights_for
+from .sparse_tensor import Runs, run_starts, sort_keys
 
 _TYPES = ["output_type"]
 
@@ -30,17 +31,10 @@ def _flat_weights(values: Value, weights: Value) -> Value:
     return weights_for(ops.flatten(values), weights)
 
 
-def _sort_keys(values: Value) -> list[Value]:
-    if not ops.is_wide(values):
-        return [ops.cast(values, I32)]
-    words = ops.Words.of(values)
-    return [words.high, words.low ^ INT32_MIN]
-
-
 def _counted(
     values: Value, weights: Value, batch: Batch | None, settings: _Settings
 ) -> dict[str, Value]:
-    ops.check_index(values < 0, "a value is negative")
+    check_bins(values)
     weights, values = _flat_weights(values, weights), ops.flatten(values)
     columns, is_kept = [batch.rows, values] if batch else [values], values >= 0
     if batch:
@@ -50,20 +44,15 @@ def _counted(
         is_kept &= ops.cast(values, I64) < settings.longest
     weights, *columns = (ops.compress(x, is_kept) for x in (weights, *columns))
 
-    keys = [key for column in columns for key in _sort_keys(column)]
+    keys = [key for column in columns for key in sort_keys(column)]
     order = ops.stable_order(*keys)
-    places = ops.arange(ops.size(order, 0, I32), I32)
-    before = ops.gather(order, ops.maximum(places - 1, 0))
-    is_first = ops.equal(places, 0)
-    for key in keys:
-        is_first |= ops.not_equal(ops.gather(key, order), ops.gather(key, before))
-    firsts = ops.compress(order, is_first)
+    runs = Runs(run_starts([ops.gather(key, order) for key in keys], ops.size(order, 0, I32)))
+    firsts = ops.compress(order, runs.starts)
     if settings.is_binary:
         totals = ops.full_like(firsts, 1, weights.dtype)
     else:
-        runs, zero = ops.CumSum(ops.cast(is_first, I32)) - 1, ops.zero_of(weights.dtype)
-        count = ops.size(firsts, 0, I32)
-        totals = ops.combine_rows(ops.gather(weights, order), runs, count, zero, "sum")
+        count, zero = ops.size(firsts, 0, I32), ops.zero_of(weights.dtype)
+        totals = ops.combine_rows(ops.gather(weights, order), runs.ids, count, zero, "sum")
 
     found = [ops.cast(ops.gather(column, firsts), I64) for column in columns]
     width = ops.const(settings.longest)

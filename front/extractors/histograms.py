@@ -111,13 +111,13 @@ def _histogram(
     return ops.reshape(totals, shape)
 
 
-def _check_bins(bins: Value) -> None:
+def check_bins(bins: Value) -> None:
     ops.check_index(bins < 0, "a value is negative")
 
 
 @extractor("Bincount")
 def bincount(bins: Value, size: Value, weights: Value) -> Value:
-    _check_bins(bins)
+    check_bins(bins)
     return _histogram(bins, size, weights, False)
 
 
@@ -127,7 +127,7 @@ def dense_bincount(
 ) -> Value:
     if bins.rank > 2:
         raise OpError("the input can have two axes at most")
-    _check_bins(bins)
+    check_bins(bins)
     batch = batch_of_matrix(bins) if bins.rank == 2 else None
     return _histogram(bins, size, weights, binary_output, batch)
 
@@ -145,7 +145,7 @@ def sparse_bincount(
     ops.check_index(ops.outside(indices, ops.cast(dense_shape, I64)), "an index is out of range")
     bins, indices = ops.as_rows(bins, indices, "the indices do not match the values")
     if len(dense_shape.as_dims()) == 1:
-        _check_bins(bins)
+        check_bins(bins)
         return _histogram(bins, size, weights, binary_output)
     nrows = ops.as_index(dense_shape[0])
     row = ops.maximum(ops.minimum(ops.as_index(indices[:, 0]), nrows), -1)
@@ -156,7 +156,7 @@ def sparse_bincount(
 def ragged_bincount(
     splits: Value, bins: Value, size: Value, weights: Value, *, binary_output: bool = False
 ) -> Value:
-    _check_bins(bins)
+    check_bins(bins)
     return _histogram(bins, size, weights, binary_output, batch_of_splits(splits, bins))
 
 

@@ -17,12 +17,8 @@ def matmul(a: Value, b: Value, *, transpose_a: bool = False, transpose_b: bool =
     return ops.MatMul(a, b, transpose_a, transpose_b)
 
 
-@extractor("SparseMatMul", irrelevant=["Ta", "Tb", "a_is_sparse", "b_is_sparse"])
-def sparse_matmul(
-    a: Value, b: Value, *, transpose_a: bool = False, transpose_b: bool = False
-) -> Value:
-    product: Value = matmul(a, b, transpose_a=transpose_a, transpose_b=transpose_b)
-    return product
+_SPARSITY = ["Ta", "Tb", "a_is_sparse", "b_is_sparse"]
+sparse_matmul = extractor("SparseMatMul", irrelevant=_SPARSITY)(matmul.function)
 
 
 @extractor("BatchMatMul", "BatchMatMulV2", irrelevant=["grad_x", "grad_y"])

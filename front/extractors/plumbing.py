@@ -26,14 +26,12 @@ def identity(x: Value | Handle) -> Value | Handle:
     return x
 
 
+prevent_gradient = extractor("PreventGradient", irrelevant=["message"])(identity.function)
+
+
 @extractor("IdentityN", takes_failed=True)
 def identity_n(*inputs: Value | Handle) -> list[Value | Handle]:
     return list(inputs)
-
-
-@extractor("PreventGradient", irrelevant=["message"])
-def prevent_gradient(x: Value | Handle) -> Value | Handle:
-    return x
 
 
 @extractor(

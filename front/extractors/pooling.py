@@ -140,7 +140,7 @@ def max_pool_with_argmax(
     slides, widths = form.slides(strides, padding), _widths(form, ksize)
     maxima = max_pool(x, ksize=ksize, strides=strides, padding=padding)
     shape = ops.sizes(x) if include_batch_in_index else [ops.const(1), *ops.sizes(x)[1:]]
-    count = ops.cast(shape[0] * shape[1] * shape[2] * shape[3], I32)
+    count = ops.cast(ops.product_of(shape), I32)
     numbers = ops.reshape(ops.arange(count, I32), shape)
     is_maximum = ops.equal(patches(form.enter(x), slides, widths), ops.expand_dims(maxima, (3, 4)))
     # Of equal elements the first wins, and padding comes after all of them.

@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import I32, I64, INT32_MIN, DType, Value
+from mo_ext.ir import I32, I64, DType, Value
 
 from ..extractor import extractor
-from .sparse_tensor import SORT_LIMIT, Runs, SparseTensor, check_same_extent, run_starts
+from .sparse_tensor import SORT_LIMIT, Runs, SparseTensor, check_same_extent, run_starts, sort_keys
 
 _UNSORTED_LIMIT = f"Sets out of order raise, even without validate_indices. {SORT_LIMIT}"
 _LIMITS = f"Integers only. {_UNSORTED_LIMIT}"
@@ -48,26 +48,20 @@ def _require_sets(rank: int) -> None:
         raise OpError("a tensor of sets needs two axes or more")
 
 
-def _value_keys(values: Value) -> list[Value]:
-    """int32 vectors that sort as `values` do."""
-    if not values.is_integer:
-        raise OpError("only sets of integers are supported")
-    words = ops.Words.of(values)
-    return [words.low] if words.is_narrow else [words.high, words.low ^ INT32_MIN]
-
-
 def _combine(a: SparseTensor, b: SparseTensor, operation: str) -> dict[str, Value]:
     if operation.lower() not in _MEMBERSHIP:
         raise OpError(f"the set operation '{operation}' is not supported")
     check_same_extent(a.shape, b.shape, "the tensors hold different numbers of sets")
     both = a.followed_by(b)
-    order = ops.stable_order(*both.keys(), *_value_keys(both.values))
+    if not both.values.is_integer:
+        raise OpError("only sets of integers are supported")
+    order = ops.stable_order(*both.keys(), *sort_keys(both.values))
     both, is_from_a = both.at(order), order < a.length
     repeats = Runs(run_starts([*both.keys(), both.values], both.length))
     in_a, in_b = (repeats.combine(side, "sum") > 0 for side in (is_from_a, ~is_from_a))
     kept = both.where(repeats.starts & _MEMBERSHIP[operation.lower()](in_a, in_b))
     places = Runs(run_starts(kept.keys(), kept.length)).offsets
-    width = ops.reduce_max(ops.pad(places + 1, [1], [0]), keep_dims=True)
+    width = ops.longest_row(places + 1)[None]
     return {
         "result_indices": ops.concat([kept.indices, ops.cast(places, I64)[:, None]], 1),
         "result_values": kept.values,
@@ -122,7 +116,7 @@ def list_diff(x: Value, y: Value, *, out_idx: DType = I32) -> dict[str, Value]:
     numbers = ops.Unique(ops.concat([y, x])).outputs[1]
     count = ops.size(y)
     # Values are numbered as they first occur, so those of `y` have the lowest numbers.
-    distinct = ops.reduce_max(ops.pad(numbers[:count] + 1, [1], [0]))
+    distinct = ops.longest_row(numbers[:count] + 1)
     is_kept = ops.reshape(numbers[count:], ops.shape_of(x)) >= distinct
     positions = ops.compress(ops.arange(ops.size(x), out_idx), is_kept)
     return {"out": ops.compress(x, is_kept), "idx": positions}

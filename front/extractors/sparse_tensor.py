@@ -108,6 +108,12 @@ def check_same_extent(a: Value, b: Value, problem: str) -> None:
         ops.check(ops.not_equal(a, b), problem)
 
 
+def sort_keys(values: Value) -> list[Value]:
+    """int32 vectors that sort as these integers do."""
+    words = ops.Words.of(values)
+    return [words.low] if words.is_narrow else [words.high, words.low ^ INT32_MIN]
+
+
 def run_starts(keys: Sequence[Value], length: Value) -> Value:
     """Whether each of `length` entries is the first, or differs in a key from the one before."""
     positions = ops.arange(length, I32)

@@ -9,6 +9,7 @@ from mo_ext.ir import I32, DType, Value
 from ..extractor import Handle, extractor
 from ..importer import Context
 from ..resources import Variable
+from .indexing import gather_v2
 from .scatter import gather_nd
 
 DECLARATION = ["container", "dtype", "shape", "shared_name"]
@@ -49,8 +50,8 @@ def read_variable(resource: Value | Handle) -> Value:
 
 @extractor("ResourceGather", irrelevant=["dtype", "validate_indices"])
 def resource_gather(resource: Value | Handle, indices: Value, *, batch_dims: int = 0) -> Value:
-    shared = batch_dims + indices.rank if batch_dims < 0 else batch_dims
-    return ops.take(_read(resource), indices, shared, shared)
+    picked: Value = gather_v2(_read(resource), indices, ops.const(0), batch_dims=batch_dims)
+    return picked
 
 
 @extractor("ResourceGatherNd", irrelevant=["dtype"])
