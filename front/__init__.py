@@ -2,14 +2,23 @@
 
 from .extractor import IMPLIED_ATTRIBUTES, Extractor, Handle, extractor
 from .extractors import MODULES as EXTRACTOR_MODULES
-from .files import DataType, ModelFile, Node, is_keras_file, read_graph_def, read_model
+from .files import (
+    DataType,
+    ModelFile,
+    Node,
+    is_keras_file,
+    node_of,
+    read_graph_def,
+    read_model,
+    with_port,
+)
 from .importer import FAILED, Context, flat_outputs
 from .input_spec import DimSpec, InputSpec, Selection, parse_inputs
 from .inputs import inferred_size, stored_sizes
 from .model import Imported, import_model
 from .ranks import complete_shapes
 from .survey import Found, Survey
-from .topology import downstream, node_of, upstream, with_port
+from .topology import downstream, upstream
 
 __all__ = [
     "EXTRACTOR_MODULES",

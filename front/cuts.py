@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 from mo_ext.errors import UsageError, printable
 
+from .files import node_of, with_port
 from .input_spec import InputSpec
 from .iterators import ITERATOR_READS
-from .topology import Nodes, downstream, is_pivot, node_of, rewired, upstream, with_port
+from .topology import Nodes, downstream, is_pivot, rewired, upstream
 
 MUST_BE_FED = ("Placeholder", "PlaceholderV2")
 FEEDS = (*MUST_BE_FED, *ITERATOR_READS)
@@ -75,7 +77,6 @@ def _is_port(text: str) -> bool:
 def unknown_name(flag: str, name: str, likely: Collection[str], nodes: Nodes) -> UsageError:
     """The error for a name that is neither one of the `likely` ones nor a node's."""
     from difflib import get_close_matches
-    from itertools import islice
 
     bare = name.removesuffix(":0").lower()
     close = (

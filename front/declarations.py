@@ -5,9 +5,9 @@ from __future__ import annotations
 from mo_ext.errors import ConversionError, OpError, printable
 from mo_ext.ir import F32, DType
 
-from .files import DataType, GraphDef, Node
+from .files import DataType, GraphDef, Node, node_of, with_port
 from .inputs import Declared, stored_sizes
-from .topology import Nodes, node_of, with_port
+from .topology import Nodes
 
 CAPTURED_RESOURCE = (
     "a lookup table or variable that was frozen without its contents.\n"

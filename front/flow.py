@@ -22,10 +22,6 @@ class Unavailable(Handle):
         self.description = description
 
 
-class Stopped(Exception):
-    """A body's side effect or a loop's condition has failed, so the node fails as a whole."""
-
-
 def branch(predicate: Value, then: Callable[[], Outputs], otherwise: Callable[[], Outputs]) -> Any:
     """Like `ops.cond`."""
     if predicate.is_always(True) or predicate.is_always(False):

@@ -7,8 +7,7 @@ from typing import Any
 
 from mo_ext.errors import ConversionError, printable
 
-from .files import Function, Node
-from .topology import node_of
+from .files import Function, Node, node_of
 
 ENTERS = ("Enter", "RefEnter")
 EXITS = ("Exit", "RefExit")
@@ -74,18 +73,13 @@ def _leaving(region: Region, exit_: Node) -> tuple[Node, Node, str]:
                 case [merge, condition] if merge.op in MERGES and condition.op == "LoopCond":
                     for enter in region.sources(merge.inputs):
                         if enter.op in ENTERS and len(merge.inputs) <= 2 and condition.inputs:
-                            return merge, condition, _frame(enter)
+                            return merge, condition, enter.text("frame_name")
     raise ConversionError(
         printable(
             f"Node '{exit_.name}' ends a loop that is not whole, or not as tf.while_loop writes "
             "it. Cut the model before or after the loop, not inside it."
         )
     )
-
-
-def _frame(enter: Node) -> str:
-    name = enter.attrs.get("frame_name")
-    return name.decode(errors="replace") if isinstance(name, bytes) else ""
 
 
 class _Loop:
@@ -131,7 +125,7 @@ class _Loop:
         return node, [*node.inputs, *node.controls]
 
     def _enters(self, node: Node) -> bool:
-        return node.op in ENTERS and len(node.inputs) == 1 and _frame(node) == self.frame
+        return node.op in ENTERS and len(node.inputs) == 1 and node.text("frame_name") == self.frame
 
     def _variable(self, node: Node, enter: Node, following: str | None) -> Node:
         parameter = f"<{node.name}>"

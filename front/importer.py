@@ -10,14 +10,13 @@ from mo_ext.errors import ConversionError, OpError, ShapeError, printable
 from mo_ext.ir import Const, Value, current_scope
 
 from .extractor import Extractor, Handle, extractor
-from .files import Function, FunctionRef, ModelFile, Node
+from .files import Function, FunctionRef, ModelFile, Node, node_of
 from .frames import MERGES, Region
 from .inputs import Inputs
 from .nesting import InliningBudget
 from .readers import RankReaders
 from .resources import Resources
 from .switches import structure
-from .topology import node_of
 
 
 class Failed(Handle):

@@ -12,12 +12,12 @@ from mo_ext.limits import INITIALIZER_GROWTH
 
 from .extractor import Extractor, Handle, extractor
 from .extractors.variables import DECLARATION, require_variable, variable_of
-from .files import VARIABLE_OPS, FunctionRef, GraphDef, ModelFile, Node
+from .files import VARIABLE_OPS, FunctionRef, GraphDef, ModelFile, Node, node_of
 from .importer import FAILED, Context, Frame, Importer
 from .input_spec import Selection
 from .inputs import Inputs
 from .resources import Resources, Table
-from .topology import node_of, producer
+from .topology import producer
 
 _FILLS = ("LookupTableImport", "InitializeTable")
 

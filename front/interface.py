@@ -15,12 +15,12 @@ from .cuts import (
     listed,
     unknown_name,
 )
-from .files import ModelFile, Signature
+from .files import ModelFile, Signature, node_of, with_port
 from .input_spec import InputSpec, Selection
 from .iterators import without_iterators
 from .outputs import find_outputs
 from .sparse_inputs import open_dense_shapes
-from .topology import Nodes, node_of, upstream, with_port
+from .topology import Nodes, upstream
 
 _DEFAULT_SIGNATURE = "serving_default"
 

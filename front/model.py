@@ -12,7 +12,7 @@ from mo_ext.ir import Array, Dataflow, Parameter, Result, Scope, Value, current_
 from .cuts import Place, tensor_names, unknown_name
 from .declarations import stated
 from .extractor import Extractor
-from .files import ModelFile
+from .files import ModelFile, node_of
 from .importer import FAILED, Frame, Importer, flat_outputs
 from .initializers import initialize
 from .input_spec import Selection
@@ -22,7 +22,7 @@ from .iterators import without_iterators
 from .ranks import complete_shapes
 from .refusals import refusal
 from .sparse_inputs import find_parts, refuse_batched_splits
-from .topology import Nodes, node_of
+from .topology import Nodes
 
 
 class Imported(NamedTuple):

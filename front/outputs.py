@@ -7,9 +7,9 @@ from collections.abc import Collection
 from mo_ext.errors import ConversionError
 
 from .cuts import FEEDS, MUST_BE_FED
-from .files import VARIABLE_OPS, FunctionRef, GraphDef, Node
+from .files import VARIABLE_OPS, FunctionRef, GraphDef, Node, node_of
 from .readers import SHAPE_READERS
-from .topology import Nodes, downstream, is_pivot, node_of, producer, upstream
+from .topology import Nodes, downstream, is_pivot, producer, upstream
 
 _OPTIMIZERS = ("Apply", "SparseApply", "ResourceApply", "ResourceSparseApply")
 STATE_WRITERS = (

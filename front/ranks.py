@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from .files import Shape, Tensor
+from .files import Shape, Tensor, node_of, with_port
 from .input_spec import DimSpec
 from .inputs import USUAL_SPARSE_RANK, Sizes, stored_sizes
-from .topology import Nodes, node_of, with_port
+from .topology import Nodes
 
 _SCALAR, _VECTOR, _MATRIX = (), (None,), (None, None)
 _IMAGES, _VOLUMES = (None,) * 4, (None,) * 5

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
-from .files import Node
-from .topology import Nodes, node_of
+from .files import Node, node_of
+from .topology import Nodes
 
 SHAPE_READERS = ("Rank", "Shape", "ShapeN", "Size")
 PASS_RANK_ON = ("Identity", "Cast")

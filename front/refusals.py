@@ -6,7 +6,7 @@ from mo_ext.errors import ConversionError, printable
 
 from .cuts import listed
 from .declarations import CAPTURED_RESOURCE
-from .files import DataType
+from .files import WRONG_CHECKPOINT, DataType
 from .importer import FAILED, Frame
 from .outputs import STATE_WRITERS
 
@@ -18,7 +18,7 @@ def refusal(frame: Frame) -> ConversionError:
         checkpoint = importer.model.checkpoint
         problem = (
             f"The checkpoint {checkpoint.prefix} has no values for {listed(missed)}.\n"
-            "Use the checkpoint that was saved with this graph."
+            f"{WRONG_CHECKPOINT}"
             if checkpoint
             else f"The graph is not frozen: it has no values for {listed(missed[:3])}"
             f"{f', among {len(missed)} variables' * (len(missed) > 3)}.\n"

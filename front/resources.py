@@ -34,12 +34,12 @@ class Resources:
         return {x.value: x.name for x in self.variables.values() if x.value is not None}
 
     def identity(self, node: Node, prefix: str) -> object:
-        shared_name = node.attrs.get("shared_name")
+        shared_name = node.text("shared_name")
         if not shared_name and (node.attrs.get("use_node_name_sharing") or "Var" in node.op):
-            shared_name = node.name.encode()
-        if shared_name in (None, b"", NOT_SHARED.encode()):
+            shared_name = node.name
+        if shared_name in ("", NOT_SHARED):
             return prefix + node.name
-        return str(node.attrs.get("container") or ""), str(shared_name)
+        return node.text("container"), shared_name
 
 
 class Variable(Handle):

@@ -10,9 +10,9 @@ from mo_ext.errors import UsageError, printable
 from mo_ext.ir import I64, Dataflow, Parameter, in_order
 
 from .cuts import Place
-from .files import DataType, Tensor
+from .files import DataType, Tensor, node_of
 from .inputs import Declared
-from .topology import Nodes, node_of
+from .topology import Nodes
 
 
 class Triple(NamedTuple):

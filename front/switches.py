@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from .files import Function, Node
+from .files import Function, Node, node_of
 from .frames import MERGES, SWITCHES, Region, passing, structure_loops
 from .nesting import check_nesting
-from .topology import node_of
 
 _FORKS = (*SWITCHES, "_SwitchN")
 _PORTS = {"output_false": 0, "output_true": 1}

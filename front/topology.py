@@ -4,20 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping
+from copy import copy
 from typing import TypeAlias
 
-from .files import Node
+from .files import Node, node_of, with_port
 
 Nodes: TypeAlias = Mapping[str, Node]
-
-
-def node_of(reference: str) -> str:
-    return reference.partition(":")[0]
-
-
-def with_port(reference: str) -> str:
-    """A tensor's full name: `node` stands for `node:0`."""
-    return reference if ":" in reference else f"{reference}:0"
 
 
 def upstream(
@@ -69,8 +61,6 @@ def is_pivot(nodes: Nodes, node: Node | None) -> bool:
 
 
 def rewired(node: Node, inputs: list[str], controls: list[str]) -> Node:
-    from copy import copy
-
     changed = copy(node)
     changed.inputs, changed.controls = inputs, controls
     return changed

@@ -11,7 +11,7 @@ from mo_ext.ir import BOOL, STRING, Value
 
 from ..extractor import Handle, extractor
 from ..files import DataType, Function, FunctionRef
-from ..flow import Outputs, Stopped, Unavailable, branch, loop
+from ..flow import Outputs, Unavailable, branch, loop
 from ..importer import FAILED, Call, Context, Failed
 
 Body = FunctionRef | Function
@@ -19,6 +19,10 @@ Body = FunctionRef | Function
 
 _SIGNATURE = ["Tin", "Tout", "output_shapes"]
 _SAME_RANK = "A result has the same rank on every path, and is no table or variable chosen there."
+
+
+class _Stopped(Exception):
+    """A body's side effect or a loop's condition has failed, so the node fails as a whole."""
 
 
 @extractor(
@@ -53,7 +57,7 @@ def batch_function(
 ) -> Outputs | Failed:
     try:
         results = _run(context, f, arguments)
-    except Stopped:
+    except _Stopped:
         return FAILED
     batched = [x for x in (*arguments[: len(Tin)], *results) if isinstance(x, Value)]
     if not all(x.rank for x in batched):
@@ -66,14 +70,14 @@ def batch_function(
 def _run(context: Context, function: Body, arguments: Outputs) -> Outputs:
     made = context.call(function, arguments)
     if not isinstance(made, Call):
-        raise Stopped
+        raise _Stopped
     return made.outputs()
 
 
 def _truth(x: Value | Handle) -> Value:
     """A scalar is true unless it is zero or empty text, and other tensors unless they are empty."""
     if x is FAILED:
-        raise Stopped
+        raise _Stopped
     if isinstance(x, Handle):
         raise OpError(f"the condition must be a tensor, not {x.description}")
     if x.rank:
@@ -102,7 +106,7 @@ def if_(
             lambda: _run(context, then_branch, arguments),
             lambda: _run(context, else_branch, arguments),
         )
-    except Stopped:
+    except _Stopped:
         return FAILED
 
 
@@ -128,7 +132,7 @@ def case(
 
     try:
         return among(0, len(branches))
-    except Stopped:
+    except _Stopped:
         return FAILED
 
 
@@ -154,7 +158,7 @@ def while_(*initial: Value | Handle, cond: Body, body: Body, context: Context) -
 
     try:
         return loop(proceeds, step, initial)
-    except Stopped:
+    except _Stopped:
         return FAILED
 
 

@@ -1,8 +1,8 @@
 """Readers for TensorFlow's files, which need neither TensorFlow nor, for binary ones, protobuf."""
 
-from .checkpoint import Checkpoint
+from .checkpoint import WRONG_CHECKPOINT, Checkpoint
 from .diagnosis import is_keras_file
-from .graph import Function, FunctionRef, GraphDef, Node
+from .graph import Function, FunctionRef, GraphDef, Node, node_of, with_port
 from .meta_graph import Signature
 from .model import VARIABLE_OPS, ModelFile, read_graph_def, read_model
 from .paths import confined
@@ -13,6 +13,7 @@ from .vocabulary import read_vocabulary
 __all__ = [
     "NOT_SHARED",
     "VARIABLE_OPS",
+    "WRONG_CHECKPOINT",
     "Checkpoint",
     "DataType",
     "Function",
@@ -25,8 +26,10 @@ __all__ = [
     "Tensor",
     "confined",
     "is_keras_file",
+    "node_of",
     "read_graph_def",
     "read_model",
     "read_vocabulary",
     "variable_values",
+    "with_port",
 ]

@@ -10,17 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from mo_ext.errors import ConversionError, printable
+from mo_ext.ir import Array
 from mo_ext.limits import MAX_CHECKSUMMED_BYTES
 
 from .checksum import masked_crc32c
 from .index import read_index, slice_key
 from .paths import confined
 from .tensors import DataType, read_shape, split_strings, stored_shape, view_numbers
-from .wire import Array, Buffer, MalformedError, Message, map_file, reading
+from .wire import Buffer, MalformedError, Message, map_file, reading
 
 # A part of a tensor: the positions that it takes along each axis.
 Box = tuple[range, ...]
 
+WRONG_CHECKPOINT = "Use the checkpoint that was saved with this graph."
 _LENGTHS_CHECKSUM_SIZE = 4  # It lies between the lengths of strings and their contents.
 
 
@@ -83,8 +85,7 @@ class Checkpoint:
         if key not in self:
             raise ConversionError(
                 printable(
-                    f"The checkpoint {self.prefix} has no tensor '{key}'.\n"
-                    "Use the checkpoint that was saved with this graph."
+                    f"The checkpoint {self.prefix} has no tensor '{key}'.\n{WRONG_CHECKPOINT}"
                 )
             )
         with reading(f"The entry '{key}' of {self._index}"):
@@ -120,7 +121,7 @@ class Checkpoint:
         raise ConversionError(
             printable(
                 f"The graph reads '{key}' as the slice '{spec}', but {self.prefix} holds it with "
-                f"shape {list(shape)}.\nUse the checkpoint that was saved with this graph."
+                f"shape {list(shape)}.\n{WRONG_CHECKPOINT}"
             )
         )
 

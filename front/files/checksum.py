@@ -4,7 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from .wire import Array, Buffer
+from mo_ext.ir import Array
+
+from .wire import Buffer
 
 _POLYNOMIAL = 0x82F63B78
 _MASK_DELTA = 0xA282EAD8

@@ -47,6 +47,11 @@ class Node:
     def __repr__(self) -> str:
         return f"Node({self.name!r}, {self.op!r}, {self.inputs})"
 
+    def text(self, attribute: str) -> str:
+        """A string attribute, which is empty if the node has none."""
+        value = self.attrs.get(attribute)
+        return value.decode(errors="backslashreplace") if isinstance(value, bytes) else ""
+
     @property
     def recorded_shapes(self) -> list[Shape] | None:
         """The output shapes that TensorFlow noted when it saved the graph, if it did."""
@@ -55,6 +60,15 @@ class Node:
         with reading(f"Node '{self.name}'"):
             shapes = Message(self._recorded_shapes).child(1).children(7)
             return [read_shape(shape) for shape in shapes]
+
+
+def node_of(reference: str) -> str:
+    return reference.partition(":")[0]
+
+
+def with_port(reference: str) -> str:
+    """A tensor's full name: `node` stands for `node:0`."""
+    return reference if ":" in reference else f"{reference}:0"
 
 
 class Function(NamedTuple):

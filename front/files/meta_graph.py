@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from mo_ext.errors import ConversionError, printable
 
+from .graph import node_of
 from .wire import MalformedError, Message
 
 _INIT_SIGNATURE = "__saved_model_init_op"
@@ -91,19 +92,15 @@ def read_init_ops(meta_graph: Message) -> list[str]:
         or collected("saved_model_main_op")
         or collected("legacy_init_op")
     )
-    return list(dict.fromkeys(map(_node_name, main + collected("table_initializer"))))
+    return list(dict.fromkeys(map(node_of, main + collected("table_initializer"))))
 
 
 def read_restore_op(meta_graph: Message) -> str | None:
-    return _node_name(meta_graph.child(3).text(3)) or None
+    return node_of(meta_graph.child(3).text(3)) or None
 
 
 def read_asset_names(meta_graph: Message) -> dict[str, str]:
     """The file name for each node that the loader feeds with an asset's path."""
     collection = Message(meta_graph.entries(4).get("saved_model_assets", b""))
     assets = meta_graph.children(6) or [item.child(2) for item in collection.child(5).children(1)]
-    return {_node_name(asset.child(1).text(1)): asset.text(2) for asset in assets}
-
-
-def _node_name(tensor: str) -> str:
-    return tensor.partition(":")[0]
+    return {node_of(asset.child(1).text(1)): asset.text(2) for asset in assets}

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from mo_ext.errors import OpError
+from mo_ext.ir import Array
 from mo_ext.limits import MAX_RANK, MAX_SPLAT_BYTES
 
-from .wire import Array, Buffer, MalformedError, Message, read_varint, reading
+from .wire import Buffer, MalformedError, Message, read_varint, reading
 
 # `None` stands for an unknown dimension, or in place of the tuple for an unknown rank.
 Shape = tuple[int | None, ...] | None

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from mo_ext.errors import ConversionError, printable
 from mo_ext.limits import MAX_RESTORE_STEPS
 
-from .checkpoint import Checkpoint, StoredTensor
-from .graph import Function, FunctionRef, GraphDef, Node
+from .checkpoint import WRONG_CHECKPOINT, Checkpoint, StoredTensor
+from .graph import Function, FunctionRef, GraphDef, Node, node_of
 from .model import VARIABLE_OPS, ModelFile
 from .tensors import DataType, Tensor
 
@@ -93,7 +93,7 @@ class _Tracer:
         needed: dict[str, Node] = {}
         pending = list(roots)
         while pending:
-            name = pending.pop().partition(":")[0]
+            name = node_of(pending.pop())
             if name not in self._top.nodes:
                 raise _unreadable(f"it uses '{name}', which does not exist")
             if name not in needed:
@@ -170,7 +170,7 @@ class _RestoredValues(Mapping[str, tuple[StoredTensor, ...]]):
 
     def _default_keys(self, node: Node) -> list[str] | None:
         suffixes = [""] if node.op in VARIABLE_OPS else ["-keys", "-values"]
-        for name in (_text_attr(node, "shared_name"), node.name):
+        for name in (node.text("shared_name"), node.name):
             if name + suffixes[0] in self._checkpoint:
                 return [name + suffix for suffix in suffixes]
         return None
@@ -206,22 +206,16 @@ class _RestoredValues(Mapping[str, tuple[StoredTensor, ...]]):
             raise ConversionError(
                 printable(
                     f"The checkpoint {self._checkpoint.prefix} holds {found} for '{node.name}', "
-                    "which the graph declares otherwise.\n"
-                    "Use the checkpoint that was saved with this graph."
+                    f"which the graph declares otherwise.\n{WRONG_CHECKPOINT}"
                 )
             )
 
 
-def _text_attr(node: Node, name: str) -> str:
-    value = node.attrs.get(name)
-    return value.decode(errors="replace") if isinstance(value, bytes) else ""
-
-
 def _resource(node: Node) -> tuple[str, str, str]:
-    shared_name = _text_attr(node, "shared_name")
+    shared_name = node.text("shared_name")
     if shared_name in ("", NOT_SHARED):
         shared_name = node.name
-    return node.op, _text_attr(node, "container"), shared_name
+    return node.op, node.text("container"), shared_name
 
 
 def _unreadable(problem: str) -> ConversionError:

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from mo_ext.errors import OpError, printable
+from mo_ext.ir import Array
 
 from .tensors import DataType
-from .wire import Array, map_file
+from .wire import map_file
 
 LINE_NUMBER, WHOLE_LINE = -1, -2
 

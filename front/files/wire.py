@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mo_ext.errors import ConversionError, printable
+from mo_ext.ir import Array
 from mo_ext.limits import MAX_MESSAGE_FIELDS
 
 Buffer = bytes | memoryview
-Array = NDArray[Any]
 
 # Fields up to this size are copied, since `bytes` are faster to parse and can key a cache.
 SMALL = 2048
