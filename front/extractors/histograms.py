@@ -10,19 +10,7 @@ import numpy as np
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import (
-    F32,
-    F64,
-    I32,
-    I64,
-    INT32_MAX,
-    INT32_MIN,
-    TYPE_BOUNDS,
-    Array,
-    DType,
-    Value,
-    dims,
-)
+from mo_ext.ir import F32, I32, I64, INT32_MAX, INT32_MIN, TYPE_BOUNDS, Array, DType, Value, dims
 
 from ..extractor import extractor
 from .arithmetic import floor_div
@@ -192,7 +180,7 @@ def _edges(low: float, high: float, bins: int) -> Array:
     step, numbers = high / bins - low / bins, np.arange(1, bins)
     below, above = np.full(bins - 1, low), np.full(bins - 1, high)
     while True:
-        middle = ((below + above) / 2).astype(F32).astype(F64)
+        middle = ((below + above) / 2).astype(F32).astype(np.float64)
         if not ((below < middle) & (middle < above)).any():
             return above.astype(F32)
         reaches = (middle - low) / step >= numbers
