@@ -6,18 +6,22 @@ from collections.abc import Callable
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import BOOL, I32, Dim, DType, Parameter, Value, dims
+from mo_ext.ir import BOOL, I32, DType, Value, dims
 
 from ..extractor import Extractor, extractor
 from .complex_numbers import Complex, as_complex
+from .sizes import check_leading_sizes, check_same_shape
 
 
 def _sign(x: Value) -> Value:
     return ops.where(x > 0, 1, ops.where(x < 0, -1, x) if x.dtype.kind != "u" else x)
 
 
-def _rounding(kind: Callable[[Value], Value]) -> Callable[[Value], Value]:
-    return lambda x: kind(x) if x.is_float else x
+def round_half_away(x: Value) -> Value:
+    """The nearest whole number. Adding a half first would round the float just below it up."""
+    whole: Value = ops.Floor(ops.Abs(x))
+    whole += ops.cast(ops.Abs(x) - whole >= 0.5, x.dtype)
+    return ops.where(x < 0, -whole, whole)
 
 
 def _square(x: Value) -> Value:
@@ -40,7 +44,7 @@ _UNARY: dict[str, Callable[[Value], Value]] = {
     "Neg": ops.Negative,
     "Reciprocal": _reciprocal,
     "Rint": ops.Round,
-    "Round": _rounding(ops.Round),
+    "Round": lambda x: ops.Round(x) if x.is_float else x,
     "Rsqrt": lambda x: 1 / ops.Sqrt(x),
     "Sign": _sign,
     "Sqrt": ops.Sqrt,
@@ -213,29 +217,5 @@ def select(condition: Value, if_true: Value, if_false: Value) -> Value:
     check_same_shape(if_true, if_false, "the choices differ in shape")
     if condition.rank not in (0, 1, if_true.rank) or condition.rank > if_true.rank:
         raise OpError("the condition must be a scalar, a vector or of the choices' shape")
-    _check_leading_sizes(condition, if_true, "the condition does not fit the choices")
+    check_leading_sizes(condition, if_true, "the condition does not fit the choices")
     return ops.Select(ops.expand_to_rank(condition, if_true.rank), if_true, if_false)
-
-
-def check_same_shape(a: Value, b: Value, problem: str) -> None:
-    """For TensorFlow's ops that do not broadcast, where the runtime's would."""
-    if a.rank != b.rank:
-        raise OpError(problem)
-    _check_leading_sizes(a, b, problem)
-
-
-def _check_leading_sizes(a: Value, b: Value, problem: str) -> None:
-    for axis, pair in enumerate(zip(a.shape, b.shape)):
-        if dims.differ(*pair):
-            raise OpError(problem)
-        # Checking a size that depends on data would keep alive all that fusion removes.
-        if all(map(_is_given, pair)):
-            ops.check_same_size(a, axis, b, axis, problem)
-
-
-def _is_given(dim: Dim) -> bool:
-    """Whether the shapes of the model's inputs decide `dim`."""
-    return all(
-        symbol.origin and isinstance(symbol.origin[0], Parameter) and not symbol.is_element
-        for symbol in dims.symbols(dim)
-    )

@@ -11,17 +11,7 @@ from mo_ext.ir import I32, I64, DType, Value, dims
 
 from ..extractor import extractor
 from .axes import Along, axis_mask, axis_of, checked_axes
-
-
-def size_vector(sizes: Value) -> Value:
-    """An input that holds sizes. A negative one raises, and counts as zero."""
-    if sizes.rank > 1:
-        raise OpError("the sizes must be a vector")
-    sizes = ops.flatten(sizes)
-    if sizes.bounds[0] >= 0 or sizes.const is not None:
-        return sizes
-    ops.check(sizes < 0, "a size is negative")
-    return ops.maximum(sizes, 0)
+from .sizes import size_vector
 
 
 @extractor("Shape")
@@ -118,7 +108,7 @@ def unravel_index(indices: Value, shape: Value) -> Value:
     ops.check(shape < 1, "a size is not positive")
     lengths = ops.maximum(shape, 1)
     sizes = [lengths[axis] for axis in range(len(shape.as_dims()))]
-    ops.check(indices >= ops.product_of(sizes), "an index is out of range")
+    ops.check(ops.outside(indices, ops.product_of(sizes)), "an index is out of range")
     steps, lengths = (ops.expand_to_rank(v, indices.rank + 1) for v in (_strides(sizes), lengths))
     return indices // steps % lengths
 

@@ -100,12 +100,18 @@ class SparseTensor(NamedTuple):
         return bad
 
 
-def check_same_shape(a: Value, b: Value, problem: str) -> None:
+def check_same_extent(a: Value, b: Value, problem: str) -> None:
     """Raise unless two vectors of sizes, whose lengths are known, are equal."""
     if a.shape != b.shape or any(map(dims.differ, a.as_dims(), b.as_dims())):
         raise OpError(problem)
     if a.items is None or a.items != b.items:
         ops.check(ops.not_equal(a, b), problem)
+
+
+def sort_keys(values: Value) -> list[Value]:
+    """int32 vectors that sort as these integers do."""
+    words = ops.Words.of(values)
+    return [words.low] if words.is_narrow else [words.high, words.low ^ INT32_MIN]
 
 
 def run_starts(keys: Sequence[Value], length: Value) -> Value:
