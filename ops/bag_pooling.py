@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from math import inf
 
 import numpy as np
 
@@ -18,11 +19,11 @@ from .embedding import BagSum, EmbeddingBag, join
 from .indexing import gather
 from .logic import GreaterEqual, equal, not_equal
 from .masks import PairedWeights
-from .movement import Range, arange, broadcast_to, full, full_like
-from .reductions import CumSum, MatMul, reduce_max, reduce_sum
+from .movement import Range, arange, broadcast_to, full, full_like, transpose
+from .reductions import CumSum, MatMul, reduce_any, reduce_max, reduce_sum
 from .scatter import ScatterElements, ScatterND
 from .search import Bucketize
-from .shapes import expand_dims, expand_to_rank, flatten, reshape, shape_of, size, stack
+from .shapes import concat, expand_dims, expand_to_rank, flatten, reshape, shape_of, size, stack
 
 
 class MergedTable:
@@ -260,7 +261,7 @@ class _Padded(_Columns):
 
 
 class _Listed(_Columns):
-    """A vector with the ids of one bag after another's. Scattering them needs no order."""
+    """A vector with the ids of one bag after another's. Their rows may come in any order."""
 
     axis = 0
 
@@ -278,7 +279,8 @@ class _Listed(_Columns):
             self.kept = self.kept & ~is_outside
             self.slots = where(is_outside, 0, self.slots)
             self.weights = self.weights and where(is_outside, 0, self.weights)
-        self.places = maximum(minimum(rows, self.batch - 1), 0) * len(bags) + self._bag_numbers
+        self.rows = maximum(minimum(rows, self.batch - 1), 0)
+        self.places = self.rows * len(bags) + self._bag_numbers
 
     def _narrow_rows(self, rows: Value) -> Value:
         # The runtime would move a clamp with constant ends onto all coordinates, and be slow there.
@@ -324,9 +326,31 @@ class _Listed(_Columns):
         check_columns(bad, messages)
 
     def sums(self) -> Value:
+        # Where sizes are bounded they may become static, and then no way can be skipped.
+        if self.weights is None and dims.upper_bound(self.ids.size) == inf:
+            return self._sums_of_runs()
         rows = self.weighted(gather(self.table.value, self.slots))
         zeros = full([self.batch * len(self.bags), self.bags[0].width], 0, self.dtype)
         return ScatterND(zeros, expand_dims(self.places, 1), rows, "sum")
+
+    def _sums_of_runs(self) -> Value:
+        """Rows that are sorted, as they nearly always are, suit the runtime's bag.
+
+        In any other order it reads zeros, and the scatter gets all ids instead of none.
+        """
+        count, width, table = len(self.bags), self.bags[0].width, self.table.value
+        runs = self._bag_numbers * self.batch + self.rows
+        # The runtime gathers from a vector several times as fast as it slices one.
+        before = gather(runs, maximum(arange(size(self.ids), I32) - 1, 0))
+        is_unsorted = cast(reduce_any(runs < before), I32)
+        starts = Bucketize(arange(self.batch * count, I32), runs, counts_equal=False)
+        in_order = concat([self.slots * (1 - is_unsorted), const([0], I32)])
+        scattered = arange(cast(size(self.ids), I32) * is_unsorted, I32)
+        places, rows = gather(runs, scattered), gather(table, gather(self.slots, scattered))
+        sums = ScatterND(BagSum(table, in_order, starts), expand_dims(places, 1), rows, "sum")
+        if count == 1:
+            return sums
+        return reshape(transpose(reshape(sums, [count, -1, width]), [1, 0, 2]), [-1, width])
 
     def totals(self, x: Value) -> Value:
         zeros = full([self.batch * len(self.bags)], 0, x.dtype)
