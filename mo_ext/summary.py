@@ -10,7 +10,7 @@ from pathlib import Path
 from mo_ext import ops
 
 from .errors import one_line, printable
-from .ir import Labels, Result
+from .ir import Dataflow, Labels, Result, bodies_of
 from .pipeline import ConvertedModel
 from .saving import weights_path
 
@@ -61,8 +61,15 @@ def _results(model: ConvertedModel) -> Sequence[Result]:
 
 
 def _fusions(model: ConvertedModel) -> Iterator[str]:
-    if bags := model.stages["bags"].op_counts["EmbeddingBag"]:
+    if bags := _count_bags(model.stages["bags"]):
         yield f"{bags:,} sparse lookup{'s' * (bags > 1)} into embedding bags"
+
+
+def _count_bags(flow: Dataflow) -> int:
+    """A loop that was given a fast path counts once."""
+    holders = (op for op in flow.ops if not (isinstance(op, ops.Loop) and op.is_fallback))
+    inner = (body for op in holders for body in bodies_of(op).values())
+    return flow.op_counts["EmbeddingBag"] + sum(map(_count_bags, inner))
 
 
 def _packing(model: ConvertedModel) -> list[str]:

@@ -75,8 +75,8 @@ def _divide(a: Complex, b: Complex) -> Complex:
 
 
 def _exp(z: Complex) -> Complex:
-    size = ops.Exp(z.real)
-    return Complex(size * ops.Cos(z.imag), size * ops.Sin(z.imag))
+    size, is_real = ops.Exp(z.real), ops.equal(z.imag, 0)  # the size may be infinite
+    return Complex(size * ops.Cos(z.imag), ops.where(is_real, z.imag, size * ops.Sin(z.imag)))
 
 
 def _magnitude(z: Complex) -> Value:

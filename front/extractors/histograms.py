@@ -148,7 +148,11 @@ def ragged_bincount(
     return _histogram(bins, size, weights, binary_output, batch_of_splits(splits, bins))
 
 
-@extractor("HistogramFixedWidth")
+@extractor(
+    "HistogramFixedWidth",
+    limits="TensorFlow finds the bins in float64. Unless the range and at most 65,536 bins are "
+    "constants, a value within rounding of an edge may fall on its other side.",
+)
 def fixed_width(values: Value, value_range: Value, bins: Value, *, dtype: DType = I32) -> Value:
     if value_range.rank != 1 or dims.differ(value_range.shape[0], 2) or bins.rank:
         raise OpError("it takes a range of two numbers, and one number of bins")
@@ -166,11 +170,13 @@ def fixed_width(values: Value, value_range: Value, bins: Value, *, dtype: DType 
 
 def _bin_of(x: Value, low: Value, high: Value, count: Value) -> Value:
     """TensorFlow divides in float64, which the runtime lacks, so known edges are found here."""
-    is_listable = x.dtype == F32 and count.const is not None and count.within(1, _MOST_EDGES)
+    is_listable = count.const is not None and count.within(1, _MOST_EDGES)
     if is_listable and low.const is not None and high.const is not None:
         first, last = float(low.const), float(high.const)
-        if -np.inf < first < last < np.inf:
-            return ops.Bucketize(x, ops.const(_edges(first, last, count.bounds[0])), True)
+        reach = np.inf if x.is_float else 2**24  # float32 holds every integer up to there
+        if -reach < first < last < reach:
+            edges = ops.const(_edges(first, last, count.bounds[0]))
+            return ops.Bucketize(ops.cast(x, F32), edges, True)
     scaled = (ops.minimum(ops.maximum(x, low), high) - low) * ops.cast(count, x.dtype)
     return ops.cast(floor_div(scaled, ops.where(low < high, high - low, 1)), I32)
 

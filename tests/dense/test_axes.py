@@ -215,3 +215,10 @@ def test_histogram_of_values_on_the_edges(low, high, bins):
     edges = np.linspace(low, high, bins + 1).astype(np.float32)
     x = np.concatenate([edges, np.nextafter(edges, np.float32(-INF)), np.float32([-INF, INF])])
     assert_converts(lambda x: tf.histogram_fixed_width(x, np.float32([low, high]), bins), x=x)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64, np.float64])
+@pytest.mark.parametrize(("high", "bins"), [(10, 30), (9, 21), (49, 147), (70, 100)])
+def test_histogram_of_whole_numbers(dtype, high, bins):
+    x = np.arange(-2, high + 3).astype(dtype)
+    assert_converts(lambda x: tf.histogram_fixed_width(x, dtype([0, high]), bins), x=x)

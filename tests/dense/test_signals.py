@@ -68,3 +68,7 @@ def test_transforms_of_no_signals():
         return tf.signal.irfft(spectrum, [8]), tf.abs(tf.signal.fft(spectrum))
 
     assert_converts(transformed, x=np.zeros((0, 8), "float32"))
+
+
+def test_a_real_exponent_that_overflows_has_no_imaginary_part():
+    assert_converts(lambda x: parts(tf.exp(tf.complex(x, x * 0))), x=np.float32([200, 1]))
