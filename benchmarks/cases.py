@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 Feeds = dict[str, Any]
+TABLE_SETUP = "init_all_tables"
 
 
 class Case(NamedTuple):

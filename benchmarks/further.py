@@ -1,7 +1,8 @@
-"""Recommenders of two more shapes, which the converter was also tuned on."""
+"""Recommenders of four more shapes, which the converter was also tuned on."""
 
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from .recommenders import Inputs, columns, mlp, v1
@@ -44,3 +45,57 @@ def two_towers(inputs: Inputs) -> Any:
         tower = mlp(columns.input_layer(features, embedded), (192, 64), side)
         towers.append(tf.math.l2_normalize(tower, 1))
     return tf.reduce_sum(towers[0] * towers[1], 1, keepdims=True)
+
+
+def deep_fm(inputs: Inputs) -> Any:
+    """48 id and 16 bucketized fields under a linear part, a factorization machine and an MLP."""
+    features, fields = {}, []
+    for k in range(48):
+        key, vocabulary = f"field_{k:02}", (300, 8_000, 60_000)[k % 3]
+        features[key] = inputs.padded(key, vocabulary, (1, 1, 2, 4, 12)[k % 5])
+        fields.append(columns.categorical_column_with_identity(key, vocabulary))
+    for k in range(16):
+        key = f"count_{k:02}"
+        features[key] = inputs.numeric(key)
+        edges = np.linspace(-2.5, 2.5, 9 + 2 * k).tolist()
+        fields.append(columns.bucketized_column(columns.numeric_column(key), edges))
+    flat = columns.input_layer(features, [columns.embedding_column(x, 10) for x in fields])
+    vectors = tf.reshape(flat, [-1, len(fields), 10])
+    pairs = tf.square(tf.reduce_sum(vectors, 1)) - tf.reduce_sum(tf.square(vectors), 1)
+    second_order = 0.05 * tf.reduce_sum(pairs, 1, keepdims=True)
+    return columns.linear_model(features, fields) + second_order + mlp(flat, (200, 80, 1), "dnn")
+
+
+def multi_task(inputs: Inputs) -> Any:
+    """110 columns of five kinds and a batch norm, under three experts that two tasks share."""
+    features, inner = {}, []
+    for k in range(110):
+        key, vocabulary, places = f"f{k:03}", (1_500, 25_000)[k % 2], (1, 3, 7, 16)[k % 4]
+        column = columns.categorical_column_with_identity(key, vocabulary)
+        match k % 11:
+            case 0 | 1:
+                features[key] = inputs.numeric(key)
+                inner.append(columns.numeric_column(key))
+                continue
+            case 2:
+                features[key] = inputs.padded(key, 12, 2)
+                small = columns.categorical_column_with_identity(key, 12)
+                inner.append(columns.indicator_column(small))
+                continue
+            case 3 | 4:
+                features[key] = inputs.sparse(key, vocabulary, places)
+            case 5:
+                features[key], features[f"{key}_weights"] = inputs.weighted(key, vocabulary, places)
+                column = columns.weighted_categorical_column(column, f"{key}_weights")
+            case _:
+                features[key] = inputs.padded(key, vocabulary, places)
+        inner.append(columns.embedding_column(column, (12, 24)[k % 2], ("sum", "mean")[k % 3 > 0]))
+    x = columns.input_layer(features, inner)
+    mean, spread, shift = (v1.get_variable(name, x.shape[1:]) for name in ("mean", "var", "beta"))
+    x = tf.nn.batch_normalization(x, mean, 1 + spread, shift, None, 1e-3)
+    experts = tf.stack([mlp(x, (64, 32), f"expert_{k}") for k in range(3)], 1)
+    tasks = []
+    for task in ("click", "buy"):
+        gate = tf.nn.softmax(x @ v1.get_variable(f"kernel_gate_{task}", [x.shape[1], 3]))
+        tasks.append(mlp(tf.reduce_sum(experts * gate[..., None], 1), (16, 1), task))
+    return tf.concat(tasks, 1)

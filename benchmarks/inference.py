@@ -13,7 +13,7 @@ import numpy as np
 import mo_ext
 from mo_ext.engine import import_openvino
 
-from .cases import Case, Feeds
+from .cases import TABLE_SETUP, Case, Feeds
 from .report import OURS, UNJOINED
 
 Call = Callable[[Feeds], Any]
@@ -28,9 +28,10 @@ def _tensorflow(case: Case, inputs: Sequence[str], output: str) -> Call:
     import tensorflow as tf
     from tensorflow.core.protobuf.config_pb2 import CallableOptions
 
-    with tf.Graph().as_default():
+    with tf.Graph().as_default() as graph:
         tf.import_graph_def(tf.compat.v1.GraphDef.FromString(case.graph.read_bytes()), name="")
         session = tf.compat.v1.Session()
+    session.run([op for op in graph.get_operations() if op.name == TABLE_SETUP])
     call = session._make_callable_from_options(CallableOptions(feed=inputs, fetch=[output]))
     return lambda feeds: call(*feeds.values())[0]
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from .cases import Case
+from .cases import TABLE_SETUP, Case
 
 v1 = tf.compat.v1
 columns = v1.feature_column
@@ -163,12 +163,15 @@ def freeze(build: Callable[[Inputs], Any], case: Case) -> None:
     with tf.Graph().as_default() as graph, v1.Session() as session:
         output = tf.sigmoid(build(inputs), name="probability")
         _randomise(session, inputs.rng)
+        has_tables = graph.get_collection(v1.GraphKeys.TABLE_INITIALIZERS)
+        setup = [v1.tables_initializer(TABLE_SETUP).name] if has_tables else []
+        session.run(setup)
         batches = {f"batch_{n}": n for n in BATCHES} | {
             f"changing_{n}": n for n in CHANGING_BATCHES
         }
         feeds = {name: inputs.draw(batch) for name, batch in batches.items()}
         requests = {name: (fed, session.run(output, fed)) for name, fed in feeds.items()}
         frozen = v1.graph_util.convert_variables_to_constants(
-            session, graph.as_graph_def(), [output.op.name]
+            session, graph.as_graph_def(), [output.op.name, *setup]
         )
     case.write(frozen, output.name, requests)
