@@ -1,25 +1,26 @@
 """Moves the concatenation of a model's inputs out of the runtime.
 
 OpenVINO spends microseconds on each input, and converts each 64-bit one in a layer of its own.
-numpy converts and concatenates them several times as fast.
+numpy converts and concatenates them several times as fast, and finds their high words fifty times
+as fast.
 """
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from .joints import Joint, Part, Sizes, Sources
+from .joints import HighWords, Joint, Part, Sizes, Sources
 
 _JOINED_TYPES = ("f32", "i32")  # the runtime narrows others, in ways that depend on their readers
 
 
 class _Reading(NamedTuple):
-    """What one input of a Concat layer holds: a model's input, or else its shape."""
+    """What a port holds of one of the model's inputs."""
 
     part: Part
-    is_shape: bool
+    kind: Literal["values", "high words", "shape"]
 
 
 def join_inputs(openvino: Any, model: Any) -> Sources:
@@ -29,6 +30,9 @@ def join_inputs(openvino: Any, model: Any) -> Sources:
     for layer in model.get_ordered_ops():
         if layer.get_type_name() == "Concat":
             joiner.join_runs(layer)
+    for layer in model.get_ordered_ops():
+        if layer.get_type_name() == "Convert":
+            joiner.take_high_words(layer.output(0))
     joints, sizes = joiner.joints.values(), joiner.sizes.values()
     model.add_parameters([node for node, _ in (*joints, *sizes)])
     live = {node.get_instance_id() for node in model.get_ops()}
@@ -57,25 +61,35 @@ class _Joiner:
         axis = layer.get_axis() % len(layer.get_output_partial_shape(0))
         readings = [(port, _reading(port, self._parts)) for port in layer.input_values()]
         ports = []
-        for is_shape, run in groupby(readings, lambda pair: pair[1] and pair[1].is_shape):
+        for kind, run in groupby(readings, lambda pair: pair[1] and pair[1].kind):
             old, read = zip(*run)
-            if is_shape is None or len(old) == 1:
+            if kind is None or len(old) == 1:
                 ports += old
             else:
                 whole = self._opset.concat(list(old), axis).output(0)
-                ports.append(self._as_input(whole, axis, tuple(x.part for x in read), is_shape))
+                ports.append(self._as_input(whole, axis, tuple(x.part for x in read), kind))
         if len(ports) < len(readings):
             joined = ports[0] if len(ports) == 1 else self._opset.concat(ports, axis).output(0)
-            for reader in layer.output(0).get_target_inputs():
-                reader.replace_source_output(joined)
+            _redirect(layer.output(0), joined)
 
-    def _as_input(self, whole: Any, axis: int, parts: tuple[Part, ...], is_shape: bool) -> Any:
+    def take_high_words(self, port: Any) -> None:
+        reading = _reading(port, self._parts)
+        if reading and reading.kind == "high words" and len(port.partial_shape):
+            _redirect(port, self._as_input(port, 0, (reading.part,), reading.kind))
+
+    def _as_input(self, whole: Any, axis: int, parts: tuple[Part, ...], kind: str) -> Any:
         opset, shape, dtype = self._opset, whole.partial_shape, whole.element_type.to_dtype()
-        if is_shape:
+        if kind == "shape":
             node, _ = self.sizes.setdefault(parts, (opset.parameter(shape, np.int32), Sizes(parts)))
             return opset.convert(node, dtype).output(0)
-        made = opset.parameter(shape, dtype), Joint(parts, axis, dtype)
-        return self.joints.setdefault((parts, axis, dtype), made)[0].output(0)
+        joint = Joint(parts, axis, dtype) if kind == "values" else HighWords(parts, axis)
+        made = opset.parameter(shape, dtype), joint
+        return self.joints.setdefault((parts, axis, dtype, kind), made)[0].output(0)
+
+
+def _redirect(old: Any, new: Any) -> None:
+    for reader in old.get_target_inputs():
+        reader.replace_source_output(new)
 
 
 def _reading(port: Any, parts: dict[int, Part]) -> _Reading | None:
@@ -85,10 +99,22 @@ def _reading(port: Any, parts: dict[int, Part]) -> _Reading | None:
         return None
     if is_shape or (shape := _new_shape(node)):
         node = _first_input(node)
+    is_high = False
     if node.get_type_name() == "Convert" and node.get_input_element_type(0).is_integral_number():
-        node = _first_input(node)
+        is_high = _gives_high_words(node)
+        node = _first_input(_first_input(node)) if is_high else _first_input(node)
     part = parts.get(node.get_instance_id())
-    return part and _Reading(part._replace(shape=shape), is_shape)
+    kind: Any = "shape" if is_shape else "high words" if is_high else "values"
+    return part and _Reading(part._replace(shape=shape), kind)
+
+
+def _gives_high_words(convert: Any) -> bool:
+    quotient = _first_input(convert)
+    if quotient.get_type_name() != "Divide" or convert.get_element_type().get_type_name() != "i32":
+        return False
+    divisor = quotient.input_value(1).get_node()
+    is_word = divisor.get_type_name() == "Constant" and divisor.get_data().tolist() == 2**32
+    return bool(is_word and quotient.get_attributes()["m_pythondiv"])
 
 
 def _first_input(node: Any) -> Any:

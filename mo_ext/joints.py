@@ -60,6 +60,19 @@ class Joint:
         return InferenceError(printable(problem))
 
 
+class HighWords(Joint):
+    """The upper 32 bits of each element in the concatenation of some 64-bit inputs."""
+
+    def __init__(self, parts: Sequence[Part], axis: int) -> None:
+        super().__init__(parts, axis, np.int64)
+
+    def __call__(self, arrays: Arrays) -> NDArray[Any]:
+        return (super().__call__(arrays) >> 32).astype(np.int32)
+
+    def refill(self, arrays: Arrays, result: NDArray[Any]) -> None:
+        result[...] = super().__call__(arrays) >> 32
+
+
 class Sizes:
     """The sizes of some inputs' first `axes` axes, one input after another."""
 

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import inf
 
 import numpy as np
 
-from mo_ext.ir import I32, I64, Fact, Scope, Value
+from mo_ext.ir import I32, I64, TYPE_BOUNDS, Fact, Scope, Value, dims
 
+from .checks import outside
 from .constants import const
-from .elementwise import Elementwise, assume, cast, where
+from .control import cond
+from .elementwise import Elementwise, assume, cast, clamp
 from .hashing_digits import Spelling, spell
 from .indexing import gather
-from .shapes import stack
-from .words import U64, Words, is_wide, on_vectors
+from .reductions import reduce_any
+from .scatter import ScatterElements
+from .search import NonZero
+from .shapes import flatten, stack
+from .words import U64, JoinWords, Words, is_wide, on_vectors
 
 # The published constants of FarmHash, and Murmur's multiplier, which FingerprintCat64 uses too.
 _K0, _K1, _K2 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F
@@ -21,6 +27,7 @@ MURMUR_FACTOR = 0xC6A4A7935BD1E995
 
 _TINY = range(-99, 1000)  # the numbers that take up to three characters
 _MOST_TABULATED = 1 << 16
+_SHORT_HIGH_WORDS = 10**16 >> 32
 
 
 def mix_bits(x: Words) -> Words:
@@ -74,7 +81,7 @@ def _seventeen_to_twenty_bytes(text: Spelling) -> tuple[Words, Words]:
     return (a + b).rotate_right(43) + c.rotate_right(30) + d, a + (b + _K2).rotate_right(18) + c
 
 
-def _fingerprint_of_digits(x: Value) -> Words:
+def _four_or_more_bytes(x: Value) -> Words:
     """Fingerprint64 has a formula for each range of lengths. Bounds may rule some out."""
     text = spell(x)
     length = text.length
@@ -82,11 +89,40 @@ def _fingerprint_of_digits(x: Value) -> Words:
     for least, formula in ((8, _eight_to_sixteen_bytes), (17, _seventeen_to_twenty_bytes)):
         if length.bounds[1] >= least:
             u, v = (new.select(length >= least, old) for new, old in zip(formula(text), (u, v)))
-    is_tiny = length < 4
-    place = assume(where(is_tiny, Words.of(x).low - _TINY.start, 0), 0, len(_TINY) - 1)
-    tiny = _one_to_three_bytes([b"%d" % number for number in _TINY])
-    return tiny.map(lambda table: gather(table, place)).select(
-        is_tiny, _fold(u, v, _factor(length))
+    return _fold(u, v, _factor(length))
+
+
+def _by_shortest_way(x: Value) -> Words:
+    """A request whose numbers have no sign and at most 16 digits takes half of the ops."""
+    if x.within(-(10**15) + 1, 10**16 - 1):
+        return _four_or_more_bytes(x)
+    number = Words.of(x)
+
+    def hashed(high: Value) -> list[Value]:
+        digest = _four_or_more_bytes(JoinWords(number.low, high, x.dtype))
+        return [stack([digest.low, digest.high])]
+
+    (both,) = cond(
+        reduce_any(outside(number.high, _SHORT_HIGH_WORDS)),
+        lambda: hashed(number.high),
+        lambda: hashed(assume(number.high, 0, _SHORT_HIGH_WORDS - 1)),
+    )
+    return Words(gather(both, 0), gather(both, 1))
+
+
+def _fingerprint_of_digits(x: Value) -> Words:
+    least, most = TYPE_BOUNDS[x.dtype]
+    near = cast(clamp(x, max(_TINY.start - 1, least), min(_TINY.stop, most)), I32)
+    is_long = outside(near - _TINY.start, len(_TINY))
+    table = _one_to_three_bytes([b"%d" % n for n in range(_TINY.start - 1, _TINY.stop + 1)])
+    tiny = table.map(lambda words: gather(words, near - (_TINY.start - 1)))
+    # Where sizes are bounded they may become static, and then nothing can be skipped.
+    if x.rank != 1 or dims.upper_bound(x.size) < inf:
+        return _four_or_more_bytes(x).select(is_long, tiny)
+    places = flatten(NonZero(is_long))  # padding is tiny
+    long = _by_shortest_way(gather(x, places))
+    return Words(
+        ScatterElements(tiny.low, places, long.low), ScatterElements(tiny.high, places, long.high)
     )
 
 

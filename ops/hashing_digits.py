@@ -24,7 +24,7 @@ class Spelling(NamedTuple):
 
     length: Value
     first: list[Value]
-    """The words from the start of the text on."""
+    """The words from the start of the text on, as far as a hash of that length reads them."""
     last: list[Value]
     """The words up to its end."""
 
@@ -66,13 +66,16 @@ def spell(x: Value) -> Spelling:
     lanes = np.arange(count)[:, None]
     signs = (lanes == start_word) * (ord("0") - ord("-") << 8 * start_byte)
     words = gather(const(characters.view("<i4").ravel()), groups)
-    words -= gather(const(signs, I32), length * negative, 1)
+    if x.bounds[0] < 0:
+        words -= gather(const(signs, I32), length * negative, 1)
 
     # Each aligned word skips one to four bytes of a padded word, and fills up from the next.
     skipped = (start_byte - 1) % 4 + 1
-    sources = start_word - skipped // 4 + np.arange(count + 1)[:, None]
+    leading = 4 if longest > 16 else 2
+    sources = start_word - skipped // 4 + np.arange(leading + 1)[:, None]
     moved = GatherElements(words, gather(const(sources.clip(0, count - 1), I32), length, 1), 0)
     down = gather(const(np.minimum(8 * skipped, 30), I32), length)  # digits leave two bits clear
     up = gather(const(2 ** (32 - 8 * skipped), I32), length)
     aligned = (moved[:-1] >> down) + moved[1:] * up
-    return Spelling(length, *([gather(w, k) for k in range(count)] for w in (aligned, words)))
+    first = [gather(aligned, k) for k in range(leading)]
+    return Spelling(length, first, [gather(words, k) for k in range(count)])

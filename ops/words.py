@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mo_ext.ir import F32, I32, I64, INT32_MAX, INT32_MIN, Array, DType, Fact, Value
+from mo_ext.ir import F32, I32, I64, INT32_MAX, INT32_MIN, Array, DType, Fact, Layer, Value
 
 from .arithmetic import Floor
 from .constants import const
-from .elementwise import Elementwise, assume, cast, where
+from .elementwise import NUMPY_BROADCAST, Elementwise, assume, cast, where
 from .logic import BitwiseRightShift, equal
 from .movement import zeros_like
 from .shapes import flatten, reshape, shape_of
@@ -76,6 +76,28 @@ class JoinWords(WordMarker):
         return Words(low | zeros_like(high), high | zeros_like(low))
 
 
+class RoughQuotient(Elementwise, opset="opset1"):
+    """An int32 over 2^count, off by less than two, and exact where nothing remains.
+
+    The runtime divides in float32, so the count is at least 8. Unlike a bitwise op, a division
+    shares one kernel with the sums and products around it.
+    """
+
+    x: Value
+    count: int
+
+    def infer(self) -> Fact:
+        least, most = self.x.bounds
+        return Fact(I32, self.x.shape, ((least >> self.count) - 1, (most >> self.count) + 2))
+
+    def evaluate(self, x: Array) -> Array:
+        return x >> self.count
+
+    def layer(self) -> Layer:
+        data = {**NUMPY_BROADCAST, "m_pythondiv": True}
+        return Layer((self.x, np.array(1 << self.count, I32)), data, "Divide")
+
+
 def word(number: int) -> int:
     """The low 32 bits of a number, as an int32 holds them."""
     return (number + 2**31) % 2**32 - 2**31
@@ -85,7 +107,27 @@ def shift_in_zeros(x: Value, count: int) -> Value:
     """An int32's bits moved right, whatever its sign."""
     if not count:
         return x
-    return x >> count if x.bounds[0] >= 0 else (x >> count) & (2 ** (32 - count) - 1)
+    if x.bounds[0] >= 0:
+        return x >> count
+    most = 2 ** (32 - count) - 1
+    if not 8 <= count < 31:
+        return (x >> count) & most
+    return assume(_centred(x - (x & (1 << count) - 1), count) + (most + 1) // 2, 0, most)
+
+
+def _centred(x: Value, count: int) -> Value:
+    """Roughly an unsigned word over 2^count, less half of its range."""
+    return RoughQuotient(x + INT32_MIN, count)
+
+
+def _nearest_whole(parts: Value, most: int) -> Value:
+    """A whole number from 0 to `most`, from an estimate in 32nds that is off by less than 16."""
+    return assume(parts + 16, 0, 32 * most + 31) // 32
+
+
+def _carry(a: Value, b: Value, low: Value) -> Value:
+    """What the sum of two unsigned words has beyond its `low` word."""
+    return _nearest_whole(_centred(a, 27) + _centred(b, 27) - _centred(low, 27) + 16, 1)
 
 
 def on_vectors(function: Callable[..., Value], *inputs: Value) -> Value:
@@ -109,12 +151,15 @@ def _halves(x: Value) -> tuple[Value, Value]:
     return x & 0xFFFF, shift_in_zeros(x, 16)
 
 
-def _product_overflow(a: Value, b: Value) -> Value:
-    """The high word of the product of two unsigned words."""
+def _product_overflow(a: Value, b: Value, low: Value) -> Value:
+    """What the product of two unsigned words has beyond its `low` word.
+
+    Without that word it is a whole multiple of 2^32, so estimates of its parts suffice.
+    """
     (a0, a1), (b0, b1) = _halves(a), _halves(b)
-    middle = a1 * b0 + shift_in_zeros(a0 * b0, 16)
-    other = a0 * b1 + (middle & 0xFFFF)
-    return a1 * b1 + shift_in_zeros(middle, 16) + shift_in_zeros(other, 16)
+    lowest = _centred(a0 * b0, 27) - _centred(low, 27)
+    parts = _centred(a1 * b0, 11) + (_centred(a0 * b1, 11) + lowest) + 2**21
+    return a1 * b1 + _nearest_whole(parts, 2**17)
 
 
 def _is_below(a: Value, b: Value) -> Value:
@@ -185,18 +230,13 @@ class Words:
 
     def __add__(self, other: Words | int) -> Words:
         other = Words.of(other)
-        a, b = self.low, other.low
-        low = a + b
-        # The top bits of the operands and of their sum tell the carry.
-        minus_carry = ((a & b) | ((a | b) & ~low)) >> 31
-        return Words(low, self.high + other.high - minus_carry)
+        low = self.low + other.low
+        return Words(low, _carry(self.low, other.low, low) + self.high + other.high)
 
     def __sub__(self, other: Words | int) -> Words:
         other = Words.of(other)
-        b = other.low
-        low = self.low - b
-        minus_borrow = ((low & b) | ((low | b) & ~self.low)) >> 31
-        return Words(low, self.high - other.high + minus_borrow)
+        low = self.low - other.low
+        return Words(low, self.high - other.high - _carry(low, other.low, self.low))
 
     def __neg__(self) -> Words:
         low = -self.low
@@ -207,8 +247,9 @@ class Words:
 
     def __mul__(self, other: Words | int) -> Words:
         other = Words.of(other)
-        crossed = self.low * other.high + self.high * other.low
-        return Words(self.low * other.low, _product_overflow(self.low, other.low) + crossed)
+        low = self.low * other.low
+        overflow = _product_overflow(self.low, other.low, low)
+        return Words(low, self.low * other.high + (self.high * other.low + overflow))
 
     def __and__(self, other: Words | int) -> Words:
         other = Words.of(other)
@@ -232,7 +273,7 @@ class Words:
             return Words(zeros_like(self.low), _shift_left(self.low, count - 32))
         if not count:
             return self
-        high = _shift_left(self.high, count) | shift_in_zeros(self.low, 32 - count)
+        high = _shift_left(self.high, count) + shift_in_zeros(self.low, 32 - count)
         return Words(_shift_left(self.low, count), high)
 
     def __rshift__(self, count: int | Value) -> Words:
@@ -249,7 +290,7 @@ class Words:
             return Words.of_unsigned(shift_in_zeros(self.high, count - 32))
         if not count:
             return self
-        low = shift_in_zeros(self.low, count) | _shift_left(self.high, 32 - count)
+        low = shift_in_zeros(self.low, count) + _shift_left(self.high, 32 - count)
         return Words(low, shift_in_zeros(self.high, count))
 
     def _by_powers_of_two(self, shift: Callable[[Words, int], Words], count: Value) -> Words:
@@ -267,8 +308,8 @@ class Words:
         if not (count := count % 32):
             return Words(low, high)
         return Words(
-            shift_in_zeros(low, count) | _shift_left(high, 32 - count),
-            shift_in_zeros(high, count) | _shift_left(low, 32 - count),
+            shift_in_zeros(low, count) + _shift_left(high, 32 - count),
+            shift_in_zeros(high, count) + _shift_left(low, 32 - count),
         )
 
     def rotate_left(self, count: int) -> Words:

@@ -203,11 +203,15 @@ def _is_short(x: Value) -> bool:
 
 
 def _shift_right(op: Op, x: Value, count: Value) -> Value | None:
-    """Shifts have no vector code. Dividing is 40 times as fast, and exact if 24 bits remain."""
+    """Shifts have no vector code. Dividing is 40 times as fast, and exact on 24 bits at a time."""
     if count.is_always(31) and not count.rank:
         return ops.Divide(x & INT32_MIN, ops.like(INT32_MIN, x)) * -1
     if not (count.within(0, 30) and op.within(-(2**24), 2**24)):
-        return None
+        if not count.within(0, 8):
+            return None
+        power = ops.gather(ops.const(1 << np.arange(9), I32), count)
+        upper = ops.Divide(x & -256, ops.like(256, x)) * ops.Divide(ops.like(256, x), power)
+        return upper + ops.Divide(x & (256 - power), power)
     power = ops.gather(ops.const(1 << np.arange(31), I32), count)
     return ops.Divide(x & -power, power)
 
