@@ -67,7 +67,7 @@ class HighWords(Joint):
         super().__init__(parts, axis, np.int64)
 
     def __call__(self, arrays: Arrays) -> NDArray[Any]:
-        return (super().__call__(arrays) >> 32).astype(np.int32)
+        return np.asarray(super().__call__(arrays) >> 32, np.int32)
 
     def refill(self, arrays: Arrays, result: NDArray[Any]) -> None:
         result[...] = super().__call__(arrays) >> 32

@@ -144,10 +144,14 @@ class DecimalBucket(Elementwise):
         bounds = (0, self.buckets.bounds[1] - 1) if self.buckets else None
         return Fact(I64, self.broadcast_shape(), bounds)
 
+    @property
+    def has_few_values(self) -> bool:
+        x, (least, most) = self.x, self.x.bounds
+        return x.const is None and not is_wide(x) and most - least < _MOST_TABULATED
+
     def lower(self) -> Value:
         x, (least, most) = self.x, self.x.bounds
-        has_few_values = x.const is None and not is_wide(x) and most - least < _MOST_TABULATED
-        if not has_few_values:
+        if not self.has_few_values:
             digest = on_vectors(lambda x: _fingerprint_of_digits(x).to_value(), x)
             return _bucket(digest, self.buckets)
         is_uniform = bool(self.buckets and self.buckets.const is not None and not self.buckets.rank)

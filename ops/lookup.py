@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any, Literal
+
 import numpy as np
 
 from mo_ext.ir import I32, I64, INT32_MAX, INT32_MIN, STRING, TYPE_BOUNDS, Array, Const, Fact, Value
 
+from .arithmetic import maximum, minimum
 from .constants import const
-from .elementwise import Elementwise, cast, clamp, where
+from .elementwise import Elementwise, assume, cast, clamp, where
 from .indexing import gather
 from .logic import equal
 from .movement import full_like
@@ -31,27 +35,65 @@ class FindKey(Elementwise):
         return Fact(I32, self.x.shape, (0, self.keys.array.size))
 
     def lower(self) -> Value:
-        x, keys = self.x, self.keys.array
-        if not keys.size:
-            return full_like(x, 0, I32)
-        # One number on each side of the keys stands for all that lie beyond.
-        least, most = TYPE_BOUNDS[x.dtype]
-        first, last = max(int(keys.min()) - 1, least), min(int(keys.max()) + 1, most)
-        if first < INT32_MIN or last > INT32_MAX:
-            return _search_wide(Words.of(x), keys.astype(I64))
-        queries = cast(clamp(x, first, last), I32)
-        if last - first > _SLOTS_PER_KEY * keys.size + _FREE_SLOTS:
-            return _search([queries], [keys.astype(I32)])
-        table = np.full(last - first + 1, keys.size, I32)
-        table[keys.astype(I64) - first] = np.arange(keys.size)
-        return gather(const(table), queries - first)
+        keys = self.keys.array
+        return find_among(self.x, [keys], np.array(0)) if keys.size else full_like(self.x, 0, I32)
 
 
-def _search_wide(queries: Words, keys: Array) -> Value:
-    """Searches a 32-bit digest. Together with the high word, it identifies a key."""
-    low, high = keys.astype(I32), (keys >> 32).astype(I32)
-    mixer = min(map(word, _MIXERS), key=lambda odd: _longest_run(np.sort(low + high * odd)))
-    return _search([queries.low + queries.high * mixer, queries.high], [low + high * mixer, high])
+def _span(keys: Array) -> tuple[int, int]:
+    """One number on each side of the keys stands for all that lie beyond."""
+    least, most = TYPE_BOUNDS[keys.dtype]
+    return max(int(keys.min()) - 1, least), min(int(keys.max()) + 1, most)
+
+
+def way_to_find(keys: Array) -> Literal["table", "search", "wide search"]:
+    first, last = _span(keys)
+    if first < INT32_MIN or last > INT32_MAX:
+        return "wide search"
+    return "search" if last - first > _SLOTS_PER_KEY * keys.size + _FREE_SLOTS else "table"
+
+
+def find_among(x: Value, vocabularies: Sequence[Array], which: Array) -> Value:
+    """`FindKey` in the vocabulary that `which` gives each column. All have one way to find keys."""
+    way = way_to_find(vocabularies[0])
+    if way == "wide search":
+        words = Words.of(x)
+        return _find_by_digest([words.low, words.high], vocabularies, which)
+    firsts, lasts = np.array([_span(keys) for keys in vocabularies]).T
+    queries = cast(clamp(x, int(firsts.min()), int(lasts.max())), I32)
+    if way == "search":
+        return _find_by_digest([queries], vocabularies, which)
+    tables = []
+    for keys, first, last in zip(vocabularies, firsts, lasts):
+        tables.append(np.full(last - first + 1, keys.size, I32))
+        tables[-1][keys.astype(I64) - first] = np.arange(keys.size)
+    if len(tables) > 1:
+        queries = minimum(maximum(queries, firsts[which]), lasts[which])
+    table, shifts = np.concatenate(tables), _starts(tables) - firsts
+    return gather(const(table), assume(queries + shifts.astype(I32)[which], 0, len(table) - 1))
+
+
+def _starts(parts: Sequence[Array]) -> Array:
+    return np.cumsum([0, *map(len, parts[:-1])])
+
+
+def _find_by_digest(words: list[Value], vocabularies: Sequence[Array], which: Array) -> Value:
+    """Searches a 32-bit digest. With the high word and the vocabulary, it identifies a key."""
+    keys, sizes = np.concatenate(vocabularies).astype(I64), np.array([*map(len, vocabularies)])
+    (low, *others), known = words, [(keys >> 32).astype(I32)][: len(words) - 1]
+    if len(vocabularies) > 1:
+        others.append(const(which, I32))
+        known.append(np.arange(len(sizes), dtype=I32).repeat(sizes))
+
+    def digest(low: Any, others: Sequence[Any], mixer: int) -> Any:
+        return sum((x * word(mixer ** (k + 1)) for k, x in enumerate(others)), low)
+
+    mixers = _MIXERS if known else _MIXERS[:1]
+    digests = {mixer: digest(keys.astype(I32), known, mixer) for mixer in mixers}
+    mixer = min(digests, key=lambda odd: _longest_run(np.sort(digests[odd])))
+    found = _search([digest(low, others, mixer), *others], [digests[mixer], *known])
+    if len(vocabularies) == 1:
+        return found
+    return assume(minimum(found - _starts(vocabularies)[which], sizes[which]), 0, int(sizes.max()))
 
 
 def _search(queries: list[Value], keys: list[Array]) -> Value:

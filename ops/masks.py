@@ -13,7 +13,7 @@ from .logic import not_equal
 from .movement import arange, broadcast_to, transpose
 from .reductions import CumSum
 from .search import NonZero, position_bounds
-from .shapes import Movement, View, flatten, reshape, shape_of, size, sizes
+from .shapes import Movement, View, expand_dims, flatten, reshape, shape_of, size, sizes, stack
 
 
 class Count(Op):
@@ -45,6 +45,22 @@ class Where(Op):
     def lower(self) -> Value:
         found = NonZero(self.mask)
         return cast(reshape(found, [-1, 1]) if self.mask.rank == 1 else transpose(found), I64)
+
+
+class Ranks(Op):
+    """Coordinates of a matrix's true elements, once they have moved to the front of their rows."""
+
+    mask: Value
+    count: Value
+
+    def infer(self) -> Fact:
+        return Fact(I64, (*self.count.as_dims(), 2), max(map(position_bounds, self.mask.shape)))
+
+    def lower(self) -> Value:
+        mask = self.mask
+        ranks = cast(CumSum(cast(mask, I32), 1, exclusive=True), I64)
+        rows = broadcast_to(expand_dims(arange(size(mask, 0)), 1), shape_of(mask))
+        return Compress(stack([rows, ranks], 2), mask, self.count)
 
 
 class Compress(Movement):

@@ -109,7 +109,7 @@ def shift_in_zeros(x: Value, count: int) -> Value:
         return x
     if x.bounds[0] >= 0:
         return x >> count
-    most = 2 ** (32 - count) - 1
+    most = (1 << 32 - count) - 1
     if not 8 <= count < 31:
         return (x >> count) & most
     return assume(_centred(x - (x & (1 << count) - 1), count) + (most + 1) // 2, 0, most)

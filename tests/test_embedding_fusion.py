@@ -274,3 +274,17 @@ def test_no_size_is_read_from_a_64_bit_input():
     read = [op.x for op in model.converted.flow.ops if type(op).__name__ == "ShapeOf"]
 
     assert read and not any(x in model.converted.flow.parameters for x in read)
+
+
+def test_sorted_and_unsorted_requests_alternate():
+    def lookups(indices, ids, weights, shape):
+        ids = tf.SparseTensor(indices, ids, shape)
+        return tf.concat([tf.nn.safe_embedding_lookup_sparse(x, ids) for x in (TABLE, OTHER)], 1)
+
+    model = convert_function(lookups, **SPARSE)
+
+    assert model.layer_counts["BagSum"] == 1
+    for count in (300, 300, 40, 2):
+        rows, ids = RNG.integers(0, 50, count), RNG.integers(-1, 7, count)
+        for order in (np.sort(rows), rows, np.sort(rows)[::-1]):
+            model.assert_matches_tensorflow(**sparse(order, ids, 52) | {"shape": [52, count]})

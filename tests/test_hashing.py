@@ -167,3 +167,61 @@ def test_finding_keys(keys):
 
     model.assert_matches_tensorflow(x=np.concatenate([keys, keys + 1, keys + 2**32, IDS]))
     model.assert_matches_tensorflow(x=[])
+
+
+@pytest.mark.parametrize("most", [999, 10**7, 2328306 << 32, 10**16])
+def test_requests_of_short_numbers_take_a_shorter_way(most):
+    ids = np.concatenate([[-1, -99, most - 1], IDS[(IDS >= 0) & (most > IDS)]])
+
+    assert_converts(lambda x: bucket(x, 2**63 - 1), x=ids)
+
+
+def test_hashed_listed_and_crossed_columns_share_their_work():
+    columns = tf.compat.v1.feature_column
+    widths = {"a": 1, "b": 2, "c": 3, "d": 1, "e": 2, "f": 1}
+    known = dict(zip("cdef", ([5, 3, 8], [2, 9], [10**6, 3, -(10**7)], [7, 2**40, 10**6])))
+
+    def network(**features):
+        hashed = [columns.categorical_column_with_hash_bucket(k, 50, tf.int64) for k in "ab"]
+        listed = [
+            columns.categorical_column_with_vocabulary_list(key, keys, num_oov_buckets=len(keys))
+            for key, keys in known.items()
+        ]
+        crosses = [columns.crossed_column(listed[k : k + 2], 90 + k) for k in range(3)]
+        result = columns.linear_model(features, [*hashed, *listed, *crosses], units=2)
+        for variable in tf.compat.v1.global_variables():  # linear models start at zero
+            values = RANDOM.standard_normal(variable.shape, "float32")
+            variable.initializer._update_input(1, tf.constant(values))
+        return result
+
+    specs = {key: tf.TensorSpec([None, width], tf.int64) for key, width in widths.items()}
+    model = convert_function(network, **specs)
+
+    left = model.converted.stages["packable"].op_counts
+    assert (left["DecimalBucket"], left["CrossBucket"], left["BagSum"]) == (1, 1, 1)
+    assert not left["Compress"]
+    choices = [-1, -1, 0, 4, 2**32 + 3, 10**17, *(key for keys in known.values() for key in keys)]
+    for rows in (40, 1):
+        feeds = {key: RANDOM.choice(choices, (rows, width)) for key, width in widths.items()}
+        model.assert_matches_tensorflow(**feeds)
+
+
+@pytest.mark.parametrize("kind", ["dense", "scattered", "wide", "limits"])
+def test_columns_find_their_keys_at_once(kind):
+    keys = KEYS[kind]
+    vocabularies = [keys[::2], keys[::-1], keys[1::2], keys[::2]]
+
+    def pool(x):
+        rows = []
+        for k, known in enumerate(vocabularies):
+            entries = tf.lookup.KeyValueTensorInitializer(known, np.arange(len(known))[::-1] + 1)
+            ids = tf.lookup.StaticHashTable(entries, 0).lookup(x[:, k : k + 2])
+            table = RANDOM.random((len(known) + 1, 2), np.float32)
+            rows.append(tf.reduce_sum(tf.gather(table, ids), 1))
+        return tf.concat(rows, 1)
+
+    model = convert_function(pool, x=tf.TensorSpec([None, 5], tf.int64))
+
+    assert not model.converted.stages["packable"].op_counts["FindKey"]
+    queries = np.concatenate([keys, keys + 1, keys + 2**32, IDS[:80]])
+    model.assert_matches_tensorflow(x=np.stack([np.roll(queries, k) for k in range(5)], 1))

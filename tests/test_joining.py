@@ -87,3 +87,20 @@ def test_joining_can_be_switched_off(single_ids, tmp_path):
     np.testing.assert_array_equal(plain(feeds)["output_0"], single_ids.run_tensorflow(**feeds)[0])
     with pytest.raises(mo_ext.InferenceError, match="OpenVINO rejects"):
         plain(feeds | {"c": [1, 2, 3]})
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.uint64])
+def test_high_words_are_found_before_the_runtime(dtype):
+    def tops(a, b, c):
+        return tf.cast(tf.concat([a, b], 1) // 2**35, tf.int32), c ^ 5
+
+    model = convert_function(tops, **dict.fromkeys("abc", tf.TensorSpec([None, 2], dtype)))
+    joined = model.converted.to_openvino()
+    join_inputs(import_openvino(), joined)
+
+    assert {port.element_type.get_type_name() for port in joined.inputs} >= {"i32"}
+    divided = [x.input_value(0).node for x in joined.get_ops() if x.get_type_name() == "Divide"]
+    assert not any(x.get_type_name() == "Parameter" and x.element_type.size == 8 for x in divided)
+    for rows in (3, 3, 0):
+        feeds = {k: RNG.integers(-(2**63), 2**63, (rows, 2)).astype(dtype) for k in "abc"}
+        model.assert_matches_tensorflow(**feeds)

@@ -26,6 +26,7 @@ RULE_MODULES = [
         "indicators",
         "pairing",
         "siblings",
+        "vocabularies",
         "column_slices",
         "packable",
         "kernels",

@@ -31,8 +31,9 @@ class Entries(NamedTuple):
     def forms(cls, rows: Value, dense_shape: Value) -> list[Entries]:
         """The ways to describe entries with these rows or indices, the cheapest first."""
         plain = cls(None, rows, dense_shape)
-        if isinstance(rows, ops.Where) and dense_shape.as_dims()[0] == rows.mask.shape[0]:
-            return [cls(rows.mask, None, None), plain]
+        if isinstance(rows, ops.Where | ops.Ranks):
+            is_padded = dense_shape.as_dims()[0] == rows.mask.shape[0]
+            return [cls(rows.mask, None, None), plain] if is_padded else [plain]
         if isinstance(rows, ops.Unsqueeze) and rows.x.rank == 1 and rows.axes == (1,):
             rows = rows.x
         masked = as_masked(rows)

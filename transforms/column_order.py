@@ -17,6 +17,7 @@ from mo_ext.ir import Array, Dataflow, Op, Scope, Value
 from .column_slices import as_columns
 from .packable import is_prepared_input
 from .rewriter import Flow
+from .siblings import has_fixed_columns, width_of
 
 _MOST_FOLLOWERS = 500  # keeps the time linear where many concatenations lead into one long chain
 _DEEPEST_OPERAND = 8
@@ -44,18 +45,12 @@ def order_columns(flow: Flow) -> Flow:
 
 
 def _is_side_by_side(x: Value) -> bool:
-    return type(x) is ops.Concat and x.axis == 1 and x.rank == 2 and isinstance(x.shape[1], int)
+    return type(x) is ops.Concat and has_fixed_columns(x)
 
 
 def _parts(matrix: Value) -> Iterator[Value]:
     for part in matrix.op.inputs:
         yield from part.op.inputs if _is_side_by_side(part) else [part]
-
-
-def _width(x: Value) -> int:
-    width = x.shape[1]
-    assert isinstance(width, int)
-    return width
 
 
 def _sorted(matrix: Value) -> _Moved | None:
@@ -66,7 +61,7 @@ def _sorted(matrix: Value) -> _Moved | None:
     order = sorted(range(len(runs)), key=lambda k: (firsts[runs[k][0]], runs[k][1]))
     if order == sorted(order):
         return None
-    columns = np.split(np.arange(_width(matrix)), np.cumsum([*map(_width, parts)])[:-1])
+    columns = np.split(np.arange(width_of(matrix)), np.cumsum([*map(width_of, parts)])[:-1])
     moves = np.concatenate([columns[k] for k in order])
     return _Moved(ops.concat([parts[k] for k in order], 1), moves)
 
@@ -115,8 +110,8 @@ class _Followers:
             return _Moved(result, moves) if result else None
         if not op.outputs or not _is_side_by_side(op):
             return None
-        parts = [self._moved.get(x) or _Moved(x, np.arange(_width(x))) for x in op.inputs]
-        starts = np.cumsum([0, *map(_width, op.inputs)])
+        parts = [self._moved.get(x) or _Moved(x, np.arange(width_of(x))) for x in op.inputs]
+        starts = np.cumsum([0, *map(width_of, op.inputs)])
         moves = np.concatenate([part.moves + start for part, start in zip(parts, starts)])
         return _Moved(ops.concat([part.value for part in parts], 1), moves)
 

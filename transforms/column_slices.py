@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from itertools import groupby
+import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import I32, Value
+from mo_ext.ir import I32, Array, Value, dims
 
 from .rewriter import rule
+from .siblings import has_fixed_columns, merge_runs, width_of
 
 
 def as_columns(part: Value) -> tuple[Value, int, int] | None:
@@ -32,7 +33,9 @@ def adjacent_slices(op: ops.Concat) -> Value | None:
             parts[-1] = left[0][:, left[1] : right[2]]
         else:
             parts.append(part)
-    return ops.concat(parts, 1) if len(parts) < len(op.parts) else None
+    if len(parts) == len(op.parts):
+        return None
+    return op.replace(parts=tuple(parts)) if len(parts) > 1 else parts[0]
 
 
 @rule(ops.Stack, ops.Concat, stage="columns")
@@ -56,17 +59,16 @@ def columns_of_one_matrix(op: ops.Join) -> Value | None:
     """Columns that are picked from a matrix one by one, and joined, are picked at once."""
     if op.axis != 1 or op.rank != 2:
         return None
-    parts: list[Value] = []
-    picks = zip(op.parts, map(_picked_columns, op.parts))
-    for matrix, run in groupby(picks, lambda pair: pair[1] and pair[1][0]):
-        originals, alike = zip(*run)
-        if matrix and len(alike) > 1:
-            numbers = [k for _, start, stop in alike for k in range(start, stop)]
-            is_whole = len(numbers) == matrix.shape[1] and numbers == list(range(len(numbers)))
-            parts.append(matrix if is_whole else ops.gather(matrix, ops.const(numbers, I32), 1))
-        else:
-            parts += originals
-    return ops.join(parts, 1) if len(parts) < len(op.parts) else None
+    return merge_runs(op, lambda part: (run := _picked_columns(part)) and run[0], _picked_at_once)
+
+
+def _picked_at_once(parts: list[Value]) -> Value:
+    runs = [run for part in parts if (run := _picked_columns(part))]
+    matrix, numbers = runs[0][0], [k for _, start, stop in runs for k in range(start, stop)]
+    first, stop = numbers[0], numbers[0] + len(numbers)
+    if numbers != list(range(first, stop)) or not dims.at_most(stop, matrix.shape[1]) or first < 0:
+        return ops.gather(matrix, ops.const(numbers, I32), 1)
+    return matrix[:, first:stop]
 
 
 def _picked_columns(part: Value) -> tuple[Value, int, int] | None:
@@ -78,3 +80,30 @@ def _picked_columns(part: Value) -> tuple[Value, int, int] | None:
                 return matrix, column.const.item(), column.const.item() + 1
     is_columns = source.shape == part.shape and isinstance(part.shape[1], int) and part.shape[1]
     return as_columns(source) if is_columns else None
+
+
+@rule(ops.Join, stage="columns")
+def picks_after_joining(op: ops.Join) -> Value | None:
+    """Columns that are picked from several matrices are picked from those side by side."""
+    return merge_runs(op, _is_pick, _picked_from_all) if has_fixed_columns(op) else None
+
+
+def _is_pick(part: Value) -> bool:
+    match part:
+        case ops.Gather(matrix, columns, 1, 0) if columns.const is not None and columns.rank == 1:
+            return isinstance(matrix.shape[1], int) and part.is_in_range and columns.bounds[0] >= 0
+    return False
+
+
+def _picked_from_all(picks: list[ops.Gather]) -> Value:
+    places: dict[Value, Array] = {}
+    numbers, end = [], 0
+    for pick in picks:
+        matrix = pick.data
+        sources = matrix.parts if isinstance(matrix, ops.Concat) and matrix.axis == 1 else [matrix]
+        for source in sources:
+            if source not in places:
+                places[source] = end + np.arange(width_of(source))
+                end += width_of(source)
+        numbers.append(np.concatenate([places[x] for x in sources])[pick.indices.const])
+    return ops.gather(ops.join(list(places), 1), ops.const(np.concatenate(numbers), I32), 1)

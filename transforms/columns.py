@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count
+from itertools import islice
 from typing import TypeVar
 
 from mo_ext import ops
-from mo_ext.ir import Dataflow, Dim, Op, Scope, Value
+from mo_ext.ir import Dataflow, Dim, Op, Scope, Value, dims
 from mo_ext.limits import MAX_MERGED_COLUMNS
 
 from .lookups import is_table_lookup
@@ -34,16 +34,18 @@ def merge_columns(flow: Flow) -> Flow:
             if total:
                 replacements |= _as_terms(group, ops.total_of_bags(bags, table))
             else:
-                replacements |= _as_slices(group, ops.pool_bags(bags, table))
+                replacements |= as_slices_of(ops.pool_bags(bags, table), [x for x, _ in group])
         replacements |= _shared_batch_sizes(flow, [group for _, group in groups])
     checked = type(flow)(flow.parameters, flow.results, (*flow.checks, *scope.checks))
     return checked.replace(replacements)
 
 
-def _as_slices(group: Sequence[Column], pooled: Value) -> dict[Value, Value]:
-    slices = {}
-    for start, (value, bag) in zip(count(0, group[0][1].width), group):
-        part = pooled[:, start : start + bag.width]
+def as_slices_of(matrix: Value, values: Sequence[Value]) -> dict[Value, Value]:
+    """What stands for each of the values whose rows lie side by side in `matrix`."""
+    slices, stop = {}, 0
+    for value in values:
+        start, stop = stop, stop + int(dims.upper_bound(dims.product(value.shape[1:])))
+        part = matrix[:, start:stop]
         slices[value] = ops.reshape(part, [-1, *ops.sizes(value)[1:]]) if value.rank != 2 else part
     return slices
 
@@ -100,14 +102,18 @@ def _as_bag(op: Op) -> ops.EmbeddingBag | None:
     return ops.EmbeddingBag(op.data, op.indices, None, None, None, None, lookup_node=op.origin)
 
 
+def steps_behind(value: Value) -> Iterator[Value]:
+    """`value`, and back from it what each element-wise step or change of shape was applied to."""
+    yield value
+    while isinstance(value, ops.Elementwise | ops.View):
+        value = max(value.inputs, key=lambda x: x.const is None)
+        yield value
+
+
 def preparation(ids: Value) -> list[str]:
     """Equal for ids that are prepared alike. As neighbours they can share those steps."""
-    steps: list[str] = []
-    value = ids
-    while isinstance(value, ops.Elementwise | ops.View) and len(steps) < 8:
-        steps.append(type(value).__name__)
-        value = max(value.inputs, key=lambda x: x.const is None)
-    return [*steps, value.dtype.name]
+    *steps, source = islice(steps_behind(ids), 9)
+    return [*(type(step).__name__ for step in steps), source.dtype.name]
 
 
 def _merged_tables(bags: Sequence[ops.EmbeddingBag]) -> dict[object, ops.MergedTable]:

@@ -43,26 +43,37 @@ def cross_before_masking(op: ops.Combinations) -> Replacement:
     places = dims.product(x.shape[1] for _, x in columns)
     if not is_full and dims.upper_bound(places) > _MOST_PLACES:
         return None
-    numbers = ops.arange(op.batch)
-    widths = [ops.size(x, 1) for _, x in columns]
-
-    def spread(x: Value, axis: int) -> Value:
-        """A column's matrix, with an element for each cross."""
-        x = ops.one_for_each(numbers, x)
-        if x.shape[1] == places:
-            return x
-        apart = ops.expand_dims(x, [1 + other for other in range(len(widths)) if other != axis])
-        repeated = ops.broadcast_to(apart, [op.batch, *widths])
-        return ops.reshape(repeated, [op.batch, ops.product_of(widths)])
-
-    masks = [spread(mask, k) for k, (mask, _) in enumerate(columns) if not mask.is_always(True)]
-    matrices = [spread(x, k) for k, (_, x) in enumerate(columns)]
+    masks, matrices = map(list, zip(*columns))
+    is_small = isinstance(places, int) and 0 < places <= _MOST_PLACES
+    is_alike = all(x.dtype == I64 for x in matrices) and matrices[0].shape[0] == batch
+    spread = _picked if is_small and is_alike else _broadcast
+    matrices = spread(matrices, op.batch)
+    masks = [new for old, new in zip(masks, spread(masks, op.batch)) if not old.is_always(True)]
     mask = reduce(ops.LogicalAnd, masks) if masks else ops.full_like(matrices[0], True, BOOL)
-    if is_full or places == 1:
-        indices = ops.argwhere(mask)
-    else:
-        ranks = ops.cast(ops.CumSum(ops.cast(mask, I32), 1, exclusive=True), I64)
-        rows = ops.broadcast_to(ops.expand_dims(numbers, 1), ops.shape_of(mask))
-        indices = ops.compress(ops.stack([rows, ranks], 2), mask)
+    is_packed = is_full or places == 1
+    indices = ops.argwhere(mask) if is_packed else ops.Ranks(mask, ops.Count(ops.unviewed(mask)))
     lengths = ops.reduce_sum(ops.cast(mask, I32), 1)
     return lengths, indices, *(ops.compress(x, mask) for x in matrices)
+
+
+def _picked(matrices: list[Value], _: Value) -> list[Value]:
+    """Each matrix with an element for each cross, in a form that sibling crosses can share."""
+    joined, widths = ops.concat(matrices, 1), [int(ops.size(x, 1).bounds[0]) for x in matrices]
+    picks = np.indices(widths).reshape(len(widths), -1) + np.cumsum([0, *widths[:-1]])[:, None]
+    return [ops.gather(joined, ops.const(columns, I32), 1) for columns in picks]
+
+
+def _broadcast(matrices: list[Value], batch: Value) -> list[Value]:
+    """The same for matrices of any types and widths."""
+    numbers, widths = ops.arange(batch), [ops.size(x, 1) for x in matrices]
+
+    def spread(axis: int, x: Value) -> Value:
+        x = ops.one_for_each(numbers, x)
+        if x.shape[1] == dims.product(other.shape[1] for other in matrices):
+            return x
+        apart = ops.expand_dims(x, [1 + other for other in range(len(widths)) if other != axis])
+        return ops.reshape(
+            ops.broadcast_to(apart, [batch, *widths]), [batch, ops.product_of(widths)]
+        )
+
+    return [spread(axis, x) for axis, x in enumerate(matrices)]

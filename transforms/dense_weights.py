@@ -15,6 +15,7 @@ from mo_ext import ops
 from mo_ext.ir import Array, Dataflow, Op, Scope, Value
 
 from .affine import Affine, affine_after, affine_before
+from .columns import as_slices_of
 from .rewriter import Flow
 
 # The product loses as many bits to cancellation as the shift of its input has.
@@ -106,5 +107,4 @@ def _as_one_layer(layers: Sequence[_Layer]) -> dict[Value, Value]:
         result += bias
     if len(layers) == 1:
         return {layers[0].last: result}
-    stops = np.cumsum([len(part) for part in biases]).tolist()
-    return {x.last: result[:, start:stop] for x, start, stop in zip(layers, [0, *stops], stops)}
+    return as_slices_of(result, [layer.last for layer in layers])

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
 from mo_ext import ops
 from mo_ext.ir import I32, Dim, DType, Op, Operand, Scope, Value, dims
 
-from .columns import generations, preparation
+from .columns import as_slices_of, generations, preparation
 from .rewriter import Flow, rule
+from .siblings import width_of
 
 # A product takes about this many of its terms in the time that a lookup takes one.
 _TERMS_PER_LOOKUP = 32
@@ -108,8 +108,10 @@ def _padded_ids(op: Op) -> Value | None:
 
 def _counted_together(group: Sequence[tuple[Op, Value]]) -> dict[Value, Value]:
     depths = np.array([op.shape[1] for op, _ in group])
-    places, edges = np.array([ids.shape[1] for _, ids in group]), [0, *depths.cumsum().tolist()]
+    places = [width_of(ids) for _, ids in group]
     ids = ops.join([ops.as_index(ids, int(depths.max())) for _, ids in group], 1)
-    limits, starts = (ops.const(np.repeat(x, places), I32) for x in (depths, edges[:-1]))
-    counts = _counts(ids, limits, starts, edges[-1], group[0][0].dtype)
-    return {op: counts[:, start:stop] for (op, _), (start, stop) in zip(group, pairwise(edges))}
+    limits, starts = (
+        ops.const(np.repeat(x, places), I32) for x in (depths, depths.cumsum() - depths)
+    )
+    counts = _counts(ids, limits, starts, int(depths.sum()), group[0][0].dtype)
+    return as_slices_of(counts, [op for op, _ in group])

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import groupby
 
 import numpy as np
 
 from mo_ext import ops
 from mo_ext.ir import F32, I32, Parameter, Value
 
+from .columns import steps_behind
 from .rewriter import rule
+from .siblings import merge_runs
 
 _MOST_BOUNDARIES = 32  # each number meets every boundary, instead of searching among them
 
@@ -32,21 +33,14 @@ def prepared_inputs_are_siblings(op: ops.Concat) -> Value | None:
 
 
 def is_prepared_input(value: Value) -> bool:
-    while isinstance(value, ops.Elementwise | ops.View):
-        value = max(value.inputs, key=lambda x: x.const is None)
-    return isinstance(value, Parameter)
+    *_, source = steps_behind(value)
+    return isinstance(source, Parameter)
 
 
 @rule(ops.Join, stage="packable")
 def bucketize_after_joining(op: ops.Join) -> Value | None:
     """A number's bucket is the count of its column's boundaries, less those above it."""
-    if op.axis != 1 or op.rank != 2:
-        return None
-    parts: list[Value] = []
-    for fits, run in groupby(op.parts, _has_few_boundaries):
-        alike = list(run)
-        parts += [_buckets(alike)] if fits and len(alike) > 1 else alike
-    return ops.join(parts, 1) if len(parts) < len(op.parts) else None
+    return merge_runs(op, _has_few_boundaries, _buckets) if op.axis == 1 and op.rank == 2 else None
 
 
 def _has_few_boundaries(part: Value) -> bool:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import BOOL, Op, Value
+from mo_ext.ir import BOOL, Value
 
 from .rewriter import rule
 from .simplify import uniform
@@ -16,15 +17,35 @@ from .simplify import uniform
 _MANY = 4
 
 
+def merge_runs(
+    op: ops.Join, kind_of: Callable[[Value], object], merge: Callable[[list[Any]], Value]
+) -> Value | None:
+    """The join with one part for each run of neighbours that have one kind, if there is any."""
+    parts: list[Value] = []
+    for kind, run in groupby(op.parts, kind_of):
+        alike = list(run)
+        parts += [merge(alike)] if kind and len(alike) > 1 else alike
+    return ops.join(parts, op.axis) if len(parts) < len(op.parts) else None
+
+
+def width_of(matrix: Value) -> int:
+    width = matrix.shape[1]
+    assert isinstance(width, int)
+    return width
+
+
+def has_fixed_columns(op: ops.Concat) -> bool:
+    return op.axis == 1 and op.rank == 2 and isinstance(op.shape[1], int)
+
+
 @rule(ops.Join, stage="columns")
 def common_step_after_joining(op: ops.Join) -> Value | None:
     """join(f(a), f(b)) is f(join(a, b)), for an element-wise f whose constants may differ."""
-    parts: list[Value] = []
-    steps = [_as_step(part) for part in op.parts]
-    for kind, run in groupby(zip(op.parts, steps), lambda pair: _kind(pair[1], op.axis)):
-        originals, alike = zip(*run)
-        parts += [_joined_step(alike, op.axis)] if kind and len(alike) > 1 else originals
-    return ops.join(parts, op.axis) if len(parts) < len(op.parts) else None
+    return merge_runs(
+        op,
+        lambda part: _kind(_as_step(part), op.axis),
+        lambda run: _joined_step([*map(_as_step, run)], op.axis),
+    )
 
 
 def _as_step(part: Value) -> Value:
@@ -61,9 +82,9 @@ def _role(x: Value, part: Value, axis: int) -> object:
     return "varying" if x.shape == part.shape or is_mask else None
 
 
-def _joined_step(steps: Sequence[Op], axis: int) -> Value:
-    first = steps[0]
-    ports = list(zip(*(step.inputs for step in steps)))
+def _joined_step(steps: Sequence[Value], axis: int) -> Value:
+    first = steps[0].op
+    ports = list(zip(*(step.op.inputs for step in steps)))
     if isinstance(first, ops.Elementwise):
         inputs = iter([_joined_operand(port, steps, axis) for port in ports])
     else:
@@ -71,13 +92,12 @@ def _joined_step(steps: Sequence[Op], axis: int) -> Value:
     return first.map_inputs(lambda _: next(inputs))
 
 
-def _joined_operand(port: Sequence[Value], steps: Sequence[Op], axis: int) -> Value:
+def _joined_operand(port: Sequence[Value], steps: Sequence[Value], axis: int) -> Value:
     if port[0].rank == steps[0].rank:
         return ops.join(list(port), axis)
     if not port[0].rank and len(set(port)) == 1:
         return port[0]
-    widths = [ops.size(step, 1).constant("a width").item() for step in steps]
-    rows = [np.broadcast_to(x.constant("an operand"), width) for x, width in zip(port, widths)]
+    rows = [np.broadcast_to(x.constant("an operand"), width_of(y)) for x, y in zip(port, steps)]
     return ops.const(np.concatenate(rows))
 
 

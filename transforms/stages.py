@@ -17,6 +17,7 @@ from .dense_weights import fold_into_weights
 from .exact import make_exact
 from .float_edges import mend_floats
 from .guards import attach_checks
+from .hashes import merge_hashes
 from .indicators import merge_indicators
 from .input_sizes import read_sizes_cheaply
 from .intervals import hide_bounded_sizes
@@ -92,6 +93,7 @@ STAGES = [
     Stage("fuse", rules=("simplify", "fuse")),
     Stage("scales", fold_into_weights),
     Stage("bags", rules=("simplify", "bags")),
+    Stage("hashes", merge_hashes),
     Stage("indicators", merge_indicators),
     Stage("columns", merge_columns, ("simplify", "columns")),
     Stage("order", order_columns),

@@ -11,7 +11,9 @@ COMBINERS = ("sum", "mean", "sqrtn")
 
 def padded_ids(s, places, padding=0.3):
     """A matrix of ids, prepared in one of the ways of feature columns."""
-    match s.either("plain", "plain", "plain", "plain", "modulo", "default", "buckets", "hash"):
+    match s.either(
+        "plain", "plain", "plain", "plain", "modulo", "default", "buckets", "hash", "digits"
+    ):
         case "modulo":
             return s.integers("batch", places, dtype=tf.int64) % s.usually(VOCABULARY, 11, 7)
         case "default":
@@ -25,6 +27,9 @@ def padded_ids(s, places, padding=0.3):
             return tf.cast(found, tf.int64)
         case "hash":
             return tf.strings.to_hash_bucket_fast(s.words("batch", places), VOCABULARY)
+        case "digits":
+            digits = tf.as_string(s.integers("batch", places))
+            return tf.strings.to_hash_bucket_fast(digits, s.usually(VOCABULARY, 7))
     return s.ids("batch", places, dtype=tf.int64, padding=padding)
 
 
@@ -235,11 +240,23 @@ def vocabulary(s):
             s.add(tf.searchsorted(known, tf.reshape(keys, [1, -1]), side))
 
 
+def crossed_columns(s):
+    """Columns and their crosses, under one sum or side by side."""
+    widths = [s.either(1, 2) for _ in range(3)]
+    plain = [sparse_of(s, padded_ids(s, places), s.usually(-1, 0)) for places in widths]
+    crosses = [
+        tf.sparse.cross_hashed(s.random.sample(plain, s.usually(2, 3)), s.either(7, VOCABULARY))
+        for _ in range(2)
+    ]
+    parts = [spelled_lookup(s, s.table(2), ids, None) for ids in [*crosses, plain[0]]]
+    s.add(s.either(tf.add_n, lambda parts: tf.concat(parts, 1))(parts), "batch", False)
+
+
 def column(s):
     columns(s, 1)
 
 
 STEPS = [
     *[column, columns] * 3, column, fields, weighted_columns, numeric_columns, vocabulary,
-    sharded_lookup, crossed_fields, crossed_fields,
+    sharded_lookup, crossed_fields, crossed_fields, crossed_columns,
 ]  # fmt: skip
