@@ -5,7 +5,7 @@ from __future__ import annotations
 from mo_ext import ops
 from mo_ext.ir import I32, Op, Value
 
-from .barriers import hidden_zero
+from .barriers import hidden_zero, opaque
 from .rewriter import rule
 
 _FEWEST_UNCHAINED = 9  # rows; which of fewer are chained depends on the number of threads
@@ -109,6 +109,20 @@ def scalar_by_squeezing(op: ops.Reshape) -> Value | None:
     if op.rank or op.x.rank < 2:
         return None
     return ops.Squeeze(ops.Reshape(op.x, ops.const([1])), (0,))
+
+
+@rule(ops.Transpose, stage="finish")
+def no_shuffle_of_channels(op: ops.Transpose) -> Value | None:
+    """A copy keeps a reshaped image and its transpose apart, where axis 1 varies.
+
+    The runtime tests them for a shuffle of channels, and fails to compile on reading that size.
+    """
+    source = op.x
+    while op.rank in (4, 5) and not isinstance(op.x.shape[1], int) and isinstance(source, ops.View):
+        source = source.x
+        if source.rank == 4 and all(isinstance(dim, int) for dim in source.shape[1:]):
+            return op.replace(x=opaque(op.x))
+    return None
 
 
 def _is_chainable(op: Op) -> bool:

@@ -81,7 +81,9 @@ def _bounded(sketch, name):
 
 
 def _may_skip_values(op):
-    """Whether it reads only a shape, or may cut away whole parts of a concatenation."""
+    """Whether it reads only a shape, as `x % 1` does too, or may cut parts off a concatenation."""
+    if op.type == "FloorMod":
+        return np.all(tf.get_static_value(op.inputs[1]) == 1)
     is_cut = op.type == "StridedSlice" and op.inputs[0].op.type in ("ConcatV2", "Pack")
     return is_cut or op.type in ("Shape", "Size", "ZerosLike", "OnesLike")
 

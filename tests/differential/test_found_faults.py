@@ -363,3 +363,13 @@ def test_magnitudes_of_large_integers():
 
 def test_magnitudes_of_zeros_are_positive():
     assert_converts(lambda x: 1 / tf.abs(x), x=[-0.0, 0.0, -2.0])
+
+
+@pytest.mark.parametrize("shape", [[1, -1, 3, 1, 2], [3, -1, 2, 1]])
+def test_a_transposed_view_of_images_with_a_varying_second_axis(shape):
+    def moved(x):
+        return tf.reshape(tf.transpose(tf.reshape(x, shape)), [1, -1, 3])
+
+    model = convert_function(moved, x=tf.TensorSpec([None, 3, 1, 2]))
+
+    model.assert_matches_tensorflow(x=np.arange(24).reshape(4, 3, 1, 2))
