@@ -13,7 +13,8 @@ import numpy as np
 
 from .joints import HighWords, Joint, Part, Sizes, Sources
 
-_JOINED_TYPES = ("f32", "i32")  # the runtime narrows others, in ways that depend on their readers
+# The runtime narrows other numbers, in ways that depend on their readers.
+_JOINED_TYPES = ("f32", "i32", "string")
 
 
 class _Reading(NamedTuple):
@@ -78,13 +79,15 @@ class _Joiner:
             _redirect(port, self._as_input(port, 0, (reading.part,), reading.kind))
 
     def _as_input(self, whole: Any, axis: int, parts: tuple[Part, ...], kind: str) -> Any:
-        opset, shape, dtype = self._opset, whole.partial_shape, whole.element_type.to_dtype()
+        opset, shape, dtype = self._opset, whole.partial_shape, whole.element_type
         if kind == "shape":
             node, _ = self.sizes.setdefault(parts, (opset.parameter(shape, np.int32), Sizes(parts)))
             return opset.convert(node, dtype).output(0)
-        joint = Joint(parts, axis, dtype) if kind == "values" else HighWords(parts, axis)
+        name = dtype.get_type_name()
+        wanted = None if name == "string" else dtype.to_dtype()
+        joint = Joint(parts, axis, wanted) if kind == "values" else HighWords(parts, axis)
         made = opset.parameter(shape, dtype), joint
-        return self.joints.setdefault((parts, axis, dtype, kind), made)[0].output(0)
+        return self.joints.setdefault((parts, axis, name, kind), made)[0].output(0)
 
 
 def _redirect(old: Any, new: Any) -> None:

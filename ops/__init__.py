@@ -5,6 +5,8 @@ Each module's public names are exported here. This is all that extractors, rules
 
 from .activations import *
 from .arithmetic import *
+from .bag_columns import MergedTable as MergedTable
+from .bag_padded import is_padded as is_padded
 from .bag_pooling import *
 from .blocks import *
 from .bodies import *

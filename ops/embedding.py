@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
-from mo_ext.ir import Array, Fact, Layer, Op, Value, dims
+from mo_ext.ir import I32, Array, Fact, Layer, Op, Value, dims
 
 from .constants import stored_shape
-from .shapes import Concat
+from .elementwise import assume, cast
+from .movement import arange
+from .reductions import CumSum
+from .search import Bucketize
+from .shapes import Concat, size, stack
 
 BagCombiner = Literal["sum", "mean", "sqrtn"]
 
@@ -34,7 +39,7 @@ class EmbeddingBag(Op):
     default_id: int | None = None
     """The table row that stands for a row without ids. Such a row is zero otherwise."""
     divides_by_zero: bool = False
-    """Whether weights that add up to zero give NaN or infinity, rather than zero."""
+    """Whether weights or a count that add up to zero give NaN or infinity, rather than zero."""
     lookup_node: str = ""
     rows_node: str = ""
     """The TensorFlow nodes that reject a bad id and a bad row."""
@@ -89,6 +94,13 @@ class Join(Concat):
 
     def layer(self) -> Layer:
         return Layer(self.inputs, self.attributes, "Concat")
+
+
+def part_numbers(parts: Sequence[Value], joined: Value) -> Value:
+    """For each element of some tensors that are `joined` in a vector, the number of its tensor."""
+    ends = CumSum(cast(stack([size(part) for part in parts]), I32))
+    numbers = Bucketize(arange(size(joined), I32), ends, counts_equal=True)
+    return assume(numbers, 0, len(parts) - 1)
 
 
 def join(parts: list[Value], axis: int) -> Value:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -20,8 +20,10 @@ from .string_lookups import FindString
 from .words import Words, word
 
 _SLOTS_PER_KEY = 8  # a direct table may be this much longer than its keys
-_FREE_SLOTS = 1 << 14
+_FREE_SLOTS = 1 << 16
 _MIXERS = (0x9E3779B1, 0x2C1B3C6D, 0x6F4F2A35)  # any odd numbers with well-spread bits
+
+_Spread = Callable[[Array], Value]
 
 
 class FindKey(Elementwise):
@@ -36,7 +38,9 @@ class FindKey(Elementwise):
 
     def lower(self) -> Value:
         keys = self.keys.array
-        return find_among(self.x, [keys], np.array(0)) if keys.size else full_like(self.x, 0, I32)
+        if not keys.size:
+            return full_like(self.x, 0, I32)
+        return find_among(self.x, [keys], lambda numbers: const(numbers[0]))
 
 
 def _span(keys: Array) -> tuple[int, int]:
@@ -52,36 +56,39 @@ def way_to_find(keys: Array) -> Literal["table", "search", "wide search"]:
     return "search" if last - first > _SLOTS_PER_KEY * keys.size + _FREE_SLOTS else "table"
 
 
-def find_among(x: Value, vocabularies: Sequence[Array], which: Array) -> Value:
-    """`FindKey` in the vocabulary that `which` gives each column. All have one way to find keys."""
-    way = way_to_find(vocabularies[0])
-    if way == "wide search":
+def find_among(x: Value, vocabularies: Sequence[Array], spread: _Spread) -> Value:
+    """`FindKey`, with each element in its own vocabulary.
+
+    `spread` gives each element its vocabulary's number, from an array with one for each.
+    """
+    ways = set(map(way_to_find, vocabularies))
+    if "wide search" in ways:
         words = Words.of(x)
-        return _find_by_digest([words.low, words.high], vocabularies, which)
+        return _find_by_digest([words.low, words.high], vocabularies, spread)
     firsts, lasts = np.array([_span(keys) for keys in vocabularies]).T
     queries = cast(clamp(x, int(firsts.min()), int(lasts.max())), I32)
-    if way == "search":
-        return _find_by_digest([queries], vocabularies, which)
+    if "search" in ways:
+        return _find_by_digest([queries], vocabularies, spread)
     tables = []
     for keys, first, last in zip(vocabularies, firsts, lasts):
         tables.append(np.full(last - first + 1, keys.size, I32))
         tables[-1][keys.astype(I64) - first] = np.arange(keys.size)
     if len(tables) > 1:
-        queries = minimum(maximum(queries, firsts[which]), lasts[which])
+        queries = minimum(maximum(queries, spread(firsts.astype(I32))), spread(lasts.astype(I32)))
     table, shifts = np.concatenate(tables), _starts(tables) - firsts
-    return gather(const(table), assume(queries + shifts.astype(I32)[which], 0, len(table) - 1))
+    return gather(const(table), assume(queries + spread(shifts.astype(I32)), 0, len(table) - 1))
 
 
 def _starts(parts: Sequence[Array]) -> Array:
     return np.cumsum([0, *map(len, parts[:-1])])
 
 
-def _find_by_digest(words: list[Value], vocabularies: Sequence[Array], which: Array) -> Value:
+def _find_by_digest(words: list[Value], vocabularies: Sequence[Array], spread: _Spread) -> Value:
     """Searches a 32-bit digest. With the high word and the vocabulary, it identifies a key."""
     keys, sizes = np.concatenate(vocabularies).astype(I64), np.array([*map(len, vocabularies)])
     (low, *others), known = words, [(keys >> 32).astype(I32)][: len(words) - 1]
     if len(vocabularies) > 1:
-        others.append(const(which, I32))
+        others.append(spread(np.arange(len(sizes), dtype=I32)))
         known.append(np.arange(len(sizes), dtype=I32).repeat(sizes))
 
     def digest(low: Any, others: Sequence[Any], mixer: int) -> Any:
@@ -93,7 +100,8 @@ def _find_by_digest(words: list[Value], vocabularies: Sequence[Array], which: Ar
     found = _search([digest(low, others, mixer), *others], [digests[mixer], *known])
     if len(vocabularies) == 1:
         return found
-    return assume(minimum(found - _starts(vocabularies)[which], sizes[which]), 0, int(sizes.max()))
+    starts, missing = (spread(x.astype(I32)) for x in (_starts(vocabularies), sizes))
+    return assume(minimum(found - starts, missing), 0, int(sizes.max()))
 
 
 def _search(queries: list[Value], keys: list[Array]) -> Value:

@@ -34,7 +34,7 @@ from .ragged import splits_of
 from .reductions import CumSum
 from .scatter import ScatterElements
 from .search import NonZero
-from .shapes import concat, flatten, reshape, shape_of, size
+from .shapes import Concat, concat, flatten, reshape, shape_of, size
 
 WHITESPACE = b" \t\n\v\f\r"
 
@@ -138,6 +138,19 @@ class AppendString(Op, opset="opset1"):
 
     def layer(self) -> Layer:
         return Layer((self.strings, np.array([b"."], STRING)), {"axis": 0}, "Concat")
+
+
+class ConcatStrings(Op, opset="opset1"):
+    """The runtime's own Concat, for inputs, which are then unpacked at once."""
+
+    parts: tuple[Value, ...]
+    axis: int
+
+    def infer(self) -> Fact:
+        return Fact(STRING, Concat(self.parts, self.axis).shape)
+
+    def layer(self) -> Layer:
+        return Layer(self.inputs, self.attributes, "Concat")
 
 
 class PickStrings(Op, opset="opset8"):

@@ -11,6 +11,7 @@ from mo_ext.ir import F32, I32, I64, INT32_MAX, INT32_MIN, Array, DType, Fact, L
 from .arithmetic import Floor
 from .constants import const
 from .elementwise import NUMPY_BROADCAST, Elementwise, assume, cast, where
+from .indexing import gather
 from .logic import BitwiseRightShift, equal
 from .movement import zeros_like
 from .shapes import flatten, reshape, shape_of
@@ -353,20 +354,25 @@ class Words:
             return self & (other - 1)
         return self - self.unsigned_divide(other) * other
 
-    def remainder(self, modulus: int | Array, *, signed: bool) -> Value:
-        """The int32 remainder by constants from 1 to `INT32_MAX`."""
+    def remainder(self, modulus: int | Array, *, signed: bool, at: Value | None = None) -> Value:
+        """The int32 remainder by constants from 1 to `INT32_MAX`, or those `at` some places."""
         moduli = np.asarray(modulus, I64)
+
+        def each(numbers: Array, dtype: DType = I32) -> Value:
+            return gather(const(numbers, dtype), at) if at else const(numbers, dtype)
+
         if not (moduli & (moduli - 1)).any():
-            return self.low & np.asarray(moduli - 1)
+            return self.low & each(moduli - 1)
         top = self.high >> 16 if signed else shift_in_zeros(self.high, 16)
         # Each 16-bit digit counts by the remainder of its place, which leaves a quotient that is
         # small enough for floats to estimate.
         total, *digits = *_halves(self.low), self.high & 0xFFFF, top
-        estimate = cast(total, F32) * (1 / moduli) + 0.5
+        estimate = cast(total, F32) * each(1 / moduli, F32) + 0.5
         for place, digit in enumerate(digits, 1):
             weight = 2 ** (16 * place) % moduli
             if not digit.is_always(0):
-                total += digit * weight
-                estimate += cast(digit, F32) * (weight / moduli)
-        near_zero = total - cast(Floor(estimate), I32) * moduli
-        return assume(where(near_zero < 0, near_zero + moduli, near_zero), 0, moduli.max() - 1)
+                total += digit * each(weight)
+                estimate += cast(digit, F32) * each(weight / moduli, F32)
+        divisor = each(moduli)
+        near_zero = total - cast(Floor(estimate), I32) * divisor
+        return assume(where(near_zero < 0, near_zero + divisor, near_zero), 0, moduli.max() - 1)

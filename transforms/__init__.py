@@ -27,6 +27,7 @@ RULE_MODULES = [
         "pairing",
         "siblings",
         "vocabularies",
+        "sibling_checks",
         "column_slices",
         "packable",
         "kernels",

@@ -161,6 +161,27 @@ def bag_over_its_weights(op: ops.Binary) -> Value | None:
     return bag.replace(combiner=combiner, divides_by_zero=isinstance(op, ops.Divide))
 
 
+@rule(ops.Divide, stage="fuse")
+def bag_over_its_segments(op: ops.Divide) -> Value | None:
+    """A sum over the number of ids in each segment, be that at least one or not, is a mean."""
+    bag, members, is_guarded = op.left, op.right, False
+    if not isinstance(bag, ops.EmbeddingBag) or members.rank != 2 or op.shape[1:] != bag.shape[1:]:
+        return None
+    if bag.combiner != "sum" or bag.weights or bag.keep or bag.default_id is not None:
+        return None
+    match members:
+        case ops.Maximum(x, floor) if floor.is_always(1) and not floor.rank:
+            members, is_guarded = x, True
+    match ops.unviewed(members) if members.shape[1] == 1 else members:
+        case ops.SegmentReduce(ones, bag.rows, count, "sum") as sums if count and bag.dense_shape:
+            is_one_each = (
+                (one := uniform(ones)) and one.is_always(1) and sums.shape[0] == members.shape[0]
+            )
+            if is_one_each and count.as_dims() == bag.dense_shape.as_dims():
+                return bag.replace(combiner="mean", divides_by_zero=not is_guarded)
+    return None
+
+
 def _has_entries_of(bag: ops.EmbeddingBag, fill: ops.SparseFillEmptyRows) -> bool:
     return Entries.of_bag(bag) in Entries.forms(fill.indices, fill.dense_shape)
 

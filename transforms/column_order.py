@@ -15,6 +15,7 @@ from mo_ext import ops
 from mo_ext.ir import Array, Dataflow, Op, Scope, Value
 
 from .column_slices import as_columns
+from .columns import source_of
 from .packable import is_prepared_input
 from .rewriter import Flow
 from .siblings import has_fixed_columns, width_of
@@ -56,7 +57,7 @@ def _parts(matrix: Value) -> Iterator[Value]:
 def _sorted(matrix: Value) -> _Moved | None:
     """The slices of each matrix side by side, and so the model's inputs."""
     parts = list(_parts(matrix))
-    runs = [as_columns(x) or (None if is_prepared_input(x) else x, 0, 0) for x in parts]
+    runs = [as_columns(source_of(x)) or (None if is_prepared_input(x) else x, 0, 0) for x in parts]
     firsts = {source: number for number, (source, _, _) in reversed(list(enumerate(runs)))}
     order = sorted(range(len(runs)), key=lambda k: (firsts[runs[k][0]], runs[k][1]))
     if order == sorted(order):

@@ -14,6 +14,7 @@ from mo_ext.limits import MAX_MERGED_COLUMNS
 from .lookups import is_table_lookup
 from .rewriter import Flow
 
+_MOST_STEPS = 8
 Found = TypeVar("Found", bound=Value)
 Column = tuple[Value, ops.EmbeddingBag]
 """A value of the graph, and the bag that has its elements."""
@@ -38,6 +39,14 @@ def merge_columns(flow: Flow) -> Flow:
         replacements |= _shared_batch_sizes(flow, [group for _, group in groups])
     checked = type(flow)(flow.parameters, flow.results, (*flow.checks, *scope.checks))
     return checked.replace(replacements)
+
+
+def is_column(x: Value) -> bool:
+    return bool(x.rank and isinstance(places := dims.product(x.shape[1:]), int) and places)
+
+
+def as_matrix(x: Value) -> Value:
+    return x if x.rank == 2 else ops.reshape(x, [-1, ops.dim_value(dims.product(x.shape[1:]))])
 
 
 def as_slices_of(matrix: Value, values: Sequence[Value]) -> dict[Value, Value]:
@@ -102,7 +111,7 @@ def _as_bag(op: Op) -> ops.EmbeddingBag | None:
     return ops.EmbeddingBag(op.data, op.indices, None, None, None, None, lookup_node=op.origin)
 
 
-def steps_behind(value: Value) -> Iterator[Value]:
+def _steps_behind(value: Value) -> Iterator[Value]:
     """`value`, and back from it what each element-wise step or change of shape was applied to."""
     yield value
     while isinstance(value, ops.Elementwise | ops.View):
@@ -110,10 +119,19 @@ def steps_behind(value: Value) -> Iterator[Value]:
         yield value
 
 
+def source_of(value: Value) -> Value:
+    *_, source = _steps_behind(value)
+    return source
+
+
 def preparation(ids: Value) -> list[str]:
     """Equal for ids that are prepared alike. As neighbours they can share those steps."""
-    *steps, source = islice(steps_behind(ids), 9)
-    return [*(type(step).__name__ for step in steps), source.dtype.name]
+    steps = list(islice(_steps_behind(ids), _MOST_STEPS))
+    names = [type(step).__name__ for step in steps]
+    match steps[-1]:
+        case ops.Gather(table, positions) if table.const is not None:
+            names += (type(step).__name__ for step in islice(_steps_behind(positions), _MOST_STEPS))
+    return [*names, steps[-1].dtype.name]
 
 
 def _merged_tables(bags: Sequence[ops.EmbeddingBag]) -> dict[object, ops.MergedTable]:

@@ -6,20 +6,22 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from mo_ext import ops
-from mo_ext.ir import INT32_MAX, Dataflow, Op, Parameter, Scope, Value, dims
+from mo_ext.ir import INT32_MAX, Dataflow, Op, Parameter, Scope, Value
 
-from .columns import as_slices_of, generations, preparation, steps_behind
+from .columns import as_matrix, as_slices_of, generations, is_column, preparation, source_of
 from .rewriter import Flow
 
 
 def merge_hashes(flow: Flow) -> Flow:
     """Each becomes a slice of all joined, and the rules for joins then leave one hash.
 
-    So do the inputs of the hashes, so that whatever meets a hash again provably has its rows.
+    So do the hashes' inputs. Whatever meets a hash again then provably has its rows, and strings
+    are unpacked once.
     """
-    if not any(_is_of_digits(op) or _is_cross(op) for op in flow.ops):
+    if not any(_is_of_digits(op) or _is_cross(op) or _is_of_strings(op) for op in flow.ops):
         return flow
-    flow = _side_by_side(flow, _inputs_of(_siblings(flow, _is_of_digits)))
+    for is_hash in (_is_of_digits, _is_of_strings):
+        flow = _side_by_side(flow, _inputs_of(_siblings(flow, is_hash)))
     for is_hash in (_is_of_digits, _is_cross):
         flow = _side_by_side(flow, _siblings(flow, is_hash))
     return flow
@@ -29,24 +31,26 @@ def _is_of_digits(op: Op) -> bool:
     return isinstance(op, ops.DecimalBucket) and not op.has_few_values
 
 
+def _is_of_strings(op: Op) -> bool:
+    return isinstance(op, ops.StringHash | ops.FindString | ops.FingerprintWord)
+
+
 def _is_cross(op: Op) -> bool:
     return isinstance(op, ops.CrossBucket)
 
 
-def _is_column(x: Value) -> bool:
-    return bool(x.rank and isinstance(places := dims.product(x.shape[1:]), int) and places)
-
-
 def _siblings(flow: Dataflow, is_hash: Callable[[Op], bool]) -> list[list[Op]]:
     def as_column(op: Op) -> Value | None:
-        if not (is_hash(op) and _is_column(op)):
+        if not (is_hash(op) and is_column(op)):
             return None
         is_plain = all(x.shape == op.shape if x.rank else x.const is not None for x in op.inputs)
         return op if is_plain else None
 
     groups: dict[object, list[Op]] = defaultdict(list)
     for op, _, generation in generations(flow, as_column):
-        groups[generation, op.within(0, INT32_MAX), *(x.dtype for x in op.inputs)].append(op)
+        groups[
+            generation, _is_of_strings(op) or op.within(0, INT32_MAX), *(x.dtype for x in op.inputs)
+        ].append(op)
     return [sorted(group, key=lambda op: preparation(op.inputs[0])) for group in groups.values()]
 
 
@@ -55,9 +59,9 @@ def _inputs_of(siblings: Iterable[Sequence[Op]]) -> list[list[Value]]:
     seen: set[Value] = set()
     for number, hashes in enumerate(siblings):
         for op in hashes:
-            *_, x = steps_behind(op)
-            is_input = isinstance(x, Parameter) and x.is_integer and x.shape[:1] == op.shape[:1]
-            if is_input and _is_column(x) and x not in seen:
+            x = source_of(op)
+            is_input = isinstance(x, Parameter) and not x.is_float and x.shape[:1] == op.shape[:1]
+            if is_input and is_column(x) and x not in seen:
                 seen.add(x)
                 groups[number, x.dtype].append(x)
     return list(groups.values())
@@ -69,9 +73,5 @@ def _side_by_side(flow: Flow, groups: Iterable[Sequence[Value]]) -> Flow:
         for group in groups:
             if len(group) > 1:
                 scope.origin = group[0].op.origin
-                slices |= as_slices_of(ops.join([*map(_as_matrix, group)], 1), group)
+                slices |= as_slices_of(ops.join([*map(as_matrix, group)], 1), group)
     return flow.replace(slices) if slices else flow
-
-
-def _as_matrix(x: Value) -> Value:
-    return x if x.rank == 2 else ops.reshape(x, [-1, ops.dim_value(dims.product(x.shape[1:]))])

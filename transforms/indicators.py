@@ -71,7 +71,8 @@ def indicators_as_lookups(op: ops.MatMul) -> Value | None:
 @rule(ops.ReduceSum, stage="columns")
 def count_by_scattering(op: ops.ReduceSum) -> Value | None:
     """The sum of one-hot rows adds one at each id."""
-    if not _pays_as_lookup(op) or (ids := _counted_ids(op)) is None or ids.shape[1] == 1:
+    ids = _counted_ids(op)
+    if ids is None or ids.shape[1] == 1 or not dims.at_most(_TERMS_PER_LOOKUP, op.shape[1]):
         return None
     return _counts(ops.as_index(ids, op.shape[1]), ops.size(op, 1, I32), 0, op.shape[1], op.dtype)
 

@@ -9,7 +9,8 @@ import numpy as np
 from mo_ext import ops
 from mo_ext.ir import F32, I32, Parameter, Value
 
-from .columns import steps_behind
+from .column_slices import as_columns
+from .columns import source_of
 from .rewriter import rule
 from .siblings import merge_runs
 
@@ -25,16 +26,16 @@ def stacked_inputs_side_by_side(op: ops.Stack) -> Value | None:
 
 @rule(ops.Concat, stage="packable")
 def prepared_inputs_are_siblings(op: ops.Concat) -> Value | None:
-    """Inputs that are normalized and then concatenated can share those steps."""
+    """Inputs or slices that are normalized and then concatenated can share those steps."""
     if type(op) is not ops.Concat or op.axis != 1 or op.rank != 2:
         return None
-    prepared = [x for x in op.parts if isinstance(x, ops.Elementwise) and is_prepared_input(x)]
+    steps = [x for x in op.parts if isinstance(x, ops.Elementwise)]
+    prepared = [x for x in steps if is_prepared_input(x) or as_columns(source_of(x))]
     return ops.Join(op.parts, 1) if len(prepared) > 1 and isinstance(op.shape[1], int) else None
 
 
 def is_prepared_input(value: Value) -> bool:
-    *_, source = steps_behind(value)
-    return isinstance(source, Parameter)
+    return isinstance(source_of(value), Parameter)
 
 
 @rule(ops.Join, stage="packable")

@@ -16,7 +16,11 @@ _MOST_SOURCES = 4
 def size_at_its_source(op: ops.Size) -> Value | None:
     """A size is read where it first appeared, so that no tensor is computed for its shape alone."""
     dim = op.x.shape[op.axis]
-    return ops.dim_value(dim) if _is_cheap(dim) else None
+    if _is_cheap(dim):
+        return ops.dim_value(dim)
+    if isinstance(op.x, ops.Elementwise | ops.Gather) and op.x.rank == 1:
+        return next((op.replace(x=x) for x in op.x.inputs if x.shape == op.x.shape), None)
+    return None
 
 
 def _is_cheap(dim: Dim) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import BOOL, Value
+from mo_ext.ir import BOOL, Array, Value
 
 from .rewriter import rule
 from .simplify import uniform
@@ -26,6 +26,23 @@ def merge_runs(
         alike = list(run)
         parts += [merge(alike)] if kind and len(alike) > 1 else alike
     return ops.join(parts, op.axis) if len(parts) < len(op.parts) else None
+
+
+def spreader(parts: Sequence[Value], joined: Value) -> Callable[[Array], Value]:
+    """What puts one number for each part at each of that part's elements in `joined`."""
+
+    def spread(numbers: Array) -> Value:
+        if (numbers == numbers[0]).all():
+            return ops.const(numbers[0])
+        if joined.rank == 2:
+            return ops.const(np.repeat(numbers, [*map(width_of, parts)]))
+        return ops.gather(ops.const(numbers), ops.part_numbers(parts, joined))
+
+    return spread
+
+
+def can_spread(op: ops.Join) -> bool:
+    return op.rank == 1 or has_fixed_columns(op)
 
 
 def width_of(matrix: Value) -> int:
@@ -75,6 +92,8 @@ def _role(x: Value, part: Value, axis: int) -> object:
     """How an input of an element-wise op is joined with its counterparts, if it can be."""
     if axis == 1 and x.const is not None and x.rank < 2:
         return "constant"
+    if part.rank == 1 and x.const is not None and not x.rank and x.is_integer:
+        return "constant"
     if not x.rank:
         return x
     # The vectors of a sparse tensor are checked to be equally long, and so are their masks.
@@ -97,8 +116,26 @@ def _joined_operand(port: Sequence[Value], steps: Sequence[Value], axis: int) ->
         return ops.join(list(port), axis)
     if not port[0].rank and len(set(port)) == 1:
         return port[0]
+    if not axis:
+        varying = [max(step.op.inputs, key=lambda x: x.rank) for step in steps]
+        numbers = np.array([x.constant("an operand") for x in port])
+        return spreader(varying, ops.join(varying, 0))(numbers)
     rows = [np.broadcast_to(x.constant("an operand"), width_of(y)) for x, y in zip(port, steps)]
     return ops.const(np.concatenate(rows))
+
+
+@rule(ops.Stack, stage="packable")
+def common_step_after_stacking(op: ops.Stack) -> Value | None:
+    """stack(f(a), f(b)) is f(stack(a, b)), for many scalars and an element-wise f."""
+    first = op.parts[0]
+    if len(op.parts) < _MANY or first.rank or not isinstance(first, ops.Elementwise):
+        return None
+    kinds = [(type(x), x.op.attributes, [y.dtype for y in x.op.inputs]) for x in op.parts]
+    if len(set(op.parts)) < _MANY or any(kind != kinds[0] for kind in kinds):
+        return None
+    ports = zip(*(part.op.inputs for part in op.parts))
+    inputs = (port[0] if len(set(port)) == 1 else ops.stack(port) for port in ports)
+    return first.map_inputs(lambda _: next(inputs))
 
 
 @rule(ops.Stack, ops.Concat)

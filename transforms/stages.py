@@ -25,6 +25,7 @@ from .layout import sink_transposes
 from .loop_runtime import hold_outputs
 from .recurrent import fuse_cells
 from .rewriter import Flow, Rule, rewrite
+from .sibling_checks import merge_checks
 from .strings import if_any_strings
 from .wide import narrow_integers
 
@@ -95,6 +96,7 @@ STAGES = [
     Stage("bags", rules=("simplify", "bags")),
     Stage("hashes", merge_hashes),
     Stage("indicators", merge_indicators),
+    Stage("assertions", merge_checks),
     Stage("columns", merge_columns, ("simplify", "columns")),
     Stage("order", order_columns),
     Stage("packable", rules=("simplify", "columns", "packable")),

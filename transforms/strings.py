@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mo_ext import ops
-from mo_ext.ir import I32, STRING, Const, Op, Result, Value, dims
+from mo_ext.ir import I32, STRING, Const, Op, Parameter, Result, Value, dims
 
 from .rewriter import Flow, rule
 
@@ -44,6 +44,8 @@ def move_spans(op: Op) -> Value | None:
     """Moving strings is moving their begins and their ends, within one pool."""
     if not op.moves or op.outputs[0].dtype != STRING:
         return None
+    if isinstance(op, ops.Join) and all(isinstance(x, Parameter) for x in op.parts):
+        return ops.Pack(*_spans(ops.ConcatStrings(op.parts, op.axis)))
     # The last input comes first, as the runtime's Pad rounds a filler with a large offset.
     moved = {strings: _spans(strings) for strings in reversed(op.moved_inputs)}
     offsets: dict[Value, Value] = {}

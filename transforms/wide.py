@@ -37,11 +37,18 @@ _TOO_WIDE = "an integer does not fit in 32 bits, which is all that OpenVINO has 
 def narrow_integers(flow: Flow) -> Flow:
     if not any(map(_is_affected, flow.ops)):
         return flow
-    flow = flow.rebuild(_Narrower().change)
+    flow = _narrowed(flow)
     # Unsigned division is written in terms of the signed one.
     if any(isinstance(op, ops.WordMarker) for op in flow.ops):
-        flow = flow.rebuild(_Narrower().change)
+        flow = _narrowed(flow)
     return flow
+
+
+def _narrowed(flow: Flow) -> Flow:
+    flow = flow.rebuild(_Narrower().change)
+    # The first failure is reported, and a saturated number can make other checks fail.
+    checks = sorted(flow.checks, key=lambda check: not check.messages[0].endswith(_TOO_WIDE))
+    return type(flow)(flow.parameters, flow.results, checks)
 
 
 def _is_affected(op: Op) -> bool:

@@ -11,6 +11,8 @@ from mo_ext import ops
 from mo_ext.ir import F32, I32, INT32_MAX, INT32_MIN, MOST_ITEMS, TYPE_BOUNDS, Op, Parameter, Value
 from mo_ext.ops import Words
 
+from .lookups import without_casts
+
 WordsOf = Callable[[Value], Words]
 
 _OPERATORS: dict[type[Op], Callable[..., Words]] = {
@@ -112,6 +114,10 @@ def _modulo(a: Words, divisor: Value, b: Words, signed: bool) -> Words:
         if divisor.rank or int(moduli).bit_count() == 1:
             return Words.of(remainder(a.low, a.high))
         return Words.of(ops.on_vectors(remainder, a.low, a.high))
+    match without_casts(divisor):
+        case ops.Gather(table, at) if table.const is not None and table.rank == 1:
+            if table.within(1, INT32_MAX) and at.dtype == I32:
+                return Words.of(a.remainder(table.const, signed=signed, at=at))
     if (known := _scalar(divisor)) and known > 0 and known.bit_count() == 1:
         return a & (known - 1)
     return a - _divide(a, divisor, b, signed) * b

@@ -116,6 +116,11 @@ def dense_bincount(
     if bins.rank > 2:
         raise OpError("the input can have two axes at most")
     check_bins(bins)
+    is_indicator = bins.rank == 2 and weights.is_float and weights.size == 0
+    if is_indicator and isinstance(bins.shape[1], int) and not size.rank and size.const is not None:
+        hot = ops.OneHot(bins, size, ops.like(1, weights), ops.like(0, weights), 2)
+        counts = ops.reduce_sum(hot, 1)
+        return ops.minimum(counts, 1) if binary_output else counts
     batch = batch_of_matrix(bins) if bins.rank == 2 else None
     return _histogram(bins, size, weights, binary_output, batch)
 

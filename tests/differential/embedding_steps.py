@@ -1,9 +1,10 @@
 """Steps that add embedding columns: as TensorFlow spells them, and nearly so."""
 
+import numpy as np
 import tensorflow as tf
 
 from .dense_steps import dense_layer
-from .sketch import EDGES, VOCABULARY, fitting, quarters
+from .sketch import BAD_ROWS, EDGES, VOCABULARY, fitting, quarters
 from .sparse_steps import sparse_input, sparse_of
 
 COMBINERS = ("sum", "mean", "sqrtn")
@@ -37,6 +38,9 @@ def sparse_ids(s, is_weighted, is_listed):
     """Sparse ids and their weights."""
     if is_listed:
         ids = s.ids("entries", dtype=tf.int64, padding=s.either(0, 0.2))
+        if s.chance(0.2):
+            digits = tf.as_string(s.integers("entries", dtype=tf.int64))
+            ids = tf.strings.to_hash_bucket_fast(digits, s.either(7, VOCABULARY))
         if s.chance(0.2):
             ids = tf.minimum(ids, s.ids(s.either("one", "entries"), dtype=tf.int64))
         ids = sparse_input(s, ids, is_sorted=s.chance(0.7))
@@ -105,7 +109,31 @@ def dense_lookup(s, table, is_weighted):
     return s.usually(s.either(tf.reduce_sum, tf.reduce_mean), tf.reduce_max)(rows, 1)
 
 
+def ragged_lookup(s, table, is_weighted):
+    def splits(random, shape, sizes):
+        return np.sort(random.integers(0, sizes["entries"] + 1, shape))
+
+    ids, inner = s.ids("entries"), s.input(tf.int64, ["batch"], splits, BAD_ROWS)
+    edges = tf.concat([[0], inner, tf.shape(ids, tf.int64)], 0)
+    rows = s.tap(tf.gather(table, ids))
+    if is_weighted:
+        rows *= s.floats("entries")[:, None]
+    ragged = tf.RaggedTensor.from_row_splits(rows, edges, validate=False)
+    return s.usually(s.either(tf.reduce_sum, tf.reduce_mean), tf.reduce_max)(ragged, 1)
+
+
 def indicator(s, depth):
+    if s.chance(0.3):
+        ids = s.ids("batch", s.either(1, 3))
+        is_inside = (tf.reduce_max(ids) < s.usually(VOCABULARY, 9)) & (tf.reduce_min(ids) >= 0)
+        with tf.control_dependencies([tf.Assert(is_inside, [ids])] * s.chance(0.7)):
+            ids = tf.identity(ids)
+        return tf.raw_ops.DenseBincount(
+            input=ids,
+            size=tf.cast(depth, ids.dtype),
+            weights=tf.zeros(0),
+            binary_output=s.chance(0.5),
+        )
     hot = tf.one_hot(padded_ids(s, s.either(1, 3)), depth, s.usually(1.0, 2.0), s.usually(0.0, 0.5))
     return tf.reduce_sum(hot, 1)
 
@@ -240,6 +268,16 @@ def vocabulary(s):
             s.add(tf.searchsorted(known, tf.reshape(keys, [1, -1]), side))
 
 
+def ragged_columns(s):
+    is_weighted, width = s.chance(0.25), s.either(1, 2)
+    tables = [s.table(s.usually(width, 3)) for _ in range(s.either(1, 2, 4))]
+    s.outputs.append(tf.concat([ragged_lookup(s, x, is_weighted) for x in tables], 1))
+
+
+def indicators(s):
+    s.add(tf.concat([indicator(s, s.either(4, 40)) for _ in range(s.either(4, 6))], 1), "batch")
+
+
 def crossed_columns(s):
     """Columns and their crosses, under one sum or side by side."""
     widths = [s.either(1, 2) for _ in range(3)]
@@ -258,5 +296,5 @@ def column(s):
 
 STEPS = [
     *[column, columns] * 3, column, fields, weighted_columns, numeric_columns, vocabulary,
-    sharded_lookup, crossed_fields, crossed_fields, crossed_columns,
+    sharded_lookup, crossed_fields, crossed_fields, crossed_columns, ragged_columns, indicators,
 ]  # fmt: skip

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from mo_ext import load
+from mo_ext import InferenceError, load
 from mo_ext.testing import assert_converts, convert_function
 
 IDS = tf.TensorSpec([None], tf.int64)
@@ -373,3 +373,10 @@ def test_a_transposed_view_of_images_with_a_varying_second_axis(shape):
     model = convert_function(moved, x=tf.TensorSpec([None, 3, 1, 2]))
 
     model.assert_matches_tensorflow(x=np.arange(24).reshape(4, 3, 1, 2))
+
+
+def test_a_number_past_the_limit_is_named_before_its_consequences():
+    model = convert_function(lambda x: 7 // tf.cumsum(x), x=IDS)
+
+    with pytest.raises(InferenceError, match="does not fit in 32 bits"):
+        model.run(x=[2**40, -(2**31) + 1])
