@@ -62,7 +62,8 @@ class EmbeddingBag(Op):
         return stored_shape(self.table)[1]
 
     def lower(self) -> Value:
-        from .bag_pooling import MergedTable, pool_bags  # it builds on this class
+        from .bag_columns import MergedTable  # these build on this class
+        from .bag_pooling import pool_bags
 
         return pool_bags([self], MergedTable([self.table]))
 
