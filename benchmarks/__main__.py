@@ -14,8 +14,15 @@ from .conversion import time_converters
 
 GROUPS = {
     "recommenders": ["wide_deep", "dlrm", "many_columns", "big_table"],
-    "held-out recommenders": ["hashed_crosses", "video_ranking"],
-    "further recommenders": ["deep_cross", "two_towers", "deep_fm", "multi_task"],
+    "held-out recommenders": ["product_network", "job_matching"],
+    "further recommenders": [
+        "deep_cross",
+        "two_towers",
+        "deep_fm",
+        "multi_task",
+        "hashed_crosses",
+        "video_ranking",
+    ],
     "dense models": ["ResNet50", "MobileNetV2", "EfficientNetB0", "transformer", "bilstm", "unet"],
 }
 CONVERSION_ONLY = ["columns_30"]

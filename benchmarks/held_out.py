@@ -2,54 +2,67 @@
 
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from .recommenders import Inputs, columns, mlp, v1
 
 
-def hashed_crosses(inputs: Inputs) -> Any:
-    """72 hashed 64-bit keys, 24 vocabularies and 16 crosses, in a linear part and an MLP."""
-    features, hashed, listed = {}, [], []
-    for k in range(72):
-        key = f"key_{k:02}"
-        features[key] = inputs.padded(key, 10**12, (1, 1, 1, 3, 6, 9)[k % 6])
-        buckets = (4_001, 30_000, 65_536)[k % 3]
-        hashed.append(columns.categorical_column_with_hash_bucket(key, buckets, tf.int64))
-    for k in range(24):
-        key = f"code_{k:02}"
-        features[key] = inputs.padded(key, 400, 1 + k % 2)
-        known = list(range(k, 400, 2 + k % 3))
-        listed.append(
-            columns.categorical_column_with_vocabulary_list(key, known, num_oov_buckets=3)
-        )
-    crosses = [columns.crossed_column([listed[k], listed[k + 5]], 20_000) for k in range(16)]
-    deep = [columns.embedding_column(x, 14, "sqrtn") for x in hashed]
-    deep += [columns.embedding_column(x, 6) for x in listed]
-    wide = columns.linear_model(features, hashed + listed + crosses)
-    return wide + mlp(columns.input_layer(features, deep), (160, 48, 1), "dnn")
-
-
-def video_ranking(inputs: Inputs) -> Any:
-    """Long histories over shared tables, 90 small columns and a gated residual network."""
-    features, inner, watched = {}, [], []
-    for k, places in enumerate((1, 1, 25, 40, 60, 80)):
-        key = f"videos_{k}"
-        features[key] = inputs.padded(key, 300_000, places)
-        watched.append(columns.categorical_column_with_identity(key, 300_000))
-    inner += columns.shared_embedding_columns(watched, 28)
-    for k in range(90):
-        key, vocabulary = f"context_{k:02}", (7, 900, 12_000)[k // 6 % 3]
-        if k % 6 < 2:
+def product_network(inputs: Inputs) -> Any:
+    """150 ragged, padded and bucketized fields, some in shards, and products of their groups."""
+    features, inner, pooled = {}, [], []
+    for k in range(150):
+        key, vocabulary, places = f"field_{k:03}", (200, 6_000, 45_000)[k % 3], (1, 2, 5, 11)[k % 4]
+        if k % 5 == 0:
+            table = v1.get_variable(f"embedding_{k}", [vocabulary, 8])
+            pooled.append(
+                tf.reduce_sum(tf.gather(table, inputs.ragged(key, vocabulary, places)), 1)
+            )
+        elif k % 5 == 1:
             features[key] = inputs.numeric(key)
-            inner.append(columns.numeric_column(key, normalizer_fn=lambda x, k=k: x * 0.5 - k / 90))
-            continue
-        features[key] = (inputs.sparse if k % 6 == 2 else inputs.padded)(key, vocabulary, k % 6)
-        column = columns.categorical_column_with_identity(key, vocabulary)
-        is_small = vocabulary < 10 and k % 6 != 2
-        inner.append(
-            columns.indicator_column(column) if is_small else columns.embedding_column(column, 18)
+            edges = np.linspace(-2, 2, 4 + k % 23).tolist()
+            inner.append(columns.bucketized_column(columns.numeric_column(key), edges))
+        else:
+            features[key] = inputs.padded(key, vocabulary, places)
+            inner.append(columns.categorical_column_with_identity(key, vocabulary))
+    with v1.variable_scope("sharded", partitioner=v1.fixed_size_partitioner(3)):
+        sharded = columns.input_layer(
+            features, [columns.embedding_column(x, 8) for x in inner[::6]]
         )
+    plain = [columns.embedding_column(x, 8, "sum") for k, x in enumerate(inner) if k % 6]
+    x = tf.concat([sharded, columns.input_layer(features, plain), *pooled], 1)
+    groups = tf.reduce_sum(tf.reshape(x, [-1, 10, 15, 8]), 2)
+    products = tf.reshape(tf.matmul(groups, groups, transpose_b=True), [-1, 100])
+    return mlp(tf.concat([x, 0.05 * products], 1), (144, 72, 1), "dnn")
+
+
+def job_matching(inputs: Inputs) -> Any:
+    """140 columns with vocabularies, weights or hashes, a layer norm, and a linear part."""
+    features, categorical, inner = {}, [], []
+    for k in range(140):
+        key, places = f"f{k:03}", (1, 1, 2, 6, 14)[k % 5]
+        match k % 7:
+            case 0:
+                features[key] = inputs.numeric(key, 1)
+                inner.append(columns.numeric_column(key, normalizer_fn=tf.tanh))
+                continue
+            case 1 | 2:
+                features[key] = inputs.padded(key, 3_000, places)
+                column = columns.categorical_column_with_vocabulary_list(key, range(k, 3_000, 2))
+            case 3:
+                features[key] = inputs.padded(key, 10**8, min(places, 2))
+                column = columns.categorical_column_with_hash_bucket(key, 20_000, tf.int64)
+            case 4:
+                features[key], features[f"{key}_weights"] = inputs.weighted(key, 9_000, places)
+                ids = columns.categorical_column_with_identity(key, 9_000)
+                column = columns.weighted_categorical_column(ids, f"{key}_weights")
+            case _:
+                features[key] = (inputs.sparse, inputs.padded)[k % 7 - 5](key, 40_000, places)
+                column = columns.categorical_column_with_identity(key, 40_000)
+        categorical.append(column)
+        inner.append(columns.embedding_column(column, 11))
     x = columns.input_layer(features, inner)
-    gate = tf.sigmoid(x @ v1.get_variable("kernel_gate", [x.shape[1], 96]))
-    hidden = mlp(x, (96,), "value") * gate
-    return mlp(hidden + mlp(hidden, (96, 96), "residual"), (1,), "top")
+    mean, variance = tf.nn.moments(x, 1, keepdims=True)
+    gain, shift = (v1.get_variable(name, x.shape[1:]) for name in ("gain", "shift"))
+    x = tf.nn.batch_normalization(x, mean, variance, shift, 1 + gain, 1e-5)
+    return columns.linear_model(features, categorical) + mlp(x, (112, 56, 1), "dnn")

@@ -60,6 +60,15 @@ class Inputs:
         ids = self._placeholder(name, tf.int64, None, width)
         return ids, self._placeholder(f"{name}_weights", tf.float32, None, width)
 
+    def ragged(self, name: str, vocabulary: int, width: int) -> Any:
+        def sample(batch: int) -> list[Any]:
+            ids = self._ids(batch, vocabulary, width)
+            return [ids[ids >= 0], np.append(0, (ids >= 0).sum(1).cumsum())]
+
+        self.samplers.append(sample)
+        parts = (self._placeholder(f"{name}_{x}", tf.int64, None) for x in ("values", "splits"))
+        return tf.RaggedTensor.from_row_splits(*parts, validate=False)
+
     def sparse(self, name: str, vocabulary: int, width: int) -> Any:
         def sample(batch: int) -> list[Any]:
             ids = self._ids(batch, vocabulary, width)

@@ -85,7 +85,7 @@ def draw_chart(results: Results, names: list[str], path: Path) -> None:
     from matplotlib.figure import Figure
 
     names = [name for name in names if "latency" in results.get(name, {})]
-    figure = Figure((12, 3.4), layout="constrained")
+    figure = Figure((15, 3.6), layout="constrained")
     axes = figure.subplots()
     for offset, batch in enumerate((1, 128, 2048)):
         ratios = [speedup(results[name]["latency"][f"batch_{batch}"]) for name in names]
