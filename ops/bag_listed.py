@@ -124,15 +124,17 @@ class ListedColumns(_EndToEnd):
         """
         count, width, table = len(self.bags), self.bags[0].width, self.table.value
         runs = self._bag_numbers * self.batch + self.rows
+        # These differ only in a request that raises, but until then nothing may read too far.
+        run_count, id_count = size(runs, 0, I32), size(self.slots, 0, I32)
         # The runtime gathers from a vector several times as fast as it slices one.
-        before = gather(runs, maximum(arange(size(self.ids), I32) - 1, 0))
+        before = gather(runs, maximum(arange(run_count, I32) - 1, 0))
         is_unsorted = cast(reduce_any(runs < before), I32)
         starts = Bucketize(arange(self.batch * count, I32), runs, counts_equal=False)
         in_order = concat([self.slots * (1 - is_unsorted), const([0], I32)])
-        scattered = arange(cast(size(self.ids), I32) * is_unsorted, I32)
+        in_bags = BagSum(table, in_order, minimum(starts, id_count))
+        scattered = arange(minimum(run_count, id_count) * is_unsorted, I32)
         places, rows = gather(runs, scattered), gather(table, gather(self.slots, scattered))
-        sums = ScatterND(BagSum(table, in_order, starts), expand_dims(places, 1), rows, "sum")
-        return self._by_row(sums, width)
+        return self._by_row(ScatterND(in_bags, expand_dims(places, 1), rows, "sum"), width)
 
     def totals(self, x: Value) -> Value:
         zeros = full([self.batch * len(self.bags)], 0, x.dtype)
@@ -174,7 +176,7 @@ class RaggedColumns(_EndToEnd):
         edges = splits_of(maximum(ends - begins, 0))
         bag_ends = gather(edges, (arange(len(bags), I32) + 1) * self.batch)
         differ = not_equal(bag_ends, CumSum(cast(self.lengths, I32))) | reduce_any(edges < 0)
-        self._report_lengths(differ & (CumSum(cast(differ, I32)) < 2))
+        self._report_lengths(differ & (CumSum(cast(differ, I32)) < 2))  # the first shifts the rest
         is_sound = 1 - cast(reduce_any(differ), I32)
         self._starts = gather(edges, arange(size(firsts), I32)) * is_sound
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from mo_ext import InferenceError
 from mo_ext.testing import convert_function
 
 RNG = np.random.default_rng(0)
@@ -288,3 +289,21 @@ def test_sorted_and_unsorted_requests_alternate():
         rows, ids = RNG.integers(0, 50, count), RNG.integers(-1, 7, count)
         for order in (np.sort(rows), rows, np.sort(rows)[::-1]):
             model.assert_matches_tensorflow(**sparse(order, ids, 52) | {"shape": [52, count]})
+
+
+@pytest.mark.parametrize("tables", [[TABLE], [TABLE, OTHER]], ids=["one", "two"])
+def test_more_or_fewer_rows_than_ids_raise(tables):
+    def lookups(indices, ids, weights, shape):
+        ids = tf.SparseTensor(indices, ids, shape)
+        return tf.concat(
+            [tf.nn.safe_embedding_lookup_sparse(x, ids, None, "sum") for x in tables], 1
+        )
+
+    model = convert_function(lookups, **SPARSE)
+
+    for rows, ids in [(1, 0), (0, 1), (60, 1), (1, 60), (5000, 1), (3, 60), (0, 60)]:
+        for order in (np.arange(rows), np.arange(rows)[::-1]):
+            request = sparse(order, [], 5000) | {"ids": np.ones(ids)}
+            with pytest.raises(InferenceError):
+                model.run(**request)
+        model.assert_matches_tensorflow(**REQUESTS[0] | {"ids": [1, 6, 3, 3, 0]})

@@ -52,7 +52,8 @@ def affine_after(flow: Dataflow, layer: Op, axis: int, may_scale: bool) -> tuple
         longer = affine.then(step[1])
         if longer is None or (longer.scales and not may_scale):
             break
-        chain, affine = [*chain, users[0]], longer
+        chain.append(users[0])
+        affine = longer
     return chain, affine
 
 

@@ -44,6 +44,10 @@ class _Layer(NamedTuple):
         return weights * after.scale.astype(weights.dtype) if after.scales else weights, bias
 
     @property
+    def folds_anything(self) -> bool:
+        return self.after.scales or self.before.scales or bool(self.before.shift.any())
+
+    @property
     def is_narrow(self) -> bool:
         inputs, units = self.weights.shape
         return self.source.rank == 2 and 0 < units * _LEAST_NARROWING <= inputs
@@ -56,14 +60,8 @@ def fold_into_weights(flow: Flow) -> Flow:
     replacements: dict[Value, Value] = {}
     with Scope() as scope:
         for group in groups.values():
-            first = group[0]
-            if (
-                len(group) > 1
-                or first.after.scales
-                or first.before.scales
-                or first.before.shift.any()
-            ):
-                scope.origin = first.last.origin
+            if len(group) > 1 or group[0].folds_anything:
+                scope.origin = group[0].last.origin
                 replacements |= _as_one_layer(group)
     return flow.replace(replacements) if replacements else flow
 

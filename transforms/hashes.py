@@ -48,9 +48,8 @@ def _siblings(flow: Dataflow, is_hash: Callable[[Op], bool]) -> list[list[Op]]:
 
     groups: dict[object, list[Op]] = defaultdict(list)
     for op, _, generation in generations(flow, as_column):
-        groups[
-            generation, _is_of_strings(op) or op.within(0, INT32_MAX), *(x.dtype for x in op.inputs)
-        ].append(op)
+        has_narrow_modulus = _is_of_strings(op) or op.within(0, INT32_MAX)
+        groups[generation, has_narrow_modulus, *(x.dtype for x in op.inputs)].append(op)
     return [sorted(group, key=lambda op: preparation(op.inputs[0])) for group in groups.values()]
 
 
