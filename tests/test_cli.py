@@ -16,6 +16,7 @@ import tensorflow as tf
 import mo_ext
 from mo_ext import cli, ops, pipeline, progress
 from mo_ext.options import FLAGS
+from mo_ext.registry import built_in
 
 v1 = tf.compat.v1
 ROOT = Path(__file__).parent.parent
@@ -92,6 +93,17 @@ def test_the_summary_of_many_inputs_is_short(capsys):
     assert "and 289 more" in text and text.count("\n") < 20
 
 
+def test_the_summary_counts_bags_inside_branches(capsys):
+    with tf.Graph().as_default() as graph:
+        ids = v1.placeholder(tf.int32, [None, 2], "ids")
+        sides = (lambda k=k: tf.reduce_sum(tf.gather(TABLE + k, ids), 1) for k in range(2))
+        tf.identity(tf.cond(v1.placeholder(tf.bool, [], "first"), *sides), "y")
+    Path("net.pb").write_bytes(graph.as_graph_def().SerializeToString())
+
+    assert cli.run(["net.pb"]) == 0
+    assert "2 sparse lookups into embedding bags" in capsys.readouterr().out
+
+
 def test_names_cannot_steer_the_terminal(capsys):
     Path("odd.pb").write_bytes(Path("net.pb").read_bytes().replace(b"gain", b"\x1b[2J"))
     assert cli.run(["odd.pb"]) == 0
@@ -141,6 +153,23 @@ def test_rules_can_be_disabled_from_the_environment(monkeypatch, capsys):
     assert cli.run([EXAMPLE, "--verbose"]) == 0
     error = capsys.readouterr().err
     assert " skip_unique" not in error and "old.Pass" in error
+
+
+def test_every_optimization_can_be_disabled():
+    records = mo_ext.convert(EXAMPLE).records.values()
+    used = {built_in().rules[name] for record in records for name in record.applied}
+    stages = {rule.stage for rule in used} - {"lower", "finish"}
+    assert stages >= {"simplify", "fuse", "columns"}
+    for stage in sorted(stages):
+        names = [rule.name for rule in used if rule.stage == stage]
+        model = mo_ext.convert(EXAMPLE, disable=names, verify=True)
+        assert not any(record.applied[name] for record in model.records.values() for name in names)
+
+
+@pytest.mark.parametrize("name", ["lower", "add_strings"])
+def test_a_rule_that_the_ir_needs_cannot_be_disabled(name):
+    with pytest.raises(mo_ext.ConversionError, match="the IR needs it"):
+        mo_ext.convert(EXAMPLE, disable=name)
 
 
 def test_progress_on_separate_lines(capsys):

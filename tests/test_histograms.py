@@ -36,6 +36,24 @@ def test_bucketize_of_floats_is_one_op():
     assert model.op_counts == {"Bucketize": 1}
 
 
+@pytest.mark.parametrize(
+    ("low", "high", "bins"), [(0, 1, 10), (0, 1, 1), (-1, 1, 20), (0.1, 0.7, 6), (3, 10, 35)]
+)
+def test_histogram_of_values_on_the_edges(low, high, bins):
+    edges = np.linspace(low, high, bins + 1).astype(np.float32)
+    x = np.concatenate(
+        [edges, np.nextafter(edges, np.float32(-np.inf)), np.float32([-np.inf, np.inf])]
+    )
+    assert_converts(lambda x: tf.histogram_fixed_width(x, np.float32([low, high]), bins), x=x)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64, np.float64])
+@pytest.mark.parametrize(("high", "bins"), [(10, 30), (9, 21), (49, 147), (70, 100)])
+def test_histogram_of_whole_numbers(dtype, high, bins):
+    x = np.arange(-2, high + 3).astype(dtype)
+    assert_converts(lambda x: tf.histogram_fixed_width(x, dtype([0, high]), bins), x=x)
+
+
 def bincounts(bins, size, weights, binary=False):
     flat, flat_weights = tf.reshape(bins, [-1]), tf.reshape(weights, [-1])
     shape = tf.shape(bins, tf.int64)

@@ -162,16 +162,6 @@ def test_repeats_become_row_ids(rows):
     model.assert_matches_tensorflow(splits=[0] * 5, x=VALUES[:4], counts=[0] * 4)
 
 
-def test_a_range_that_runs_the_wrong_way_allocates_nothing():
-    scalar = tf.TensorSpec([], tf.int32)
-    model = convert_function(
-        lambda to, by: (tf.range(to), tf.range(0, to, by)), to=scalar, by=scalar
-    )
-    model.assert_raises_like_tensorflow("does not lead", to=-(2**31) + 1, by=1)
-    model.assert_raises_like_tensorflow(to=3, by=-1)
-    model.assert_matches_tensorflow(to=5, by=2)
-
-
 def test_the_first_split_matters_only_to_a_result_with_elements():
     def to_tensor(splits):
         return tf.RaggedTensor.from_row_splits([1, 2, 3], splits, validate=False).to_tensor()

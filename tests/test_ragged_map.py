@@ -73,6 +73,19 @@ def test_round_trip(is_batched):
     )
 
 
+def test_shape_n_of_encoded_ragged_tensors():
+    def shapes(values, splits):
+        rows, whole = (
+            tf.raw_ops.RaggedTensorToVariant(
+                rt_nested_splits=[splits], rt_dense_values=values, batched_input=is_batch
+            )
+            for is_batch in (True, False)
+        )
+        return tf.shape_n([rows, whole])
+
+    assert_converts(shapes, values=[1.0, 2.0, 3.0], splits=np.int64([0, 1, 3]))
+
+
 def test_splits_beyond_the_values_raise():
     model = convert_function(round_trip, **SPECS)
     model.assert_raises_like_tensorflow("RaggedTensorToVariant", values=VALUES, splits=[0, 2, 9])

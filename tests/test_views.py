@@ -107,16 +107,6 @@ def test_the_page_shows_a_models_text_as_text(output, page):
     assert not page.locator("script, img, link, b").count() and len(requests) == 1
 
 
-def test_the_summary_counts_bags_inside_branches(output):
-    with tf.Graph().as_default() as graph:
-        ids = v1.placeholder(tf.int32, [None, 2], "ids")
-        sides = (lambda k=k: tf.reduce_sum(tf.gather(TABLE + k, ids), 1) for k in range(2))
-        tf.identity(tf.cond(v1.placeholder(tf.bool, [], "first"), *sides), "y")
-    Path("net.pb").write_bytes(graph.as_graph_def().SerializeToString())
-
-    assert "2 sparse lookups into embedding bags" in output("net.pb")
-
-
 def test_the_page_stays_readable_for_many_columns(output, page):
     with tf.Graph().as_default() as graph:
         ids = v1.placeholder(tf.int32, [None, 2], "ids")

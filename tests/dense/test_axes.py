@@ -168,6 +168,16 @@ def test_bad_parameters_raise_and_leave_the_model_usable(node):
     model.assert_matches_tensorflow(x=CUBE, v=GOOD.get(node, [2, 0, 1]))
 
 
+def test_a_range_that_runs_the_wrong_way_allocates_nothing():
+    scalar = tf.TensorSpec([], tf.int32)
+    model = convert_function(
+        lambda to, by: (tf.range(to), tf.range(0, to, by)), to=scalar, by=scalar
+    )
+    model.assert_raises_like_tensorflow("does not lead", to=-(2**31) + 1, by=1)
+    model.assert_raises_like_tensorflow(to=3, by=-1)
+    model.assert_matches_tensorflow(to=5, by=2)
+
+
 def test_rearranging_nothing():
     def moved(x):
         padded = tf.pad(x, [[1, 0], [0, 1], [0, 0]], constant_values=2)
@@ -206,19 +216,3 @@ def test_unravelling_an_index_out_of_range_raises(index):
         lambda indices: tf.unravel_index(indices, [2, 3]), indices=tf.TensorSpec([None], tf.int32)
     )
     model.assert_raises_like_tensorflow("UnravelIndex", indices=[3, index])
-
-
-@pytest.mark.parametrize(
-    ("low", "high", "bins"), [(0, 1, 10), (0, 1, 1), (-1, 1, 20), (0.1, 0.7, 6), (3, 10, 35)]
-)
-def test_histogram_of_values_on_the_edges(low, high, bins):
-    edges = np.linspace(low, high, bins + 1).astype(np.float32)
-    x = np.concatenate([edges, np.nextafter(edges, np.float32(-INF)), np.float32([-INF, INF])])
-    assert_converts(lambda x: tf.histogram_fixed_width(x, np.float32([low, high]), bins), x=x)
-
-
-@pytest.mark.parametrize("dtype", [np.int32, np.int64, np.float64])
-@pytest.mark.parametrize(("high", "bins"), [(10, 30), (9, 21), (49, 147), (70, 100)])
-def test_histogram_of_whole_numbers(dtype, high, bins):
-    x = np.arange(-2, high + 3).astype(dtype)
-    assert_converts(lambda x: tf.histogram_fixed_width(x, dtype([0, high]), bins), x=x)

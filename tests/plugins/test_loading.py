@@ -11,7 +11,6 @@ import pytest
 
 import mo_ext
 from mo_ext import cli
-from mo_ext.registry import built_in
 
 ROOT = Path(__file__).parents[2]
 NAMES = "from mo_ext import Fact, Op, Value, extractor, ops, rule\n"
@@ -213,21 +212,3 @@ def test_a_folder_for_model_optimizer_points_to_the_guide(path, text):
     with pytest.raises(mo_ext.ConversionError, match=r"docs/porting\.md"):
         convert("old")
     assert (ROOT / "docs/porting.md").exists()
-
-
-def test_every_optimization_can_be_disabled():
-    example = ROOT / "examples/wide_deep.pb"
-    records = mo_ext.convert(example).records.values()
-    used = {built_in().rules[name] for record in records for name in record.applied}
-    stages = {rule.stage for rule in used} - {"lower", "finish"}
-    assert stages >= {"simplify", "fuse", "columns"}
-    for stage in sorted(stages):
-        names = [rule.name for rule in used if rule.stage == stage]
-        model = mo_ext.convert(example, disable=names, verify=True)
-        assert not any(record.applied[name] for record in model.records.values() for name in names)
-
-
-@pytest.mark.parametrize("name", ["lower", "add_strings"])
-def test_a_rule_that_the_ir_needs_cannot_be_disabled(name):
-    with pytest.raises(mo_ext.ConversionError, match="the IR needs it"):
-        mo_ext.convert(ROOT / "examples/wide_deep.pb", disable=name)
