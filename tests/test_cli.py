@@ -12,6 +12,7 @@ import networkx as nx
 import numpy as np
 import pytest
 import tensorflow as tf
+from support import EXAMPLE
 
 import mo_ext
 from mo_ext import cli, ops, pipeline, progress
@@ -20,7 +21,6 @@ from mo_ext.registry import built_in
 
 v1 = tf.compat.v1
 ROOT = Path(__file__).parent.parent
-EXAMPLE = str(ROOT / "examples" / "wide_deep.pb")
 TABLE = np.arange(12, dtype=np.float32).reshape(4, 3)
 
 
@@ -33,10 +33,8 @@ def lookup_graph():
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def folder(in_tmp_path):
     Path("net.pb").write_bytes(lookup_graph().SerializeToString())
-    return tmp_path
 
 
 def command(*arguments, **keywords):

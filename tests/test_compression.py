@@ -2,11 +2,11 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
+from support import EXAMPLE
 
 from mo_ext import cli, ops
 from mo_ext.testing import convert_function
@@ -15,7 +15,6 @@ F16, INT8 = {"compress_to_fp16": True}, {"compress_tables": "int8"}
 RNG = np.random.default_rng(0)
 TABLE = RNG.standard_normal((300, 16), np.float32)
 IDS = tf.TensorSpec([None, 3], tf.int64)
-EXAMPLE = Path(__file__).parent.parent / "examples" / "wide_deep.pb"
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
@@ -103,7 +102,7 @@ def test_a_classifier_is_compressed():
     ],
 )
 def test_the_command_verifies_and_reports(flags, said, tmp_path, capsys):
-    assert cli.run([*flags, str(EXAMPLE), "-o", str(tmp_path), "--verify"]) == 0
+    assert cli.run([*flags, EXAMPLE, "-o", str(tmp_path), "--verify"]) == 0
     printed = capsys.readouterr().out
     assert "largest difference" in printed
     assert said in printed if said else "Weights" not in printed

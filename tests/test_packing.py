@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from support import spec
 
 import mo_ext
 from mo_ext.testing import convert_function
@@ -11,10 +12,6 @@ PACKED = {"pack_inputs": True}
 RNG = np.random.default_rng(0)
 TABLES = RNG.standard_normal((6, 20, 4), np.float32)
 columns = tf.compat.v1.feature_column
-
-
-def spec(dtype, *shape):
-    return tf.TensorSpec(shape, dtype)
 
 
 def input_names(model):

@@ -10,11 +10,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from support import EXAMPLE
 
 import mo_ext
 from mo_ext import cli
 
-EXAMPLE = Path(__file__).parent.parent / "examples" / "wide_deep.pb"
 OLD = {"m.xml": b"old xml", "m.bin": b"old bin"}
 RENAMES = 4
 
@@ -123,11 +123,11 @@ def test_mapped_old_weights_stay_readable(model, xml, new):
 
 @pytest.mark.parametrize("name", ["m.bin", "m.xml"])
 def test_the_input_is_never_overwritten(tmp_path, name, capsys):
-    (tmp_path / name).write_bytes(EXAMPLE.read_bytes())
+    (tmp_path / name).write_bytes(Path(EXAMPLE).read_bytes())
     (tmp_path / "link").symlink_to(tmp_path)
     assert cli.run([str(tmp_path / name), "-o", str(tmp_path / "link")]) == 1
     assert "being converted" in capsys.readouterr().err
-    assert contents(tmp_path) == {name: EXAMPLE.read_bytes(), "link": False}
+    assert contents(tmp_path) == {name: Path(EXAMPLE).read_bytes(), "link": False}
 
 
 def test_a_folder_in_the_way_is_kept(model, tmp_path):

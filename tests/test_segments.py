@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from support import spec
 
 from mo_ext.testing import assert_converts, convert_function
 
@@ -10,10 +11,6 @@ RNG = np.random.default_rng(0)
 FLOATS = RNG.normal(size=(6, 2, 3)).astype(np.float32)
 SORTED = np.array([1, 1, 1, 3, 4, 4])
 WIDE = 2**40
-
-
-def spec(dtype, *shape):
-    return tf.TensorSpec(shape, dtype)
 
 
 def sorted_reductions(data, ids):

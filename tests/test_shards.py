@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from support import sparse_where
 from tensorflow.python.ops import embedding_ops
 
 from mo_ext import ops
@@ -91,8 +92,7 @@ def test_uneven_shards_stay_apart():
 @pytest.mark.parametrize("strategy", ["mod", "div"])
 def test_pruned_and_filled_bags(strategy):
     def bags(ids):
-        places = tf.where(tf.not_equal(ids, -1))
-        sparse = tf.SparseTensor(places, tf.gather_nd(ids, places), tf.shape(ids, tf.int64))
+        sparse = sparse_where(ids, tf.not_equal(ids, -1))
         return tf.compat.v1.nn.safe_embedding_lookup_sparse(
             shards(4, 4, 3), sparse, partition_strategy=strategy, max_norm=1.0
         )

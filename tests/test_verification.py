@@ -21,6 +21,8 @@ IDS = tf.TensorSpec([None], tf.int64)
 INDICES = tf.TensorSpec([None, 2], tf.int64)
 SHAPE = tf.TensorSpec([2], tf.int64)
 
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
 
 def draws(model):
     """The boldest draws by input name, each of which TensorFlow accepts."""
@@ -40,11 +42,6 @@ def wrong_tanh(monkeypatch):
         return ops.Tanh(x) * 1.001
 
     monkeypatch.setitem(built_in().extractors, "Tanh", tanh)
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def saved(function, **specs):

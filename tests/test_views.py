@@ -13,20 +13,17 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from playwright.sync_api import sync_playwright
+from support import EXAMPLE
 
 import mo_ext
 from mo_ext import cli
 
 v1 = tf.compat.v1
 ROOT = Path(__file__).parent.parent
-EXAMPLE = str(ROOT / "examples" / "wide_deep.pb")
 TABLE = np.arange(12, dtype=np.float32).reshape(4, 3)
 MARKUP = '</td><script>document.write("ran"+"!")</script><img src=x>&lt;\\N\x1b[2J'
 
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import ModuleType
 
 import pytest
+from support import EXAMPLE
 
 import mo_ext
 from mo_ext import cli
@@ -25,8 +26,7 @@ node { name: 'y' op: 'Twice' input: 'r' }
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def folder(in_tmp_path):
     write("model/net.pbtxt", GRAPH)
 
 
@@ -125,7 +125,7 @@ def test_without_plugins_the_slow_metadata_module_stays_unloaded():
         "import sys, mo_ext; mo_ext.convert(sys.argv[1]);"
         "assert 'importlib.metadata' not in sys.modules"
     )
-    subprocess.run([sys.executable, "-c", code, ROOT / "examples/wide_deep.pb"], check=True)
+    subprocess.run([sys.executable, "-c", code, EXAMPLE], check=True)
 
 
 CUSTOM = """class Twice(Op):

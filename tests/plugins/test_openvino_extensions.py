@@ -8,6 +8,7 @@ import numpy as np
 import openvino as ov
 import pytest
 import tensorflow as tf
+from support import sparse_where
 from tensorflow.python.framework import op_def_registry
 from tensorflow.python.framework.function import Defun
 from tensorflow.python.ops import control_flow_util
@@ -22,10 +23,7 @@ TABLE = np.arange(6000 * 2, dtype=np.float32).reshape(6000, 2)
 IDS = tf.TensorSpec([None], tf.int64)
 WIDE = [2**40 + 7, 7, 2**32 + 7, 7, -(2**50)]
 
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 class Converted:
@@ -74,9 +72,7 @@ def saved_model(function, *specs):
 
 def test_a_sparse_embedding_lookup():
     def lookup(ids):
-        at = tf.where(ids >= 0)
-        sparse = tf.SparseTensor(at, tf.gather_nd(ids, at), tf.shape(ids, tf.int64))
-        return tf.nn.safe_embedding_lookup_sparse(tf.constant(TABLE), sparse)
+        return tf.nn.safe_embedding_lookup_sparse(tf.constant(TABLE), sparse_where(ids, ids >= 0))
 
     model = Converted(lookup, ids=tf.TensorSpec([None, 3], tf.int64))
     model.assert_matches(ids=[[5, 5, -1], [-1, -1, -1], [5999, 0, 1], [-1, -1, -1]])

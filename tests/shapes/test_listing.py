@@ -1,17 +1,16 @@
 """`--shapes` and `infer_shapes`."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
+from support import EXAMPLE
 
 import mo_ext
 from mo_ext import cli
 
 v1 = tf.compat.v1
-EXAMPLE = str(Path(__file__).parents[2] / "examples" / "wide_deep.pb")
 
 
 def graph_of(function, add_shapes=False, **shapes):
@@ -95,8 +94,7 @@ def test_contradictions_show_both_sides(entry):
         assert all(word in str(caught.value) for word in words), caught.value
 
 
-def test_the_command(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def test_the_command(in_tmp_path, tmp_path, capsys):
     assert cli.run([EXAMPLE, "--shapes", "json", "--batch", "2"]) == 0
     tensors = {x["name"]: x for x in json.loads(capsys.readouterr().out)["tensors"]}
     assert np.array_equal(tensors["probability:0"]["bounds"], [[2, 2], [1, 1]])

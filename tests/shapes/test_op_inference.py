@@ -7,6 +7,7 @@ import pytest
 import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import sparse_where
 
 from mo_ext import ops
 from mo_ext.ir import I64, Const, Equality, Parameter, Scope, dims, equalities_of
@@ -55,8 +56,7 @@ def searching(x, ids, n):
 
 
 def sparse(x, ids, n):
-    at = tf.where(ids >= 0)
-    entries = tf.SparseTensor(at, tf.gather_nd(ids, at), tf.shape(ids, tf.int64))
+    entries = sparse_where(ids, ids >= 0)
     return [
         tf.nn.safe_embedding_lookup_sparse(TABLE, entries), tf.gather(TABLE, abs(ids)),
         tf.sparse.fill_empty_rows(entries, 7), tf.sparse.to_dense(entries),
