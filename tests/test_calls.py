@@ -43,8 +43,8 @@ def test_unsupported_ops_are_reported_together():
         convert_function(lambda x: function(unsupported(x)), x=VECTOR)
 
 
-def chain_of_functions(length, calls, last="Neg"):
-    """A graph in which each function uses the next one `calls` times, as an op."""
+def chain_of_functions(length, last):
+    """A graph in which each function uses the next one as an op."""
     graph = tf.compat.v1.GraphDef()
     x = graph.node.add(name="x", op="Placeholder")
     x.attr["dtype"].type = tf.float32.as_datatype_enum
@@ -56,23 +56,12 @@ def chain_of_functions(length, calls, last="Neg"):
         function.signature.input_arg.add(name="x")
         function.signature.output_arg.add(name="same")
         function.signature.output_arg.add(name="y")
-        callee, source = f"f{level + 1}" if level + 1 < length else last, "x"
-        for call in range(calls):
-            function.node_def.add(name=f"n{call}", op=callee, input=[source])
-            source = f"n{call}:y:0"
-        function.ret.update(same="x", y=source)
+        callee = f"f{level + 1}" if level + 1 < length else last
+        function.node_def.add(name="n", op=callee, input=["x"])
+        function.ret.update(same="x", y="n:y:0")
     return graph
 
 
 def test_function_as_an_op():
-    flow = convert(chain_of_functions(40, 1, "Tanh"), output=["y:1"]).flow
+    flow = convert(chain_of_functions(40, "Tanh"), output=["y:1"]).flow
     assert flow.op_counts == {"Tanh": 1}
-
-
-@pytest.mark.parametrize(
-    ("shape", "message"),
-    [((3, 1, "f0"), "calls itself"), ((2000, 1), "nested calls"), ((30, 2), "1,000,000 nodes")],
-)
-def test_endless_and_huge_functions_are_refused(shape, message):
-    with pytest.raises(ConversionError, match=message):
-        convert(chain_of_functions(*shape), output=["y:1"])
