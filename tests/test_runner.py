@@ -24,6 +24,15 @@ def parameter(name, shape, dtype):
     return node
 
 
+def guarded(name):
+    """An input, and a zero behind a guard that raises unless that input is zero."""
+    bad, zero = parameter("bad", [1], np.int32), opset.constant(np.int32([0]))
+    count = opset.squeeze(opset.add(bad, np.int32(1)))
+    guard = opset.embedding_segments_sum(zero, bad, zero, count)
+    guard.set_friendly_name(f"mo-convert check: {name}")
+    return bad, opset.reduce_max(guard, [0])
+
+
 @pytest.fixture
 def save(tmp_path):
     def save(result, parameters, interface=None):
@@ -103,11 +112,8 @@ def test_computes_in_f32(save):
     [("too big", 1, "too big"), ("[1] one [2] two [3] three", 2, "two"), ("[1] a [2] b", 2, "b")],
 )
 def test_guard_raises_its_message(save, config, name, number, message):
-    bad, zero = parameter("bad", [1], np.int32), opset.constant(np.int32([0]))
-    count = opset.squeeze(opset.add(bad, np.int32(1)))
-    guard = opset.embedding_segments_sum(zero, bad, zero, count)
-    guard.set_friendly_name(f"mo-convert check: {name}")
-    run = load(save(opset.reduce_max(guard, [0]), [bad]), config=config)
+    bad, zero = guarded(name)
+    run = load(save(zero, [bad]), config=config)
     for _ in range(2):
         assert run(bad=[0])["y"] == 0
         with pytest.raises(InferenceError, match=f"^{message}$"):
@@ -164,13 +170,10 @@ assert not sent and "CI" not in os.environ
 
 @pytest.mark.parametrize("config", [{}, {"NUM_STREAMS": 2, "INFERENCE_NUM_THREADS": 2}])
 def test_workers_keep_errors_and_answers_apart(save, config):
-    bad, zero = parameter("bad", [1], np.int32), opset.constant(np.int32([0]))
+    bad, zero = guarded("[1] one [2] two")
     ids = parameter("ids", [-1, 1], np.int32)
-    count = opset.squeeze(opset.add(bad, np.int32(1)))
-    guard = opset.embedding_segments_sum(zero, bad, zero, count)
-    guard.set_friendly_name("mo-convert check: [1] one [2] two")
     rows = opset.embedding_bag_packed(np.int32([[5], [6]]), ids)
-    path = save(opset.add(rows, opset.reduce_max(guard, [0])), [bad, ids])
+    path = save(opset.add(rows, zero), [bad, ids])
     run = load(path, config=config, workers=3)
 
     def outcome(n):
