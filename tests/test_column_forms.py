@@ -148,27 +148,3 @@ def test_category_encodings_share_their_counting_and_their_assertions(mode):
     model.assert_matches_tensorflow(**dict.fromkeys("abcde", ()))
     for bad in (6, -1, 2**32):
         model.assert_raises_like_tensorflow("layer2", **good | {"c": np.full((6, 3), bad)})
-
-
-@pytest.mark.parametrize(
-    "holds",
-    [
-        lambda x: tf.reduce_max(x) < 5,
-        lambda x: tf.reduce_max(x) <= 4,
-        lambda x: tf.reduce_max(x) > 4,
-        lambda x: tf.reduce_min(x) > 1,
-        lambda x: (tf.reduce_min(x) > 1) | (tf.reduce_max(x) < 5),
-        lambda x: ~((tf.reduce_min(x) < 2) | (tf.reduce_max(x) >= 7)),
-        lambda x: tf.reduce_max(x) < tf.int64.min,
-    ],
-)
-def test_assertions_on_extremes(holds):
-    def asserted(x):
-        with tf.control_dependencies([tf.Assert(holds(x), [x])]):
-            return x + 1
-
-    model = convert_function(asserted, x=IDS)
-
-    for x in ([], [2, 4], [1, 4], [2, 5], [1, 7], [2**40, 3]):
-        is_fine = holds(tf.constant(x, tf.int64))
-        (model.assert_matches_tensorflow if is_fine else model.assert_raises_like_tensorflow)(x=x)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from support import sparse_where
 
 from mo_ext.testing import assert_converts, convert_function
 
@@ -58,15 +59,12 @@ def test_integers_become_digits_for_a_cross_without_strings():
     assert_converts(cross, a=IDS[:90, None], b=IDS[90:270].reshape(-1, 2))
 
 
-def sparse(x, mask):
-    indices = tf.where(mask)
-    return tf.SparseTensor(indices, tf.gather_nd(x, indices), tf.shape(x, tf.int64))
-
-
 @pytest.mark.parametrize("buckets", [1000, 2**31 - 1, 2**40 + 1, 0])
 def test_hashed_cross_of_padded_and_dense_integers(buckets):
     def cross(a, b, c):
-        return tf.sparse.cross_hashed([sparse(a, a > 0), sparse(b, b > 0), c], buckets, hash_key=7)
+        return tf.sparse.cross_hashed(
+            [sparse_where(a, a > 0), sparse_where(b, b > 0), c], buckets, hash_key=7
+        )
 
     a, b, c = IDS[100:400].reshape(-1, 3), IDS[400:600].reshape(-1, 2), IDS[:100, None]
     assert_converts(cross, a=a, b=b, c=c)
@@ -108,7 +106,7 @@ def raw_inputs(columns, dense):
 
 def test_crosses_of_strings():
     def cross(words, ids):
-        columns = [sparse(words, tf.not_equal(words, "")), sparse(ids, ids > 0)]
+        columns = [sparse_where(words, tf.not_equal(words, "")), sparse_where(ids, ids > 0)]
         inputs = raw_inputs(columns[:1], [words])
         as_text = tf.raw_ops.SparseCross(
             **inputs,
@@ -127,7 +125,7 @@ def test_crosses_of_strings():
 @pytest.mark.parametrize("strong", [False, True])
 def test_salted_cross(strong):
     def cross(words, ids):
-        columns = [sparse(ids, ids > 0), sparse(words, tf.not_equal(words, ""))]
+        columns = [sparse_where(ids, ids > 0), sparse_where(words, tf.not_equal(words, ""))]
         inputs = raw_inputs(columns, [words] if strong else [words, ids])
         return tf.raw_ops.SparseCrossHashed(
             **inputs, num_buckets=10**6, strong_hash=strong, salt=[-3, 2**40]
@@ -142,7 +140,7 @@ def test_salted_cross(strong):
 def test_ragged_cross():
     def cross(values, splits, words):
         ragged = tf.RaggedTensor.from_row_splits(values, splits, validate=False)
-        inputs = [words, ragged, sparse(words, tf.not_equal(words, ""))]
+        inputs = [words, ragged, sparse_where(words, tf.not_equal(words, ""))]
         return tf.ragged.cross(inputs), tf.ragged.cross_hashed(inputs, 100)
 
     assert_converts(cross, values=IDS[100:104], splits=np.array([0, 3, 3, 4]), words=WORDS)

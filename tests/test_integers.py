@@ -285,3 +285,27 @@ def test_random_chains_survive_the_runtimes_fusion(dtype, seed):
 
 def test_wide_divisor_that_other_arithmetic_uses_too():
     assert_converts(lambda x: (x // 3, tf.shape(x, tf.int64)[0] + 3), x=np.array([2**40, 5, -7]))
+
+
+@pytest.mark.parametrize(
+    "holds",
+    [
+        lambda x: tf.reduce_max(x) < 5,
+        lambda x: tf.reduce_max(x) <= 4,
+        lambda x: tf.reduce_max(x) > 4,
+        lambda x: tf.reduce_min(x) > 1,
+        lambda x: (tf.reduce_min(x) > 1) | (tf.reduce_max(x) < 5),
+        lambda x: ~((tf.reduce_min(x) < 2) | (tf.reduce_max(x) >= 7)),
+        lambda x: tf.reduce_max(x) < tf.int64.min,
+    ],
+)
+def test_assertions_on_extremes(holds):
+    def asserted(x):
+        with tf.control_dependencies([tf.Assert(holds(x), [x])]):
+            return x + 1
+
+    model = convert_function(asserted, x=tf.TensorSpec([None], tf.int64))
+
+    for x in ([], [2, 4], [1, 4], [2, 5], [1, 7], [2**40, 3]):
+        is_fine = holds(tf.constant(x, tf.int64))
+        (model.assert_matches_tensorflow if is_fine else model.assert_raises_like_tensorflow)(x=x)
