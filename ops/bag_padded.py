@@ -15,6 +15,7 @@ from .constants import const
 from .embedding import BagSum, EmbeddingBag
 from .indexing import gather
 from .movement import Range, arange
+from .ragged import starts_of
 from .reductions import MatMul, reduce_sum
 from .shapes import expand_dims, flatten, reshape, size
 
@@ -77,7 +78,7 @@ class PaddedColumns(Columns):
 
     @cached_property
     def _offsets(self) -> Value:
-        return flatten(expand_dims(self._row_starts, 1) + (self.places.cumsum() - self.places))
+        return flatten(expand_dims(self._row_starts, 1) + starts_of(self.places))
 
     @cached_property
     def _row_starts(self) -> Value:

@@ -15,12 +15,14 @@ from .elementwise import Elementwise, assume, cast, clamp, where
 from .indexing import gather
 from .logic import equal
 from .movement import full_like
+from .ragged import starts_of
 from .search import Bucketize
 from .string_lookups import FindString
 from .words import Words, word
 
 _SLOTS_PER_KEY = 8  # a direct table may be this much longer than its keys
 _FREE_SLOTS = 1 << 16
+_FREE_SLOTS_IN_ALL = 1 << 19
 _MIXERS = (0x9E3779B1, 0x2C1B3C6D, 0x6F4F2A35)  # any odd numbers with well-spread bits
 
 _Spread = Callable[[Array], Value]
@@ -67,7 +69,8 @@ def find_among(x: Value, vocabularies: Sequence[Array], spread: _Spread) -> Valu
         return _find_by_digest([words.low, words.high], vocabularies, spread)
     firsts, lasts = np.array([_span(keys) for keys in vocabularies]).T
     queries = cast(clamp(x, int(firsts.min()), int(lasts.max())), I32)
-    if "search" in ways:
+    total = sum(keys.size for keys in vocabularies)
+    if "search" in ways or (lasts - firsts).sum() > _SLOTS_PER_KEY * total + _FREE_SLOTS_IN_ALL:
         return _find_by_digest([queries], vocabularies, spread)
     tables = []
     for keys, first, last in zip(vocabularies, firsts, lasts):
@@ -75,12 +78,8 @@ def find_among(x: Value, vocabularies: Sequence[Array], spread: _Spread) -> Valu
         tables[-1][keys.astype(I64) - first] = np.arange(keys.size)
     if len(tables) > 1:
         queries = minimum(maximum(queries, spread(firsts.astype(I32))), spread(lasts.astype(I32)))
-    table, shifts = np.concatenate(tables), _starts(tables) - firsts
+    table, shifts = np.concatenate(tables), starts_of([*map(len, tables)]) - firsts
     return gather(const(table), assume(queries + spread(shifts.astype(I32)), 0, len(table) - 1))
-
-
-def _starts(parts: Sequence[Array]) -> Array:
-    return np.cumsum([0, *map(len, parts[:-1])])
 
 
 def _find_by_digest(words: list[Value], vocabularies: Sequence[Array], spread: _Spread) -> Value:
@@ -100,7 +99,7 @@ def _find_by_digest(words: list[Value], vocabularies: Sequence[Array], spread: _
     found = _search([digest(low, others, mixer), *others], [digests[mixer], *known])
     if len(vocabularies) == 1:
         return found
-    starts, missing = (spread(x.astype(I32)) for x in (_starts(vocabularies), sizes))
+    starts, missing = (spread(x.astype(I32)) for x in (starts_of(sizes), sizes))
     return assume(minimum(found - starts, missing), 0, int(sizes.max()))
 
 

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from mo_ext.ir import I32, Fact, Op, Value, unknown
+from collections.abc import Sequence
+
+import numpy as np
+
+from mo_ext.ir import I32, Array, Fact, Op, Value, unknown
 
 from .arithmetic import maximum
 from .checks import check
@@ -39,6 +43,11 @@ class RowIds(Op):
 def splits_of(lengths: Value) -> Value:
     """Where each row starts, and then where the last one ends."""
     return CumSum(concat([const([0], lengths.dtype), lengths]))
+
+
+def starts_of(sizes: Sequence[int] | Array) -> Array:
+    """Where each of some runs of known sizes starts."""
+    return np.asarray(np.cumsum(sizes) - sizes)
 
 
 def longest_row(lengths: Value) -> Value:

@@ -88,6 +88,7 @@ class RoughQuotient(Elementwise, opset="opset1"):
     count: int
 
     def infer(self) -> Fact:
+        self.require(8 <= self.count < 31, "the count must lie from 8 to 30")
         least, most = self.x.bounds
         return Fact(I32, self.x.shape, ((least >> self.count) - 1, (most >> self.count) + 2))
 

@@ -148,3 +148,29 @@ def test_category_encodings_share_their_counting_and_their_assertions(mode):
     model.assert_matches_tensorflow(**dict.fromkeys("abcde", ()))
     for bad in (6, -1, 2**32):
         model.assert_raises_like_tensorflow("layer2", **good | {"c": np.full((6, 3), bad)})
+
+
+def test_vocabularies_that_share_a_word_stay_small(tmp_path):
+    words = {f"c{k:03}": ["unknown", *(f"{k} {n}" for n in range(200))] for k in range(100)}
+
+    def network(**features):
+        listed = map(columns.categorical_column_with_vocabulary_list, words, words.values())
+        return embedded(features, listed)
+
+    model = convert_function(network, **dict.fromkeys(words, tf.TensorSpec([None, 1], tf.string)))
+
+    assert model.converted.save(tmp_path / "model.xml").with_suffix(".bin").stat().st_size < 2**20
+    feeds = {key: [["unknown"], [known[7]], ["0 3"], [""]] for key, known in words.items()}
+    model.assert_matches_tensorflow(**feeds)
+
+
+def test_a_tangle_of_scalars_before_an_assertion_converts():
+    def network(a, b, s):
+        for _ in range(60):
+            s = tf.sin(s) + tf.cos(s)
+        with tf.control_dependencies([tf.Assert(s < 2, [s])]):
+            return tf.concat([tf.gather(TABLES[0], a), tf.gather(TABLES[1], b)], 1)
+
+    model = convert_function(network, a=IDS, b=IDS, s=tf.TensorSpec([]))
+
+    model.assert_matches_tensorflow(a=[1], b=[2], s=0.5)

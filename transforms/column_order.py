@@ -15,10 +15,9 @@ from mo_ext import ops
 from mo_ext.ir import Array, Dataflow, Op, Scope, Value
 
 from .column_slices import as_columns
-from .columns import source_of
 from .packable import is_prepared_input
 from .rewriter import Flow
-from .siblings import has_fixed_columns, width_of
+from .side_by_side import has_fixed_columns, source_of, width_of
 
 _MOST_FOLLOWERS = 500  # keeps the time linear where many concatenations lead into one long chain
 _DEEPEST_OPERAND = 8
@@ -112,7 +111,7 @@ class _Followers:
         if not op.outputs or not _is_side_by_side(op):
             return None
         parts = [self._moved.get(x) or _Moved(x, np.arange(width_of(x))) for x in op.inputs]
-        starts = np.cumsum([0, *map(width_of, op.inputs)])
+        starts = ops.starts_of([*map(width_of, op.inputs)])
         moves = np.concatenate([part.moves + start for part, start in zip(parts, starts)])
         return _Moved(ops.concat([part.value for part in parts], 1), moves)
 

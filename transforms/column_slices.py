@@ -8,7 +8,7 @@ from mo_ext import ops
 from mo_ext.ir import I32, Array, Value, dims
 
 from .rewriter import rule
-from .siblings import has_fixed_columns, merge_runs, width_of
+from .side_by_side import has_fixed_columns, merge_runs, width_of
 
 
 def as_columns(part: Value) -> tuple[Value, int, int] | None:

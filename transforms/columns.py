@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
-from typing import TypeVar
+from collections.abc import Iterator, Sequence
 
 from mo_ext import ops
-from mo_ext.ir import Dataflow, Dim, Op, Scope, Value, dims
+from mo_ext.ir import Dataflow, Dim, Op, Scope, Value, in_order
 from mo_ext.limits import MAX_MERGED_COLUMNS
 
 from .lookups import is_table_lookup
 from .rewriter import Flow
+from .side_by_side import as_slices_of, generations, preparation
 
-_MOST_STEPS = 8
-Found = TypeVar("Found", bound=Value)
 Column = tuple[Value, ops.EmbeddingBag]
 """A value of the graph, and the bag that has its elements."""
 
@@ -41,24 +38,6 @@ def merge_columns(flow: Flow) -> Flow:
     return checked.replace(replacements)
 
 
-def is_column(x: Value) -> bool:
-    return bool(x.rank and isinstance(places := dims.product(x.shape[1:]), int) and places)
-
-
-def as_matrix(x: Value) -> Value:
-    return x if x.rank == 2 else ops.reshape(x, [-1, ops.dim_value(dims.product(x.shape[1:]))])
-
-
-def as_slices_of(matrix: Value, values: Sequence[Value]) -> dict[Value, Value]:
-    """What stands for each of the values whose rows lie side by side in `matrix`."""
-    slices, stop = {}, 0
-    for value in values:
-        start, stop = stop, stop + int(dims.upper_bound(dims.product(value.shape[1:])))
-        part = matrix[:, start:stop]
-        slices[value] = ops.reshape(part, [-1, *ops.sizes(value)[1:]]) if value.rank != 2 else part
-    return slices
-
-
 def _as_terms(group: Sequence[Column], total: Value) -> dict[Value, Value]:
     """The first term of a sum takes the total, and the others vanish."""
     return {value: ops.zeros_like(total) for value, _ in group} | {group[0][0]: total}
@@ -80,22 +59,6 @@ def _groups(flow: Dataflow) -> Iterator[tuple[Op | None, list[Column]]]:
                 yield total, columns[start : start + MAX_MERGED_COLUMNS]
 
 
-def generations(
-    flow: Dataflow, describe: Callable[[Op], Found | None]
-) -> Iterator[tuple[Op, Found, object]]:
-    """The ops that have a description, with it and with a key.
-
-    Ops of one key have equally many rows, and none of them depends on another.
-    """
-    depths: dict[Op, int] = {}
-    for op in flow.ops:
-        depth = max((depths[value.op] for value in op.inputs), default=0)
-        found = describe(op)
-        depths[op] = depth + (found is not None)
-        if found is not None:
-            yield op, found, (flow.equal_dims.representative(op.shape[0]), depth)
-
-
 def _as_bag(op: Op) -> ops.EmbeddingBag | None:
     """A plain lookup of one id for each row is a bag too."""
     if isinstance(op, ops.EmbeddingBag):
@@ -109,29 +72,6 @@ def _as_bag(op: Op) -> ops.EmbeddingBag | None:
     ):
         return None
     return ops.EmbeddingBag(op.data, op.indices, None, None, None, None, lookup_node=op.origin)
-
-
-def _steps_behind(value: Value) -> Iterator[Value]:
-    """`value`, and back from it what each element-wise step or change of shape was applied to."""
-    yield value
-    while isinstance(value, ops.Elementwise | ops.View):
-        value = max(value.inputs, key=lambda x: x.const is None)
-        yield value
-
-
-def source_of(value: Value) -> Value:
-    *_, source = _steps_behind(value)
-    return source
-
-
-def preparation(ids: Value) -> list[str]:
-    """Equal for ids that are prepared alike. As neighbours they can share those steps."""
-    steps = list(islice(_steps_behind(ids), _MOST_STEPS))
-    names = [type(step).__name__ for step in steps]
-    match steps[-1]:
-        case ops.Gather(table, positions) if table.const is not None:
-            names += (type(step).__name__ for step in islice(_steps_behind(positions), _MOST_STEPS))
-    return [*names, steps[-1].dtype.name]
 
 
 def _merged_tables(bags: Sequence[ops.EmbeddingBag]) -> dict[object, ops.MergedTable]:
@@ -150,17 +90,10 @@ def _shared_batch_sizes(flow: Dataflow, groups: Sequence[Sequence[Column]]) -> d
         if batches and ops.has_value(batches[0]):
             first = first_of.get(batches[0], batches[0])
             first_of |= {batch: first for batch in batches if batch not in first_of}
-    checked = {op for check in flow.checks for op in _scalar_ops(check.violation)}
+    tensors = {op for op in flow.ops if any(x.rank for x in op.outputs)}
+    checked = in_order((check.violation.op for check in flow.checks), known=tensors)
     return {
         op: ops.dim_value(first_of[dim])
         for op in checked
         if isinstance(op, ops.Size) and first_of.get(dim := op.x.shape[op.axis], dim) != dim
     }
-
-
-def _scalar_ops(value: Value) -> Iterator[Op]:
-    pending = [value] if not value.rank else []
-    while pending:
-        op = pending.pop().op
-        yield op
-        pending += [x for x in op.inputs if not x.rank]

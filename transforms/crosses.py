@@ -11,6 +11,7 @@ from mo_ext.ir import BOOL, I32, I64, Value, dims
 
 from .masks import as_masked, data_under
 from .rewriter import Replacement, rule
+from .side_by_side import width_of
 
 _MOST_PLACES = 64  # beyond this many crosses to a row, most may well be padding
 
@@ -58,8 +59,8 @@ def cross_before_masking(op: ops.Combinations) -> Replacement:
 
 def _picked(matrices: list[Value], _: Value) -> list[Value]:
     """Each matrix with an element for each cross, in a form that sibling crosses can share."""
-    joined, widths = ops.concat(matrices, 1), [int(ops.size(x, 1).bounds[0]) for x in matrices]
-    picks = np.indices(widths).reshape(len(widths), -1) + np.cumsum([0, *widths[:-1]])[:, None]
+    joined, widths = ops.concat(matrices, 1), [width_of(x) for x in matrices]
+    picks = np.indices(widths).reshape(len(widths), -1) + ops.starts_of(widths)[:, None]
     return [ops.gather(joined, ops.const(columns, I32), 1) for columns in picks]
 
 

@@ -15,12 +15,14 @@ from mo_ext import ops
 from mo_ext.ir import Array, Dataflow, Op, Scope, Value
 
 from .affine import Affine, affine_after, affine_before
-from .columns import as_slices_of
 from .rewriter import Flow
+from .side_by_side import as_slices_of
 
 # The product loses as many bits to cancellation as the shift of its input has.
 _MOST_INPUT_SHIFT = 8
-_LEAST_INPUT_SCALE = 2.0**-64  # the runtime takes subnormal weights for zeros
+# A smaller scale belongs to a large input, whose weights float16 would round away.
+_LEAST_INPUT_SCALE = 2.0**-6
+_MOST_INPUT_SCALE = 2.0**32
 _LEAST_NARROWING = 4  # below it, cutting the result up again costs more than joining saves
 
 
@@ -94,7 +96,7 @@ def _is_dense(flow: Dataflow, op: Op) -> bool:
 
 def _folds_safely(before: Affine, weights: Array) -> bool:
     sizes = abs(before.scale[before.scale != 0])
-    is_moderate = (sizes > _LEAST_INPUT_SCALE) & (sizes < 1 / _LEAST_INPUT_SCALE)
+    is_moderate = (sizes >= _LEAST_INPUT_SCALE) & (sizes <= _MOST_INPUT_SCALE)
     return bool(is_moderate.all() and np.isfinite(weights).all())
 
 

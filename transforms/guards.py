@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mo_ext import ops
+from mo_ext.errors import ConversionError, printable
 from mo_ext.ir import (
     BOOL,
     I32,
@@ -39,6 +40,8 @@ def attach_checks(flow: Flow, to_every_output: bool = False) -> Flow:
         if exposed:
             one += zero_from(exposed)
         chosen = _last_computed(flow.results)
+        if chosen.value.size == 0:
+            _refuse_certain_failure(flow)
         results = []
         for result in flow.results:
             scope.origin = result.origin
@@ -47,6 +50,13 @@ def attach_checks(flow: Flow, to_every_output: bool = False) -> Flow:
             tie = _tie_nothing if is_empty and not flow.is_static else _tie
             results.append(result.replace(value=tie(result.value, one)) if is_tied else result)
     return type(flow)(flow.parameters, results)
+
+
+def _refuse_certain_failure(flow: Dataflow) -> None:
+    """The runtime may compute nothing at all for outputs that are always empty."""
+    for check in flow.checks:
+        if check.violation.const is not None and len(check.messages) == 1:
+            raise ConversionError(printable(f"Every request fails at {check.messages[0]}."))
 
 
 def _raise_if_any(flow: Dataflow) -> Value:

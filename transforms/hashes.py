@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 from mo_ext import ops
 from mo_ext.ir import INT32_MAX, Dataflow, Op, Parameter, Scope, Value
 
-from .columns import as_matrix, as_slices_of, generations, is_column, preparation, source_of
 from .rewriter import Flow
+from .side_by_side import as_matrix, as_slices_of, generations, is_column, preparation, source_of
 
 
 def merge_hashes(flow: Flow) -> Flow:

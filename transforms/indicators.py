@@ -10,9 +10,8 @@ import numpy as np
 from mo_ext import ops
 from mo_ext.ir import I32, Dim, DType, Op, Operand, Scope, Value, dims
 
-from .columns import as_slices_of, generations, preparation
 from .rewriter import Flow, rule
-from .siblings import width_of
+from .side_by_side import as_slices_of, generations, preparation, width_of
 
 # A product takes about this many of its terms in the time that a lookup takes one.
 _TERMS_PER_LOOKUP = 32
@@ -111,8 +110,6 @@ def _counted_together(group: Sequence[tuple[Op, Value]]) -> dict[Value, Value]:
     depths = np.array([op.shape[1] for op, _ in group])
     places = [width_of(ids) for _, ids in group]
     ids = ops.join([ops.as_index(ids, int(depths.max())) for _, ids in group], 1)
-    limits, starts = (
-        ops.const(np.repeat(x, places), I32) for x in (depths, depths.cumsum() - depths)
-    )
+    limits, starts = (ops.const(np.repeat(x, places), I32) for x in (depths, ops.starts_of(depths)))
     counts = _counts(ids, limits, starts, int(depths.sum()), group[0][0].dtype)
     return as_slices_of(counts, [op for op, _ in group])

@@ -59,6 +59,17 @@ def run_time_filler(op: ops.Pad) -> Value | None:
     return ops.Select(inside, ops.pad(op.x, op.before, op.after), op.filler)
 
 
+@rule(ops.MatMul, stage="lower")
+def rows_for_each_matrix(op: ops.MatMul) -> Value | None:
+    """Rows are repeated for a constant stack of matrices. The runtime would not broadcast them."""
+    if op.b.rank < 3 or not ops.is_stored(op.b) or op.a.shape[:-2] == op.shape[:-2]:
+        return None
+    own = [*[ops.const(1)] * (op.rank - op.a.rank), *ops.sizes(op.a)]
+    stack = [1] * (op.rank - op.b.rank) + list(ops.stored_shape(op.b)[:-2])
+    sizes = [mine if other == 1 else ops.const(other) for mine, other in zip(own, stack)]
+    return op.replace(a=ops.broadcast_to(op.a, [*sizes, *own[-2:]]))
+
+
 @rule(ops.MatMul, is_needed=True)
 def empty_product(op: ops.MatMul) -> Value | None:
     """A product over no terms is zero. The runtime fails to compile one."""

@@ -10,9 +10,8 @@ from mo_ext import ops
 from mo_ext.ir import F32, I32, Parameter, Value
 
 from .column_slices import as_columns
-from .columns import source_of
 from .rewriter import rule
-from .siblings import merge_runs
+from .side_by_side import merge_runs, source_of
 
 _MOST_BOUNDARIES = 32  # each number meets every boundary, instead of searching among them
 

@@ -10,9 +10,8 @@ import numpy as np
 from mo_ext import ops
 from mo_ext.ir import TYPE_BOUNDS, Check, Dataflow, Scope, Value
 
-from .columns import as_matrix, is_column, preparation
 from .rewriter import Flow, rule
-from .siblings import width_of
+from .side_by_side import as_matrix, is_column, preparation, width_of
 
 _FEWEST_MERGED = 4
 _DEEPEST_CONDITION = 4

@@ -2,57 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from itertools import groupby
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import BOOL, Array, Value
+from mo_ext.ir import BOOL, Value
 
 from .rewriter import rule
+from .side_by_side import merge_runs, spreader, width_of
 from .simplify import uniform
 
 _MANY = 4
-
-
-def merge_runs(
-    op: ops.Join, kind_of: Callable[[Value], object], merge: Callable[[list[Any]], Value]
-) -> Value | None:
-    """The join with one part for each run of neighbours that have one kind, if there is any."""
-    parts: list[Value] = []
-    for kind, run in groupby(op.parts, kind_of):
-        alike = list(run)
-        parts += [merge(alike)] if kind and len(alike) > 1 else alike
-    return ops.join(parts, op.axis) if len(parts) < len(op.parts) else None
-
-
-def spreader(parts: Sequence[Value], joined: Value) -> Callable[[Array], Value]:
-    """What puts one number for each part at each of that part's elements in `joined`."""
-
-    def spread(numbers: Array) -> Value:
-        if (numbers == numbers[0]).all():
-            return ops.const(numbers[0])
-        if joined.rank == 2:
-            return ops.const(np.repeat(numbers, [*map(width_of, parts)]))
-        return ops.gather(ops.const(numbers), ops.part_numbers(parts, joined))
-
-    return spread
-
-
-def can_spread(op: ops.Join) -> bool:
-    return op.rank == 1 or has_fixed_columns(op)
-
-
-def width_of(matrix: Value) -> int:
-    width = matrix.shape[1]
-    assert isinstance(width, int)
-    return width
-
-
-def has_fixed_columns(op: ops.Concat) -> bool:
-    return op.axis == 1 and op.rank == 2 and isinstance(op.shape[1], int)
 
 
 @rule(ops.Join, stage="columns")

@@ -8,7 +8,7 @@ from mo_ext import ops
 from mo_ext.ir import I32, I64, INT32_MAX, STRING, Value, dims
 
 from .rewriter import rule
-from .siblings import can_spread, merge_runs, spreader
+from .side_by_side import can_spread, merge_runs, spreader
 
 _LONGEST_MERGED = 2**17  # a table may be stored once for each set of columns that it joins
 _FEWEST_MODULI = 5  # a whole fingerprint takes three hashes and a remainder
@@ -32,7 +32,7 @@ def _reads_short_vector(part: Value) -> bool:
 
 def _from_one_vector(lookups: list[ops.Gather], axis: int) -> Value:
     tables = {x.data: x.data.constant("a table") for x in lookups}
-    starts = dict(zip(tables, np.cumsum([0, *map(len, tables.values())])))
+    starts = dict(zip(tables, ops.starts_of([*map(len, tables.values())])))
     table = np.concatenate([*tables.values()])
     positions = ops.join([ops.cast(x.indices, I32) for x in lookups], axis)
     positions += spreader(lookups, positions)(np.array([starts[x.data] for x in lookups], I32))

@@ -41,6 +41,18 @@ def test_a_large_mean_is_taken_off_before_the_product():
     assert layers == {"Subtract": 1, "MatMul": 1}
 
 
+def test_large_features_keep_their_weights_in_float16():
+    spread = np.where(np.arange(WIDTH) < 4, 1e7, 1).astype("float32")
+    model = convert_function(
+        lambda x: x / spread @ normal(WIDTH, 32),
+        {"compress_to_fp16": True},
+        x=tf.TensorSpec([None, WIDTH]),
+    )
+
+    assert model.layer_counts["Decompress"] == 1
+    model.assert_matches_tensorflow(2e-3, x=normal(3, WIDTH) * spread)
+
+
 def test_a_tiny_scale_makes_no_subnormal_weights():
     layers_of(lambda x: x * 1e-35 @ (normal(WIDTH, 5) / 1e4), normal(3, WIDTH) * 1e35)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from mo_ext import InferenceError, load
+from mo_ext import ConversionError, InferenceError, load
 from mo_ext.testing import assert_converts, convert_function
 
 IDS = tf.TensorSpec([None], tf.int64)
@@ -380,3 +380,24 @@ def test_a_number_past_the_limit_is_named_before_its_consequences():
 
     with pytest.raises(InferenceError, match="does not fit in 32 bits"):
         model.run(x=[2**40, -(2**31) + 1])
+
+
+@pytest.mark.parametrize("stack", [(2,), (1,), (2, 1), (1, 2)], ids=str)
+@pytest.mark.parametrize(
+    "declared", [[None, 7], [1, None, 7], [None, None, 7], [4, 7], [1, 4, 7]], ids=str
+)
+def test_rows_broadcast_against_a_constant_stack_of_matrices(declared, stack):
+    weights = np.random.default_rng(0).random((*stack, 7, 3), np.float32)
+    model = convert_function(lambda x: x @ weights, x=tf.TensorSpec(declared))
+
+    for rows in {4, declared[-2] or 0}:
+        shape = (*[1] * (len(declared) - 2), rows, 7)
+        model.assert_matches_tensorflow(x=np.arange(rows * 7).reshape(shape))
+
+
+def test_a_certain_failure_before_an_empty_output_is_refused():
+    def backwards(x):
+        return tf.range(tf.size(tf.boolean_mask(x, x < 2)) - 2, 2, -2)
+
+    with pytest.raises(ConversionError, match="Every request fails at range"):
+        convert_function(backwards, x=tf.TensorSpec([3], tf.int64))

@@ -1,0 +1,111 @@
+"""Finding sibling columns, and treating the matrix or vector in which they lie side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby, islice
+from typing import Any, TypeVar
+
+import numpy as np
+
+from mo_ext import ops
+from mo_ext.ir import Array, Dataflow, Op, Value, dims
+
+_MOST_STEPS = 8
+Found = TypeVar("Found", bound=Value)
+
+
+def is_column(x: Value) -> bool:
+    return bool(x.rank and isinstance(places := dims.product(x.shape[1:]), int) and places)
+
+
+def as_matrix(x: Value) -> Value:
+    return x if x.rank == 2 else ops.reshape(x, [-1, ops.dim_value(dims.product(x.shape[1:]))])
+
+
+def as_slices_of(matrix: Value, values: Sequence[Value]) -> dict[Value, Value]:
+    """What stands for each of the values whose rows lie side by side in `matrix`."""
+    slices, stop = {}, 0
+    for value in values:
+        start, stop = stop, stop + int(dims.upper_bound(dims.product(value.shape[1:])))
+        part = matrix[:, start:stop]
+        slices[value] = ops.reshape(part, [-1, *ops.sizes(value)[1:]]) if value.rank != 2 else part
+    return slices
+
+
+def generations(
+    flow: Dataflow, describe: Callable[[Op], Found | None]
+) -> Iterator[tuple[Op, Found, object]]:
+    """The ops that have a description, with it and with a key.
+
+    Ops of one key have equally many rows, and none of them depends on another.
+    """
+    depths: dict[Op, int] = {}
+    for op in flow.ops:
+        depth = max((depths[value.op] for value in op.inputs), default=0)
+        found = describe(op)
+        depths[op] = depth + (found is not None)
+        if found is not None:
+            yield op, found, (flow.equal_dims.representative(op.shape[0]), depth)
+
+
+def _steps_behind(value: Value) -> Iterator[Value]:
+    """`value`, and back from it what each element-wise step or change of shape was applied to."""
+    yield value
+    while isinstance(value, ops.Elementwise | ops.View):
+        value = max(value.inputs, key=lambda x: x.const is None)
+        yield value
+
+
+def source_of(value: Value) -> Value:
+    """Where the steps behind `value` start, unless they are too many to look at for each column."""
+    *_, source = islice(_steps_behind(value), 4 * _MOST_STEPS)
+    return source
+
+
+def preparation(ids: Value) -> list[str]:
+    """Equal for ids that are prepared alike. As neighbours they can share those steps."""
+    steps = list(islice(_steps_behind(ids), _MOST_STEPS))
+    names = [type(step).__name__ for step in steps]
+    match steps[-1]:
+        case ops.Gather(table, positions) if table.const is not None:
+            names += (type(step).__name__ for step in islice(_steps_behind(positions), _MOST_STEPS))
+    return [*names, steps[-1].dtype.name]
+
+
+def merge_runs(
+    op: ops.Join, kind_of: Callable[[Value], object], merge: Callable[[list[Any]], Value]
+) -> Value | None:
+    """The join with one part for each run of neighbours that have one kind, if there is any."""
+    parts: list[Value] = []
+    for kind, run in groupby(op.parts, kind_of):
+        alike = list(run)
+        parts += [merge(alike)] if kind and len(alike) > 1 else alike
+    return ops.join(parts, op.axis) if len(parts) < len(op.parts) else None
+
+
+def spreader(parts: Sequence[Value], joined: Value) -> Callable[[Array], Value]:
+    """What puts one number for each part at each of that part's elements in `joined`."""
+
+    def spread(numbers: Array) -> Value:
+        if (numbers == numbers[0]).all():
+            return ops.const(numbers[0])
+        if joined.rank == 2:
+            return ops.const(np.repeat(numbers, [*map(width_of, parts)]))
+        return ops.gather(ops.const(numbers), ops.part_numbers(parts, joined))
+
+    return spread
+
+
+def can_spread(op: ops.Join) -> bool:
+    return op.rank == 1 or has_fixed_columns(op)
+
+
+def width_of(matrix: Value) -> int:
+    width = matrix.shape[1]
+    assert isinstance(width, int)
+    return width
+
+
+def has_fixed_columns(op: ops.Concat) -> bool:
+    return op.axis == 1 and op.rank == 2 and isinstance(op.shape[1], int)
