@@ -41,9 +41,10 @@ def _in_own_process(module: str, *arguments: object) -> str:
 def _converters(name: str) -> list[str]:
     if name.startswith("columns_"):
         return [report.OURS]
-    # tf2onnx needs 24 GB for big_table.
-    is_sparse = name not in GROUPS["dense models"] and name != "big_table"
-    return list(report.CONVERTERS[: 3 if is_sparse and find_spec("tf2onnx") else 2])
+    # tf2onnx is slow on recommenders, and needs 24 GB for big_table.
+    is_headline = name in GROUPS["recommenders"] + GROUPS["held-out recommenders"]
+    tries_onnx = is_headline and name != "big_table" and find_spec("tf2onnx")
+    return list(report.CONVERTERS[: 3 if tries_onnx else 2])
 
 
 def main() -> None:
