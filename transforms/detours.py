@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from mo_ext import ops
-from mo_ext.ir import I32, Op, Value
+from mo_ext.ir import I32, I64, Op, Value
 
 from .barriers import hidden_zero, opaque
 from .rewriter import rule
 
 _FEWEST_UNCHAINED = 9  # rows; which of fewer are chained depends on the number of threads
+
+
+def _viewed(x: Value) -> Iterator[Value]:
+    """The tensors of which `x` is only another shape."""
+    while isinstance(x, ops.View):
+        x = x.x
+        yield x
 
 
 @rule(ops.Gather, stage="finish")
@@ -63,18 +72,24 @@ def reduce_then_squeeze(op: ops.Reduction) -> Value | None:
 
 @rule(ops.Reduction, stage="finish")
 def reduce_without_unit_axes(op: ops.Reduction) -> Value | None:
-    """Axes of length one are put back after a reduction. The runtime would misplace them."""
-    if not (op.keep_dims and op.axes and op.x.is_static):
+    """Axes of length one are put back after a reduction.
+
+    The runtime would misplace those behind a reduced axis, and any that a reshape has just moved.
+    """
+    if not (op.axes and op.x.is_static):
         return None
-    later = range(min(op.axes), op.rank)
-    units = tuple(axis for axis in later if op.x.shape[axis] == 1 and axis not in op.axes)
+    shape = ops.static_shape(op.x)
+    units = [axis for axis, size in enumerate(shape) if size == 1]
+    if not any(x.rank < op.x.rank and 1 in x.shape for x in _viewed(op.x)):
+        later = (axis for axis in units if axis > min(op.axes) and axis not in op.axes)
+        units = list(later) if op.keep_dims else []
     if not units:
         return None
-    axes = tuple(axis - sum(unit < axis for unit in units) for axis in op.axes)
+    axes = tuple(axis - sum(unit < axis for unit in units) for axis in op.axes if axis not in units)
     # It also miscounts the axes where a Squeeze follows an Unsqueeze among ones.
-    sizes = [size for axis, size in enumerate(ops.static_shape(op.x)) if axis not in units]
-    reduced = op.replace(x=ops.Reshape(op.x, ops.const(sizes)), axes=axes)
-    return ops.Reshape(reduced, ops.const(ops.static_shape(op)))
+    sizes = ops.const([size for axis, size in enumerate(shape) if axis not in units], I64)
+    reduced = op.replace(x=ops.Reshape(op.x, sizes), axes=axes, keep_dims=True) if axes else op.x
+    return ops.Reshape(reduced, ops.const(ops.static_shape(op), I64))
 
 
 @rule(ops.Divide, stage="finish")
@@ -117,12 +132,11 @@ def no_shuffle_of_channels(op: ops.Transpose) -> Value | None:
 
     The runtime tests them for a shuffle of channels, and fails to compile on reading that size.
     """
-    source = op.x
-    while op.rank in (4, 5) and not isinstance(op.x.shape[1], int) and isinstance(source, ops.View):
-        source = source.x
-        if source.rank == 4 and all(isinstance(dim, int) for dim in source.shape[1:]):
-            return op.replace(x=opaque(op.x))
-    return None
+    if op.rank not in (4, 5) or isinstance(op.x.shape[1], int):
+        return None
+    sizes = (x.shape[1:] for x in _viewed(op.x) if x.rank == 4)
+    is_of_image = any(all(isinstance(dim, int) for dim in image) for image in sizes)
+    return op.replace(x=opaque(op.x)) if is_of_image else None
 
 
 def _is_chainable(op: Op) -> bool:

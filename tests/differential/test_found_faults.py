@@ -401,3 +401,21 @@ def test_a_certain_failure_before_an_empty_output_is_refused():
 
     with pytest.raises(ConversionError, match="Every request fails at range"):
         convert_function(backwards, x=tf.TensorSpec([3], tf.int64))
+
+
+@pytest.mark.parametrize("axis", [0, 1, 4, 5])
+@pytest.mark.parametrize("dtype", ["int32", "float32"])
+def test_reducing_an_axis_of_one_among_added_axes(dtype, axis):
+    def reduced(x):
+        return tf.reduce_sum(x[None][:, None], axis) >= np.arange(4, dtype=dtype).reshape(2, 2, 1)
+
+    assert_converts(reduced, x=np.array([0, 5, 1, 3], dtype).reshape(2, 2, 1, 1))
+
+
+@pytest.mark.parametrize("axes", [[2], [3, 4], [0, 2]], ids=str)
+@pytest.mark.parametrize("keeps", [False, True])
+def test_reducing_after_a_reshape_that_moves_axes_of_one(keeps, axes):
+    def reduced(x):
+        return tf.reduce_max(tf.reshape(x, [1, 1, 2, 3, 1]), axes, keeps) + 1
+
+    assert_converts(reduced, x=np.arange(6, dtype="float32").reshape(2, 3, 1, 1))
