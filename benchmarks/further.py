@@ -1,4 +1,4 @@
-"""Recommenders of six more shapes, which the converter was also tuned on."""
+"""Recommenders of six more shapes, which served in tuning the converter."""
 
 from typing import Any
 
