@@ -1,8 +1,8 @@
 """Moves the concatenation of a model's inputs out of the runtime.
 
 OpenVINO spends microseconds on each input, and converts each 64-bit one in a layer of its own.
-numpy converts and concatenates them several times as fast, and finds their high words fifty times
-as fast.
+numpy converts and concatenates them several times as fast. It also finds their high words, for
+which the runtime takes 50 ns each.
 """
 
 from collections.abc import Sequence

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from mo_ext.ir import Value
 
-from .bag_columns import MergedTable
+from .bag_columns import Columns, MergedTable
 from .bag_listed import ListedColumns, RaggedColumns, row_splits
 from .bag_padded import PaddedColumns, is_padded
 from .embedding import EmbeddingBag
@@ -16,14 +16,8 @@ from .shapes import reshape
 
 def pool_bags(bags: Sequence[EmbeddingBag], table: MergedTable) -> Value:
     """The bags' results side by side. They agree in `sibling_key` and in the size of the batch."""
-    form = (
-        PaddedColumns
-        if is_padded(bags[0])
-        else RaggedColumns
-        if row_splits(bags[0])
-        else ListedColumns
-    )
-    return reshape(form(bags, table).combined(), [-1, len(bags) * bags[0].width])
+    columns = _form_of(bags[0])(bags, table)
+    return reshape(columns.combined(), [-1, len(bags) * bags[0].width])
 
 
 def total_of_bags(bags: Sequence[EmbeddingBag], table: MergedTable) -> Value:
@@ -37,8 +31,13 @@ def total_of_bags(bags: Sequence[EmbeddingBag], table: MergedTable) -> Value:
 def sibling_key(bag: EmbeddingBag) -> object:
     """Equal for bags that one kernel can serve."""
     has_default = bag.default_id is not None
-    form = is_padded(bag), row_splits(bag) is None
-    return bag.dtype, bag.width, form, bag.weights is None, has_default
+    return bag.dtype, bag.width, _form_of(bag), bag.weights is None, has_default
+
+
+def _form_of(bag: EmbeddingBag) -> type[Columns]:
+    if is_padded(bag):
+        return PaddedColumns
+    return RaggedColumns if row_splits(bag) else ListedColumns
 
 
 def _is_plain_sum(bag: EmbeddingBag) -> bool:
