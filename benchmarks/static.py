@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 import mo_ext
-from mo_ext.runner import Runner
+from mo_ext.runtime.runner import Runner
 
 from .cases import Case, Feeds
 

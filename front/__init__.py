@@ -13,10 +13,10 @@ from .files import (
     with_port,
 )
 from .importer import FAILED, Context, flat_outputs
-from .input_spec import DimSpec, InputSpec, Selection, parse_inputs
-from .inputs import inferred_size, stored_sizes
+from .interface.input_spec import DimSpec, InputSpec, Selection, parse_inputs
+from .interface.inputs import inferred_size, stored_sizes
+from .interface.ranks import complete_shapes
 from .model import Imported, import_model
-from .ranks import complete_shapes
 from .survey import Found, Survey
 from .topology import downstream, upstream
 

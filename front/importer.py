@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 from mo_ext.errors import ConversionError, OpError, ShapeError, printable
 from mo_ext.ir import Const, Value, current_scope
 
+from .control_flow.frames import MERGES, Region
+from .control_flow.nesting import InliningBudget
+from .control_flow.switches import structure
 from .extractor import Extractor, Handle, extractor
 from .files import Function, FunctionRef, ModelFile, Node, node_of
-from .frames import MERGES, Region
-from .inputs import Inputs
-from .nesting import InliningBudget
-from .readers import RankReaders
-from .resources import Resources
-from .switches import structure
+from .interface.inputs import Inputs
+from .interface.readers import RankReaders
+from .state.resources import Resources
 
 
 class Failed(Handle):

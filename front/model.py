@@ -9,19 +9,19 @@ from mo_ext import ops
 from mo_ext.errors import ConversionError, UsageError, printable
 from mo_ext.ir import Array, Dataflow, Parameter, Result, Scope, Value, current_scope, dims
 
-from .cuts import Place, tensor_names, unknown_name
-from .declarations import stated
 from .extractor import Extractor
 from .files import ModelFile, node_of
 from .importer import FAILED, Frame, Importer, flat_outputs
-from .initializers import initialize
-from .input_spec import Selection
-from .inputs import Declared, Inputs, inferred_size
-from .interface import Interface, Output, choose_interface, placeholders_behind
-from .iterators import without_iterators
-from .ranks import complete_shapes
+from .interface.cuts import Place, tensor_names, unknown_name
+from .interface.declarations import stated
+from .interface.endpoints import Interface, Output, choose_interface, placeholders_behind
+from .interface.input_spec import Selection
+from .interface.inputs import Declared, Inputs, inferred_size
+from .interface.iterators import without_iterators
+from .interface.ranks import complete_shapes
+from .interface.sparse_inputs import find_parts, refuse_batched_splits
 from .refusals import refusal
-from .sparse_inputs import find_parts, refuse_batched_splits
+from .state.initializers import initialize
 from .topology import Nodes
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from mo_ext.errors import ConversionError, printable
 
-from .cuts import listed
-from .declarations import CAPTURED_RESOURCE
 from .files import WRONG_CHECKPOINT, DataType
 from .importer import FAILED, Frame
-from .outputs import STATE_WRITERS
+from .interface.cuts import listed
+from .interface.declarations import CAPTURED_RESOURCE
+from .interface.outputs import STATE_WRITERS
 
 
 def refusal(frame: Frame) -> ConversionError:

@@ -11,14 +11,14 @@ if not os.path.isdir(os.path.join(_here, "ops")):
 
 # Each name loads on first use: a server needs no converter, and a conversion no runtime.
 _EXPORTS = {
-    "bridge": ("openvino_extensions",),
+    "ovc_extension": ("openvino_extensions",),
     "errors": ("ConversionError", "InferenceError", "OpError", "UsageError", "VerificationError"),
     "front": ("extractor",),
     "ir": ("Fact", "Op", "Value", "unknown"),
-    "pipeline": ("ConvertedModel", "convert"),
-    "runner": ("Runner", "load"),
-    "shapes": ("infer_shapes",),
-    "steps": ("infer", "read", "transform", "write"),
+    "conversion.pipeline": ("ConvertedModel", "convert"),
+    "runtime.runner": ("Runner", "load"),
+    "conversion.shapes": ("infer_shapes",),
+    "conversion.steps": ("infer", "read", "transform", "write"),
     "transforms": ("rule",),
     "version": ("__version__",),
 }
@@ -30,14 +30,14 @@ __all__ = [
 ]  # fmt: skip
 
 if TYPE_CHECKING:
-    from .bridge import openvino_extensions
+    from .conversion.pipeline import ConvertedModel, convert
+    from .conversion.shapes import infer_shapes
+    from .conversion.steps import infer, read, transform, write
     from .errors import ConversionError, InferenceError, OpError, UsageError, VerificationError
     from .front import extractor
     from .ir import Fact, Op, Value, unknown
-    from .pipeline import ConvertedModel, convert
-    from .runner import Runner, load
-    from .shapes import infer_shapes
-    from .steps import infer, read, transform, write
+    from .ovc_extension import openvino_extensions
+    from .runtime.runner import Runner, load
     from .transforms import rule
     from .version import __version__
 else:

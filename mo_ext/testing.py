@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from .conversion.pipeline import convert
+from .conversion.shapes import survey_source
 from .errors import InferenceError
 from .ir import TYPE_BOUNDS, Array, Equality, Value, dims
-from .pipeline import convert
-from .runner import Runner, load
-from .shapes import survey_source
+from .runtime.runner import Runner, load
 from .verification.comparison import magnitude
 from .verification.soundness import fetchable, violations
 

@@ -16,7 +16,7 @@ import numpy as np
 import tensorflow as tf
 
 import mo_ext
-from mo_ext.shapes import survey_source, unified_survey
+from mo_ext.conversion.shapes import survey_source, unified_survey
 from mo_ext.verification.reference import (
     Feeds,
     Reference,

@@ -9,25 +9,25 @@ from typing import Any, NamedTuple
 
 from mo_ext.ir import Dataflow, Op, bodies_of
 
-from .column_order import order_columns
-from .columns import merge_columns
-from .control import export_checks, prune_bodies
-from .convolution import convolve_before_enlarging, fold_into_filters
-from .dense_weights import fold_into_weights
-from .exact import make_exact
-from .float_edges import mend_floats
-from .guards import attach_checks
-from .hashes import merge_hashes
-from .indicators import merge_indicators
-from .input_sizes import read_sizes_cheaply
-from .intervals import hide_bounded_sizes
-from .layout import sink_transposes
-from .loop_runtime import hold_outputs
-from .recurrent import fuse_cells
+from .columns.indicators import merge_indicators
+from .dense.convolution import convolve_before_enlarging, fold_into_filters
+from .dense.layout import sink_transposes
+from .dense.recurrent import fuse_cells
+from .dense.weights import fold_into_weights
+from .openvino.bags.column_order import order_columns
+from .openvino.bags.columns import merge_columns
+from .openvino.bags.hashes import merge_hashes
+from .openvino.bags.sibling_checks import merge_checks
+from .openvino.guards import attach_checks
+from .openvino.input_sizes import read_sizes_cheaply
+from .openvino.int64.narrowing import narrow_integers
+from .openvino.strings import if_any_strings
+from .openvino.workarounds.control_flow import hold_outputs
+from .openvino.workarounds.float_edges import mend_floats
+from .openvino.workarounds.int32_rounding import make_exact
+from .openvino.workarounds.intervals import hide_bounded_sizes
 from .rewriter import Flow, Rule, rewrite
-from .sibling_checks import merge_checks
-from .strings import if_any_strings
-from .wide import narrow_integers
+from .simplify.control import export_checks, prune_bodies
 
 
 class Stage(NamedTuple):
@@ -70,19 +70,19 @@ def _everywhere(function: Callable[..., Any], flow: Flow) -> Flow:
 
 
 def _make_static(flow: Flow, static_shape: bool) -> Flow:
-    from .static import make_static  # most conversions never need the padding rules
+    from .openvino.static.stage import make_static  # most conversions never need the padding rules
 
     return make_static(flow)
 
 
 def _pack(flow: Flow, pack_inputs: bool) -> Flow:
-    from .packing import pack
+    from .openvino.packing import pack
 
     return pack(flow)
 
 
 def _compress(flow: Flow, compress_to_fp16: bool, compress_tables: str | None) -> Flow:
-    from .compression import compress_weights
+    from .openvino.compression import compress_weights
 
     return compress_weights(flow, compress_to_fp16, compress_tables)
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from mo_ext import ops
-
-from ..ir import STRING, Array, Dataflow
+from mo_ext.ir import STRING, Array, Dataflow
 
 TOLERANCE = 1e-4
 """How far a float may be off, as a part of the largest one in its tensor."""

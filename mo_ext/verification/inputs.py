@@ -8,7 +8,7 @@ from math import inf, prod
 
 import numpy as np
 
-from ..ir import (
+from mo_ext.ir import (
     BOOL,
     STRING,
     Array,
@@ -20,6 +20,7 @@ from ..ir import (
     dims,
     equalities_of,
 )
+
 from .roles import Role, find_roles
 
 _ID_RANGE = 100  # of integers that index nothing

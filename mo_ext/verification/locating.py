@@ -9,11 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mo_ext import front
+from mo_ext.conversion.importing import import_part
+from mo_ext.conversion.pipeline import ConvertedModel, convert_imported
+from mo_ext.errors import ConversionError, InferenceError
+from mo_ext.runtime.runner import load
 
-from ..errors import ConversionError, InferenceError
-from ..importing import import_part
-from ..pipeline import ConvertedModel, convert_imported
-from ..runner import load
 from .comparison import mismatch, tolerance_for
 from .reference import Feeds, Reference, load_graph_def, with_calls_inlined
 

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mo_ext.errors import ConversionError, VerificationError, printable
+from mo_ext.extras import import_tensorflow
 from mo_ext.front import ModelFile
-
-from ..errors import ConversionError, VerificationError, printable
-from ..extras import import_tensorflow
-from ..ir import Array, DType
+from mo_ext.ir import Array, DType
 
 _TABLE_INITIALIZERS = ("InitializeTable", "LookupTableImport")
 

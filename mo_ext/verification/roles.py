@@ -8,8 +8,7 @@ from itertools import permutations
 from typing import Any, Literal
 
 from mo_ext import ops
-
-from ..ir import I64, STRING, Array, Dataflow, Dim, Op, Parameter, Port, Value, dims, in_order
+from mo_ext.ir import I64, STRING, Array, Dataflow, Dim, Op, Parameter, Port, Value, dims, in_order
 
 Kind = Literal["plain", "coordinates", "extent", "row_splits", "row_lengths", "row_ids"]
 _PARTITIONS = ("coordinates", "row_splits", "row_lengths", "row_ids")

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from mo_ext import front
-
-from ..ir import TYPE_BOUNDS, Array, Dim, Equality, Symbol, Value, dims
+from mo_ext.ir import TYPE_BOUNDS, Array, Dim, Equality, Symbol, Value, dims
 
 Observation = tuple[str, Value, Array]
 """A tensor's name, what was inferred of it, and what it was."""

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mo_ext import ops
+from mo_ext.conversion.pipeline import ConvertedModel, Progress
+from mo_ext.errors import InferenceError, VerificationError, printable
+from mo_ext.ir import STRING, Array, Const, Dataflow, Op, Scope, bodies_of
+from mo_ext.runtime.runner import Runner, load
 
-from ..errors import InferenceError, VerificationError, printable
-from ..ir import STRING, Array, Const, Dataflow, Op, Scope, bodies_of
-from ..pipeline import ConvertedModel, Progress
-from ..runner import Runner, load
 from .comparison import differences, magnitude, mismatch, tolerance_for
 from .inputs import Caution, Generator
 from .locating import first_difference

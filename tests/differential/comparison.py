@@ -10,9 +10,9 @@ import tensorflow as tf
 from tensorflow.core.protobuf import config_pb2
 
 import mo_ext
-from mo_ext.engine import Engine, core_for
-from mo_ext.pipeline import _serialize
-from mo_ext.registry import built_in
+from mo_ext.conversion.pipeline import _serialize
+from mo_ext.plugins.registry import built_in
+from mo_ext.runtime.engine import Engine, core_for
 from mo_ext.testing import _assert_same, _assert_within
 
 from . import chain_steps, dense_steps, embedding_steps, sparse_steps

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 import mo_ext
 from mo_ext import front
-from mo_ext.registry import built_in
+from mo_ext.plugins.registry import built_in
 
 v1 = tf.compat.v1
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["mo_ext.front.input_spec"]):
+with atheris.instrument_imports(include=["mo_ext.front.interface.input_spec"]):
     from mo_ext.errors import UsageError
-    from mo_ext.front.input_spec import parse_inputs, typed_value
+    from mo_ext.front.interface.input_spec import parse_inputs, typed_value
     from mo_ext.ir import BOOL, F16, I64, STRING
 
 SEEDS = [

@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 import mo_ext
-from mo_ext.summary import summary
+from mo_ext.cli.summary import summary
 
 from . import recommenders
 from .recommenders import SENTENCES, WORDS, weights

@@ -11,7 +11,7 @@ import pytest
 from support import EXAMPLE
 
 import mo_ext
-from mo_ext import cli
+from mo_ext.cli import main as cli
 
 ROOT = Path(__file__).parents[2]
 NAMES = "from mo_ext import Fact, Op, Value, extractor, ops, rule\n"

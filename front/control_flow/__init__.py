@@ -1,0 +1,1 @@
+"""Functions, branches, loops and the lists that pass through them."""

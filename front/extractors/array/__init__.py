@@ -1,0 +1,1 @@
+"""Extractors of ops that reshape, cut and move tensors."""

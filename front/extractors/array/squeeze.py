@@ -1,0 +1,59 @@
+"""Squeeze, whose rank depends on the input's sizes where it names no axes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mo_ext import ops
+from mo_ext.errors import OpError
+from mo_ext.ir import Value, dims
+
+from ...extractor import Handle, extractor
+from ...files import Node
+from ...importer import Context
+from ...interface.readers import PASS_RANK_ON
+
+
+class Unranked(Handle):
+    """The elements of a tensor that is only ever reshaped."""
+
+    description = "a tensor whose rank depends on its sizes"
+
+    def __init__(self, elements: Value | Handle) -> None:
+        self.elements = elements
+
+    def stand_in(
+        self, node: Node, inputs: Sequence[Any], extract: Callable[[Sequence[Any]], Any]
+    ) -> Any:
+        if inputs[0] is not self or node.op not in ("Reshape", *PASS_RANK_ON):
+            return None
+        made = extract([self.elements, *inputs[1:]])
+        return made if node.op == "Reshape" else Unranked(made)
+
+
+@extractor(
+    "Squeeze",
+    limits="Without axes, it must be known which sizes are one, unless the result is only "
+    "reshaped, or a MatMul, Concat or Pack fixes its rank.",
+)
+def squeeze(x: Value, *, squeeze_dims: Sequence[int] = (), context: Context) -> Value | Unranked:
+    if squeeze_dims:
+        return ops.squeeze(x, squeeze_dims)
+    squeezed = ops.squeeze(x, [axis for axis, dim in enumerate(x.shape) if dim == 1])
+    open_axes = [axis for axis, dim in enumerate(x.shape) if dim != 1 and not dims.differ(dim, 1)]
+    if not open_axes:
+        return squeezed
+    readers = context.frame.rank_readers
+    if readers.ignore_rank(context.node.name):
+        return Unranked(squeezed)
+    if not readers.insist_on_rank(context.node.name, squeezed.rank):
+        raise OpError(
+            f"without axes its rank depends on whether axis {open_axes[0]} has length one; "
+            'fix that size or bound it from below, as in --input "x[2..,16]", '
+            "or give tf.squeeze its axes"
+        )
+    for axis in open_axes:
+        problem = f"axis {axis} has length one, which leaves too few axes for the nodes that follow"
+        ops.check(ops.equal(ops.size(x, axis), 1), problem)
+    return squeezed

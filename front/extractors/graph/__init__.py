@@ -1,0 +1,1 @@
+"""Extractors of inputs, constants, variables and control flow."""

@@ -1,0 +1,295 @@
+"""Tensor lists, and the tensor arrays of TensorFlow 1."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from mo_ext import ops
+from mo_ext.errors import OpError
+from mo_ext.ir import I32, DType, Value, dims
+
+from ...control_flow.lists import ElementShape, TensorList
+from ...control_flow.ragged_lists import Encoded, RaggedList
+from ...extractor import Handle, extractor
+from ...files import DataType, Shape
+
+_ELEMENT_TYPE = ["element_dtype"]
+_TYPES = [*_ELEMENT_TYPE, "shape_type"]
+_EVEN = "All elements must have one shape; the model raises otherwise."
+
+
+def _list(handle: Handle | Value) -> TensorList:
+    if not isinstance(handle, TensorList):
+        found = handle.description if isinstance(handle, Handle) else "a tensor"
+        raise OpError(f"it takes a tensor list, not {found}")
+    return handle
+
+
+def _shape(shape: Value) -> ElementShape:
+    """An input in which -1 stands for an unknown size, or alone for an unknown rank."""
+    if not shape.rank or not isinstance(shape.shape[0], int):
+        return None
+    return [
+        (dim if dim >= 0 else None) if isinstance(dim, int) else _not_negative(shape[axis])
+        for axis, dim in enumerate(shape.as_dims())
+    ]
+
+
+def _not_negative(size: Value) -> Value:
+    return size if size.bounds[0] >= 0 else ops.maximum(size, 0)
+
+
+def _length(count: Value) -> Value:
+    count = ops.reshape(count, [])
+    ops.check(count < 0, "the length of a list is negative")
+    return _not_negative(count)
+
+
+def _counts_up_to(indices: Value, length: Value) -> bool:
+    """Whether `indices` provably are all positions below `length`, in order."""
+    if indices.shape != length.items:
+        return False
+    if indices.const is not None:
+        return np.array_equal(indices.const, np.arange(indices.const.size))
+    match indices:
+        case ops.Range(start, _, step):
+            return start.is_always(0) and step.is_always(1)
+    return False
+
+
+@extractor("TensorListReserve", irrelevant=["shape_type"])
+def reserve(
+    element_shape: Value, count: Value, *, element_dtype: DataType
+) -> TensorList | RaggedList:
+    if element_dtype is DataType.variant:
+        return RaggedList(ops.full([_length(count)], -1, I32))
+    return TensorList.blank(_length(count), element_dtype.numpy, _shape(element_shape))
+
+
+@extractor("EmptyTensorList", irrelevant=["shape_type"], limits="The list has no greatest length.")
+def empty(element_shape: Value, most: Value, *, element_dtype: DType) -> TensorList:
+    return TensorList.blank(ops.const(0, I32), element_dtype, _shape(element_shape))
+
+
+@extractor("TensorListFromTensor", irrelevant=_TYPES)
+def from_tensor(tensor: Value, element_shape: Value) -> TensorList:
+    return TensorList.of(tensor)
+
+
+@extractor("TensorListLength")
+def length(handle: Handle) -> Value:
+    return (
+        ops.size(handle.slots, 0, I32) if isinstance(handle, RaggedList) else _list(handle).length
+    )
+
+
+@extractor("TensorListGetItem", irrelevant=_ELEMENT_TYPE)
+def get_item(handle: Handle, index: Value, element_shape: Value) -> Value | Encoded:
+    if isinstance(handle, RaggedList):
+        return Encoded(ops.take(handle.slots, ops.reshape(index, [])), handle.encoded().pool)
+    return ops.take(_list(handle).to_read(_shape(element_shape)), ops.reshape(index, []))
+
+
+@extractor("TensorListSetItem", irrelevant=_ELEMENT_TYPE, limits=_EVEN)
+def set_item(
+    handle: Handle,
+    index: Value,
+    item: Value | Handle,
+    *,
+    resize_if_index_out_of_bounds: bool = False,
+) -> TensorList | RaggedList:
+    if isinstance(handle, RaggedList) and isinstance(item, Encoded):
+        return handle.put(index, item, resize_if_index_out_of_bounds)
+    if isinstance(item, Handle):
+        raise OpError(f"the list cannot hold {item.description}")
+    return _list(handle).put(index, item, resize_if_index_out_of_bounds)
+
+
+@extractor("TensorListPushBack", irrelevant=_ELEMENT_TYPE, limits=_EVEN)
+def push_back(handle: Handle, item: Value) -> TensorList:
+    return _list(handle).append(item)
+
+
+@extractor("TensorListPopBack", irrelevant=_ELEMENT_TYPE)
+def pop_back(handle: Handle, element_shape: Value) -> dict[str, Any]:
+    rows = _list(handle).to_read(_shape(element_shape))
+    last = ops.take(rows, ops.size(rows, 0, I32) - 1)
+    return {"output_handle": TensorList.of(rows[:-1]), "tensor": last}
+
+
+@extractor("TensorListStack", irrelevant=_ELEMENT_TYPE)
+def stack(handle: Handle, element_shape: Value, *, num_elements: int = -1) -> Value | Encoded:
+    if num_elements != -1:
+        ops.check(ops.not_equal(length(handle), num_elements), "the list has another length")
+    if isinstance(handle, RaggedList):
+        return handle.encoded()
+    return _list(handle).to_read(_shape(element_shape))
+
+
+@extractor("TensorListGather", irrelevant=_ELEMENT_TYPE)
+def gather(handle: Handle, indices: Value, element_shape: Value) -> Value:
+    return _gathered(_list(handle), indices, _shape(element_shape))
+
+
+def _gathered(items: TensorList, indices: Value, shape: ElementShape) -> Value:
+    rows = items.to_read(shape)
+    return rows if _counts_up_to(indices, items.length) else ops.take(rows, indices)
+
+
+@extractor("TensorListScatter", "TensorListScatterV2", irrelevant=_TYPES)
+def scatter(
+    tensor: Value, indices: Value, element_shape: Value, count: Value | None = None
+) -> TensorList:
+    count = ops.const(-1, I32) if count is None else count
+    ops.check((indices >= count) & (count >= 0), ops.OUTSIDE_LIST)
+    blank = TensorList.blank(_not_negative(count), tensor.dtype, None)
+    return _scattered(blank, indices, tensor, grows=count.bounds[0] < 0)
+
+
+@extractor("TensorListScatterIntoExistingList", irrelevant=_ELEMENT_TYPE, limits=_EVEN)
+def scatter_into(handle: Handle, tensor: Value, indices: Value) -> TensorList:
+    return _scattered(_list(handle), indices, tensor, grows=True)
+
+
+def _scattered(items: TensorList, indices: Value, tensor: Value, grows: bool) -> TensorList:
+    if indices.rank != 1 or not tensor.rank:
+        raise OpError("it takes a vector of indices, and a tensor with a row for each")
+    given = ops.size(tensor, 0, I32)
+    covers = items.rows.shape[0] == tensor.shape[0]
+    if grows:
+        covers = dims.at_most(items.rows.shape[0], tensor.shape[0])
+    if covers and _counts_up_to(indices, given):
+        return TensorList.of(tensor)
+    ops.check_same_size(indices, 0, tensor, 0, "there is not one index for each row")
+    indices = ops.force_shape(indices, [given])
+    items = items.shaped(ops.sizes(tensor)[1:])
+    rows = ops.fit_rows(items.rows, tensor, items.is_open)
+    if grows:
+        highest = ops.reduce_max(ops.concat([indices, ops.const([-1], I32)]))
+        rows = ops.extend_rows(rows, highest + 1)
+    count = ops.size(rows, 0, I32)
+    bad = ops.outside(indices, count)
+    ops.check_index(bad, ops.OUTSIDE_LIST)
+    sources = ops.ScatterElements(
+        ops.arange(count + 1, I32), ops.where(bad, count, indices), ops.arange(given, I32) + count
+    )
+    return TensorList.of(ops.gather(ops.concat([rows, tensor]), sources[:count]))
+
+
+@extractor("TensorListResize")
+def resize(handle: Handle, count: Value) -> TensorList:
+    items, count = _list(handle), _length(count)
+    return items.holding(ops.extend_rows(items.rows, count)[:count], items.is_open)
+
+
+@extractor("TensorListElementShape")
+def element_shape(handle: Handle, *, shape_type: DType) -> Value:
+    return ops.vector(ops.sizes(_list(handle).to_read())[1:], shape_type)
+
+
+@extractor("TensorListConcat", "TensorListConcatV2", irrelevant=[*_TYPES, "element_shape"])
+def concat(handle: Handle, *hints: Value) -> dict[str, Value]:
+    tensor, lengths = _joined(_list(handle).to_read(_shape(hints[0]) if hints else None))
+    return {"tensor": tensor, "lengths": lengths}
+
+
+def _joined(rows: Value) -> tuple[Value, Value]:
+    if rows.rank < 2:
+        raise OpError("scalars cannot be concatenated")
+    count, each, *rest = ops.sizes(rows)
+    return ops.reshape(rows, [count * each, *rest]), ops.broadcast_to(each, [count])
+
+
+@extractor("TensorListSplit", irrelevant=_TYPES, limits=_EVEN)
+def split(tensor: Value, element_shape: Value, lengths: Value) -> TensorList:
+    return _parted(tensor, lengths)
+
+
+def _parted(tensor: Value, lengths: Value) -> TensorList:
+    if lengths.rank != 1 or not tensor.rank:
+        raise OpError("it takes a tensor with rows, and a vector of lengths")
+    if lengths.const is not None and len(set(lengths.const.tolist())) > 1:
+        raise OpError(ops.UNEVEN_LIST)
+    total, *rest = ops.sizes(tensor)
+    count = ops.size(lengths, 0)
+    each = total // ops.maximum(count, 1)
+    uneven = ops.reduce_any(ops.not_equal(lengths, each)) | ops.not_equal(count * each, total)
+    ops.check(uneven, "the lengths differ, which is not supported, or do not add up")
+    return TensorList.of(ops.reshape(tensor[: count * each], [count, each, *rest]))
+
+
+class TensorArray(Handle):
+    """The array itself. Its contents travel as a list, on the `flow` edges that order its uses."""
+
+    description = "a tensor array"
+
+    def __init__(self, grows: bool) -> None:
+        self.grows = grows
+
+
+def _grows(array: Handle) -> bool:
+    if not isinstance(array, TensorArray):
+        raise OpError("it takes a tensor array")
+    return array.grows
+
+
+@extractor(
+    "TensorArrayV3",
+    irrelevant=["clear_after_read", "identical_element_shapes", "tensor_array_name"],
+    limits=f"{_EVEN} Reading or writing an element twice is no error.",
+)
+def tensor_array(
+    size: Value, *, dtype: DType, element_shape: Shape = None, dynamic_size: bool = False
+) -> dict[str, Handle]:
+    contents = TensorList.blank(_length(size), dtype, element_shape)
+    return {"handle": TensorArray(dynamic_size), "flow": contents}
+
+
+@extractor("TensorArraySizeV3")
+def array_size(array: Handle, flow: Handle) -> Value:
+    return _list(flow).length
+
+
+@extractor("TensorArrayReadV3", irrelevant=["dtype"])
+def array_read(array: Handle, index: Value, flow: Handle) -> Value:
+    return ops.take(_list(flow).to_read(), ops.reshape(index, []))
+
+
+@extractor("TensorArrayWriteV3", limits=_EVEN)
+def array_write(array: Handle, index: Value, item: Value, flow: Handle) -> TensorList:
+    return _list(flow).put(index, item, _grows(array))
+
+
+@extractor("TensorArrayGatherV3", irrelevant=["dtype"])
+def array_gather(
+    array: Handle, indices: Value, flow: Handle, *, element_shape: Shape = None
+) -> Value:
+    return _gathered(_list(flow), indices, element_shape)
+
+
+@extractor("TensorArrayScatterV3", limits=_EVEN)
+def array_scatter(array: Handle, indices: Value, tensor: Value, flow: Handle) -> TensorList:
+    return _scattered(_list(flow), indices, tensor, _grows(array))
+
+
+@extractor("TensorArrayConcatV3", irrelevant=["dtype"])
+def array_concat(
+    array: Handle, flow: Handle, *, element_shape_except0: Shape = None
+) -> dict[str, Value]:
+    shape = None if element_shape_except0 is None else (None, *element_shape_except0)
+    value, lengths = _joined(_list(flow).to_read(shape))
+    return {"value": value, "lengths": lengths}
+
+
+@extractor("TensorArraySplitV3", limits=_EVEN)
+def array_split(array: Handle, tensor: Value, lengths: Value, flow: Handle) -> TensorList:
+    if not _grows(array):
+        ops.check_same_size(lengths, 0, _list(flow).rows, 0, "the array has another size")
+    return _parted(tensor, lengths)
+
+
+@extractor("TensorArrayCloseV3")
+def array_close(array: Handle) -> None:
+    return None

@@ -1,0 +1,1 @@
+"""Extractors of ops on images and boxes."""

@@ -1,0 +1,1 @@
+"""Extractors of arithmetic, reductions and linear algebra."""

@@ -1,0 +1,1 @@
+"""Extractors of the layers of neural networks."""

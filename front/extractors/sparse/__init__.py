@@ -1,0 +1,1 @@
+"""Extractors of sparse, ragged, scatter, segment and table ops."""

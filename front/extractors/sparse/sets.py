@@ -1,0 +1,122 @@
+"""Operations on sets, each of which is the last axis of a dense or sparse tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from mo_ext import ops
+from mo_ext.errors import OpError
+from mo_ext.ir import I32, I64, DType, Value
+
+from ...extractor import extractor
+from .sparse_tensor import SORT_LIMIT, Runs, SparseTensor, check_same_extent, run_starts, sort_keys
+
+_UNSORTED_LIMIT = f"Sets out of order raise, even without validate_indices. {SORT_LIMIT}"
+_LIMITS = f"Integers only. {_UNSORTED_LIMIT}"
+
+_MEMBERSHIP: dict[str, Callable[[Value, Value], Value]] = {
+    "a-b": lambda a, b: a & ~b,
+    "b-a": lambda a, b: b & ~a,
+    "intersection": lambda a, b: a & b,
+    "union": lambda a, b: a | b,
+}
+
+
+def _sparse_members(indices: Value, values: Value, shape: Value, validates: bool) -> SparseTensor:
+    """The members of many sets. The indices and the shape leave out the last axis."""
+    tensor = SparseTensor.of(indices, values, shape).narrowed()
+    _require_sets(tensor.rank)
+    tensor.check_in_range()
+    keys = tensor.keys()
+    ops.check(ops.falls(keys if validates else keys[:-1]), "an index is out of order")
+    if validates:
+        ops.check(~run_starts(keys, tensor.length), "an index is repeated")
+    return SparseTensor(tensor.indices[:, :-1], tensor.values, tensor.shape[:-1])
+
+
+def _dense_members(x: Value) -> SparseTensor:
+    _require_sets(x.rank)
+    positions, columns = ops.arange(ops.size(x)), []
+    for length in ops.sizes(x)[::-1]:
+        columns.append(positions % ops.maximum(length, 1))
+        positions //= ops.maximum(length, 1)
+    return SparseTensor(ops.stack(columns[:0:-1], 1), ops.flatten(x), ops.shape_of(x)[:-1])
+
+
+def _require_sets(rank: int) -> None:
+    if rank < 2:
+        raise OpError("a tensor of sets needs two axes or more")
+
+
+def _combine(a: SparseTensor, b: SparseTensor, operation: str) -> dict[str, Value]:
+    if operation.lower() not in _MEMBERSHIP:
+        raise OpError(f"the set operation '{operation}' is not supported")
+    check_same_extent(a.shape, b.shape, "the tensors hold different numbers of sets")
+    both = a.followed_by(b)
+    if not both.values.is_integer:
+        raise OpError("only sets of integers are supported")
+    order = ops.stable_order(*both.keys(), *sort_keys(both.values))
+    both, is_from_a = both.at(order), order < a.length
+    repeats = Runs(run_starts([*both.keys(), both.values], both.length))
+    in_a, in_b = (repeats.combine(side, "sum") > 0 for side in (is_from_a, ~is_from_a))
+    kept = both.where(repeats.starts & _MEMBERSHIP[operation.lower()](in_a, in_b))
+    places = Runs(run_starts(kept.keys(), kept.length)).offsets
+    width = ops.longest_row(places + 1)[None]
+    return {
+        "result_indices": ops.concat([kept.indices, ops.cast(places, I64)[:, None]], 1),
+        "result_values": kept.values,
+        "result_shape": ops.concat([kept.shape, ops.cast(width, I64)]),
+    }
+
+
+@extractor("DenseToDenseSetOperation", irrelevant=["validate_indices"], limits="Integers only.")
+def dense_to_dense(a: Value, b: Value, *, set_operation: str) -> dict[str, Value]:
+    return _combine(_dense_members(a), _dense_members(b), set_operation)
+
+
+@extractor("DenseToSparseSetOperation", limits=_LIMITS)
+def dense_to_sparse(
+    a: Value,
+    indices: Value,
+    values: Value,
+    shape: Value,
+    *,
+    set_operation: str,
+    validate_indices: bool = True,
+) -> dict[str, Value]:
+    b = _sparse_members(indices, values, shape, validate_indices)
+    return _combine(_dense_members(a), b, set_operation)
+
+
+@extractor("SparseToSparseSetOperation", limits=_LIMITS)
+def sparse_to_sparse(
+    *inputs: Value, set_operation: str, validate_indices: bool = True
+) -> dict[str, Value]:
+    a, b = (_sparse_members(i, v, s, validate_indices) for i, v, s in (inputs[:3], inputs[3:]))
+    return _combine(a, b, set_operation)
+
+
+@extractor("SetSize", limits=_UNSORTED_LIMIT)
+def set_size(
+    indices: Value, values: Value, shape: Value, *, validate_indices: bool = True
+) -> Value:
+    members = _sparse_members(indices, values, shape, validate_indices)
+    # Only equality matters here, so numbers can stand for values of any type.
+    members = members._replace(values=ops.Unique(members.values).outputs[1])
+    members = members.at(ops.stable_order(*members.keys(), members.values))
+    is_new = run_starts([*members.keys(), members.values], members.length)
+    zeros = ops.full(ops.dense_sizes(members.shape), 0, I32)
+    return ops.scatter_nd(zeros, members.indices, ops.cast(is_new, I32), "sum")
+
+
+@extractor("ListDiff")
+def list_diff(x: Value, y: Value, *, out_idx: DType = I32) -> dict[str, Value]:
+    if x.rank != 1 or y.rank != 1:
+        raise OpError("both inputs must be vectors")
+    numbers = ops.Unique(ops.concat([y, x])).outputs[1]
+    count = ops.size(y)
+    # Values are numbered as they first occur, so those of `y` have the lowest numbers.
+    distinct = ops.longest_row(numbers[:count] + 1)
+    is_kept = ops.reshape(numbers[count:], ops.shape_of(x)) >= distinct
+    positions = ops.compress(ops.arange(ops.size(x), out_idx), is_kept)
+    return {"out": ops.compress(x, is_kept), "idx": positions}

@@ -1,0 +1,1 @@
+"""A model's inputs and outputs: signatures, cuts, and what the user says of them."""

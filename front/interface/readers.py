@@ -1,0 +1,109 @@
+"""What the readers of a tensor ask of its rank, for tensors whose rank depends on their sizes."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+
+from ..files import Node, node_of
+from ..topology import Nodes
+
+SHAPE_READERS = ("Rank", "Shape", "ShapeN", "Size")
+PASS_RANK_ON = ("Identity", "Cast")
+_MATRIX_PRODUCTS = ("MatMul", "SparseMatMul")
+_BATCHED_PRODUCTS = ("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
+_JOINED_INPUTS = {"Concat": slice(1, None), "ConcatV2": slice(-1), "Pack": slice(None)}
+
+
+class RankReaders:
+    """The readers of all nodes that some results need, found in one pass each way.
+
+    TensorFlow computes only the results that are asked for. So each group of results that is
+    asked for as a whole has a bit, and a reader counts for the groups that need it.
+    """
+
+    def __init__(
+        self, nodes: Nodes, groups: Sequence[Sequence[str]], is_given: Callable[[str], bool]
+    ) -> None:
+        self._is_given = is_given
+        self._needed: dict[str, int] = defaultdict(int)
+        self._strict: dict[str, int] = defaultdict(int)
+        self._multiplied: dict[str, int] = defaultdict(int)
+        self._minded: set[str] = set()
+        for bit, results in enumerate(groups):
+            for name in self._sources(results):
+                self._needed[name] |= 1 << bit
+                self._minded.add(name)
+        order = self._readers_first(nodes)
+        self._doubtful: set[str] = set()
+        for node in reversed(order):
+            if self._may_vary(node):
+                self._doubtful.add(node.name)
+        for node in order:
+            self._note_reader(node)
+
+    def ignore_rank(self, name: str) -> bool:
+        """Whether the node's output is only ever reshaped."""
+        return name in self._needed and name not in self._minded
+
+    def insist_on_rank(self, name: str, rank: int) -> bool:
+        """Whether each result that needs the node also needs a reader that rejects a lower rank."""
+        rejecting = self._strict[name] | (self._multiplied[name] if rank == 2 else 0)
+        return name in self._needed and rejecting == self._needed[name]
+
+    def _sources(self, references: Sequence[str]) -> list[str]:
+        return [node_of(reference) for reference in references if not self._is_given(reference)]
+
+    def _readers_first(self, nodes: Nodes) -> list[Node]:
+        sources: dict[str, list[str]] = {}
+        pending = list(self._needed)
+        while pending:
+            if (name := pending.pop()) in nodes and name not in sources:
+                sources[name] = self._sources([*nodes[name].inputs, *nodes[name].controls])
+                pending += sources[name]
+        return [nodes[name] for name in _before_their_sources(sources)]
+
+    def _is_doubtful(self, reference: str) -> bool:
+        return not self._is_given(reference) and node_of(reference) in self._doubtful
+
+    def _may_vary(self, node: Node) -> bool:
+        """Whether the rank of the node's output may follow that of a Squeeze without axes."""
+        if node.op == "Squeeze" and not node.attrs.get("squeeze_dims"):
+            return True
+        inputs = node.inputs[1:] if node.op == "Reshape" else node.inputs
+        return node.op not in _MATRIX_PRODUCTS and any(map(self._is_doubtful, inputs))
+
+    def _note_reader(self, node: Node) -> None:
+        needed = self._needed[node.name]
+        for name in self._sources([*node.inputs, *node.controls]):
+            self._needed[name] |= needed
+        if node.op in PASS_RANK_ON:
+            for name in self._sources(node.inputs):
+                self._strict[name] |= self._strict[node.name]
+                self._multiplied[name] |= self._multiplied[node.name]
+            if node.name not in self._minded:
+                return
+        self._minded.update(self._sources(node.inputs[1:] if node.op == "Reshape" else node.inputs))
+        for name in self._sources(self._inputs_of_one_rank(node)):
+            self._strict[name] |= needed
+        if node.op in _BATCHED_PRODUCTS:
+            for name in self._sources(node.inputs):
+                self._multiplied[name] |= needed
+
+    def _inputs_of_one_rank(self, node: Node) -> Sequence[str]:
+        if node.op in _MATRIX_PRODUCTS:
+            return node.inputs
+        parts = node.inputs[_JOINED_INPUTS.get(node.op, slice(0))]
+        return () if all(map(self._is_doubtful, parts)) else parts
+
+
+def _before_their_sources(sources: Mapping[str, Sequence[str]]) -> list[str]:
+    """Cycles, which the importer refuses, are left out with all that they read."""
+    readers = Counter(name for names in sources.values() for name in names)
+    order = [name for name in sources if not readers[name]]
+    for reader in order:
+        for name in sources[reader]:
+            readers[name] -= 1
+            if not readers[name] and name in sources:
+                order.append(name)
+    return order

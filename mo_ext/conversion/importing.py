@@ -1,0 +1,74 @@
+"""Imports the part of a model that the options select, and plans its preprocessing."""
+
+from __future__ import annotations
+
+from mo_ext import front, ops
+from mo_ext.errors import ConversionError, UsageError, naming_the_node, printable
+from mo_ext.ir import Dataflow, Scope
+from mo_ext.plugins.blame import blaming_plugins
+from mo_ext.transforms import Preprocessing, plan_preprocessing, read_layouts
+
+from .options import Options
+from .source import Source
+
+
+def selection_of(source: Source) -> front.Selection:
+    options = source.options
+    inputs = front.parse_inputs(
+        options.input, options.input_shape, options.freeze_placeholder_with_value
+    )
+    given = options.batch
+    batch = front.DimSpec(0, given[-1], "batch") if isinstance(given, range) else given
+    selection = front.Selection(inputs, options.output, batch, options.signature)
+    if options.batch and any(options.layouts):
+        # Only the inputs' ranks tell which axis a layout calls n.
+        unbatched = import_part(source, selection._replace(batch=None)).flow
+        selection = _with_batch_axes(selection, unbatched, options)
+    return selection
+
+
+def import_source(source: Source) -> tuple[front.Imported, Preprocessing]:
+    options = source.options
+    imported = import_part(source, selection_of(source))
+    if contradiction := imported.flow.equal_dims.contradiction:
+        raise ConversionError(printable(contradiction))
+    for x in imported.flow.parameters:
+        if isinstance(x, ops.BoundedInput) and not options.static_shape:
+            raise UsageError(
+                printable(f"Bounds on the values of '{x.names[0]}' need --static_shape.")
+            )
+    return imported, plan_preprocessing(
+        imported.flow,
+        read_layouts(imported.flow, *options.layouts),
+        mean_values=options.mean_values,
+        scale_values=options.scale_values,
+        scale=options.scale,
+        reverse_input_channels=options.reverse_input_channels,
+    )
+
+
+def import_part(source: Source, selection: front.Selection) -> front.Imported:
+    with naming_the_node(), blaming_plugins(), Scope() as scope:
+        scope.ignores_bad_indices = source.options.bad_indices == "ignore"
+        return front.import_model(source.file, source.registry.extractors, selection)
+
+
+def _with_batch_axes(
+    selection: front.Selection, flow: Dataflow, options: Options
+) -> front.Selection:
+    """`selection` with its batch size written into the shapes, if a layout has n further back."""
+    layouts = read_layouts(flow, *options.layouts)
+    axes = {x: layout.names.index("n") for x, layout in layouts.items() if "n" in layout.names}
+    if not any(axes.get(x) for x in flow.parameters):
+        return selection
+    given = (spec for spec in selection.inputs if spec.value is None)
+    specs = []
+    for x in flow.parameters:
+        shape, axis = list(map(front.inferred_size, x.shape)), axes.get(x, 0)
+        if shape and selection.batch:
+            if isinstance(x.shape[axis], int) and x.shape[axis] not in (0, 1):
+                raise UsageError(printable(f"--batch cannot change axis {axis} of {x.names[0]}."))
+            shape[axis] = selection.batch
+        specs.append(next(given, front.InputSpec(x.names[0]))._replace(shape=tuple(shape)))
+    frozen = [spec for spec in selection.inputs if spec.value is not None]
+    return selection._replace(inputs=specs + frozen, batch=None)

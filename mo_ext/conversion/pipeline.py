@@ -1,0 +1,219 @@
+"""The whole conversion: read, import, transform, write."""
+
+from __future__ import annotations
+
+import gc
+import io
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from math import prod
+from pathlib import Path
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias
+
+from mo_ext import front, ops
+from mo_ext.errors import UsageError, naming_the_node, printable
+from mo_ext.ir import Dataflow, Scope
+from mo_ext.plugins.blame import blaming_plugins
+from mo_ext.plugins.registry import built_in
+from mo_ext.serialize.interface import describe_interface
+from mo_ext.serialize.saving import replacing, weights_path, xml_path
+from mo_ext.serialize.writer import write_ir
+from mo_ext.transforms import STAGES, Preprocessing, Rule, Stage
+from mo_ext.version import __version__
+
+from .importing import import_source
+from .options import Options, parse_options
+from .source import Source, read_source
+
+if TYPE_CHECKING:
+    from mo_ext.ir.graph import Graph
+    from mo_ext.verification import Verification
+
+Progress: TypeAlias = Callable[[str, float], None]
+"""Is told the current task, and what fraction of the work is done."""
+
+_NO_PREPROCESSING = Preprocessing({}, {})
+
+
+def no_progress(task: str, fraction: float) -> None:
+    pass
+
+
+class Record(NamedTuple):
+    """The graph that a stage left, the time it took, and how often it applied each rule."""
+
+    flow: Dataflow
+    seconds: float
+    applied: Counter[str]
+
+    @property
+    def op_count(self) -> int:
+        return self.flow.op_counts.total()
+
+
+def convert(model: Any, **options: Any) -> ConvertedModel:
+    """Convert a model file or folder, a GraphDef, a Keras model or a `tf.function`.
+
+    The options are the flags of `mo-convert`, such as `input="ids[1,20]"` or `output=["logits"]`.
+    """
+    source = read_source(model, parse_options(options))
+    converted = convert_source(source)
+    if source.options.verifies:
+        converted.verify()
+    return converted
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Nearly all that a conversion allocates lives to its end, so collecting only costs time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@collector_paused()
+def convert_source(source: Source, progress: Progress = no_progress) -> ConvertedModel:
+    progress("importing", 0)
+    start = perf_counter()
+    imported, preprocessing = import_source(source)
+    return convert_imported(source, imported, preprocessing, perf_counter() - start, progress)
+
+
+def convert_imported(
+    source: Source,
+    imported: front.Imported,
+    preprocessing: Preprocessing = _NO_PREPROCESSING,
+    import_seconds: float = 0,
+    progress: Progress = no_progress,
+) -> ConvertedModel:
+    flow = preprocessing.apply(imported.flow)
+    records = {"import": Record(flow, import_seconds, Counter())}
+    records.update(run_stages(flow, chosen_stages(source.options), source, progress))
+    return ConvertedModel(source, imported, preprocessing, records)
+
+
+def chosen_stages(options: Options) -> list[Stage]:
+    settings = options._asdict()
+    return [chosen for stage in STAGES if (chosen := stage.under(settings))]
+
+
+def run_stages(
+    flow: Dataflow, stages: Sequence[Stage], source: Source, progress: Progress = no_progress
+) -> Iterator[tuple[str, Record]]:
+    rules = _enabled_rules(source.registry.rules, source.options.disable)
+    for number, stage in enumerate(stages, 1):
+        progress(f"stage {stage.name}", number / (len(stages) + 1))
+        start, applied = perf_counter(), Counter[str]()
+        with naming_the_node(), blaming_plugins(), Scope() as scope:
+            scope.ignores_bad_indices = source.options.bad_indices == "ignore"
+            flow = stage.run(flow, rules, applied)
+        yield stage.name, Record(flow, perf_counter() - start, applied)
+
+
+def _enabled_rules(rules: dict[str, Rule], disabled: Sequence[str]) -> list[Rule]:
+    for name in disabled:
+        if name not in rules:
+            raise UsageError(printable(f"There is no rule named {name} to disable."))
+        if name in built_in().rules and rules[name].is_needed:
+            raise UsageError(printable(f"The rule {name} is no optimization: the IR needs it."))
+    return [rule for name, rule in rules.items() if name not in disabled]
+
+
+def write_files(flow: Dataflow, name: str, xml: Path, progress: Progress = no_progress) -> None:
+    """Write a pair of files in place. `replacing` gives a safe place for that."""
+    with io.BufferedWriter(_Weights(weights_path(xml), flow, progress)) as weights:
+        xml.write_bytes(_serialize(flow, name, weights))
+
+
+def _serialize(flow: Dataflow, name: str, weights: BinaryIO) -> bytes:
+    notes = {"version": __version__, "interface": describe_interface(flow)}
+    with blaming_plugins():
+        return write_ir(flow, name, weights, notes).encode()
+
+
+class _Weights(io.FileIO):
+    """A `.bin` file that reports how full it is."""
+
+    def __init__(self, path: Path, flow: Dataflow, progress: Progress) -> None:
+        super().__init__(path, "w")
+        self._flow, self._progress = flow, progress
+
+    @cached_property
+    def _expected(self) -> int:
+        stored = (op for op in self._flow.ops if op.outputs and not op.inputs and ops.is_stored(op))
+        return sum(prod(ops.stored_shape(op)) * op.dtype.itemsize for op in stored)
+
+    def write(self, data: Any) -> int:
+        if self._progress is not no_progress:
+            self._progress("writing weights", self.tell() / max(self._expected, 1))
+        return super().write(data)
+
+
+class ConvertedModel:
+    """An IR that is ready to be saved, and the record of how it was made."""
+
+    def __init__(
+        self,
+        source: Source,
+        imported: front.Imported,
+        preprocessing: Preprocessing,
+        records: dict[str, Record],
+    ) -> None:
+        self.name = source.name
+        self.source = source
+        self.imported = imported
+        self.preprocessing = preprocessing
+        self.records = records
+        self.stages = {name: record.flow for name, record in records.items()}
+        """The graph as imported, and after each stage."""
+        *_, self.flow = self.stages.values()
+        self.verification: Verification | None = None
+
+    @cached_property
+    def graph(self) -> Graph:
+        """The IR's ops as a networkx graph."""
+        from mo_ext.ir.graph import Graph
+
+        return Graph.of(self.flow)
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        verify: bool = False,
+        progress: Progress = no_progress,
+    ) -> Path:
+        """Write the `.xml` and its `.bin`, and return the former. A failure leaves any old pair."""
+        xml = xml_path(path, self.name)
+        with replacing(xml, self.source.protected) as draft:
+            write_files(self.flow, self.name, draft, progress)
+            if verify:
+                from mo_ext.verification import verify_ir
+
+                self.verification = verify_ir(self, draft, progress)
+        return xml
+
+    def verify(self) -> Verification:
+        """Compare the IR with TensorFlow. A mismatch raises a `VerificationError`."""
+        from tempfile import TemporaryDirectory
+
+        with TemporaryDirectory() as folder:
+            self.save(Path(folder, "model.xml"), verify=True)
+        assert self.verification
+        return self.verification
+
+    def to_openvino(self) -> Any:
+        """The IR as an `openvino.Model`, without any file."""
+        from mo_ext.runtime.engine import core_for
+
+        weights = io.BytesIO()
+        xml = _serialize(self.flow, self.name, weights)
+        return core_for(xml).read_model(xml, weights.getvalue())

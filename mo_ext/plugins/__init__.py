@@ -1,0 +1,1 @@
+"""Finds and loads the extractors and rules of a conversion."""

@@ -1,0 +1,245 @@
+"""Runs an IR on OpenVINO, from arrays in port order to arrays in port order."""
+
+import importlib
+import os
+import re
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from queue import SimpleQueue
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mo_ext.errors import CHECK_PREFIX, InferenceError, printable
+
+from .joining import join_inputs
+from .joints import Sources
+
+Shapes: TypeAlias = list[tuple[int, ...]]
+
+# Lending an array to the runtime takes 2.6 us, in which about this many bytes can be copied.
+_LARGEST_COPY = 64 * 1024
+
+_import_lock = threading.Lock()
+
+
+def import_openvino() -> Any:
+    """Import OpenVINO without the usage report that a first import sends."""
+    with _import_lock:
+        if "openvino" in sys.modules:
+            return importlib.import_module("openvino")
+        # Every release of its telemetry stays silent in CI, and looks only while it starts.
+        setting = os.environ.get("CI")
+        os.environ["CI"] = "true"
+        try:
+            return importlib.import_module("openvino")
+        except ImportError as error:
+            raise InferenceError(
+                f"running a model needs OpenVINO ({error}): pip install openvino"
+            ) from error
+        finally:
+            if setting is None:
+                del os.environ["CI"]
+            else:
+                os.environ["CI"] = setting
+
+
+class Engine:
+    """A compiled model that any thread may call, up to `workers` calls at a time.
+
+    The arrays must suit the ports in type and shape. Strings go in as `S` arrays and come out as
+    object arrays of bytes.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        device: str,
+        config: Mapping[str, object],
+        workers: int = 1,
+        joins_inputs: bool = False,
+    ) -> None:
+        self._openvino = import_openvino()
+        self._core, self.model = self._read(path)
+        self.inputs: list[Any] = self.model.inputs
+        """The IR's own ports, which `run` takes arrays for. Joining changes those of `model`."""
+        self._sources = Sources(range(len(self.inputs)))
+        if joins_inputs:
+            self._sources = join_inputs(self._openvino, self.model)
+        self._device = device
+        self._config = {"EXECUTION_MODE_HINT": "ACCURACY", **config}
+        if workers > 1 and device == "CPU":
+            self._config.setdefault("ENABLE_CPU_PINNING", False)  # all would take the same cores
+        # An exception from any layer but a guard can leave a compiled model with stale shapes, for
+        # all its requests. So each worker has a model of its own, or `None` after such a fault.
+        self._idle: SimpleQueue[_Request | None] = SimpleQueue()
+        for _ in range(workers):
+            self._idle.put(self._compile())
+
+    def run(
+        self, arrays: Sequence[NDArray[Any]], shapes: Shapes | None = None
+    ) -> Sequence[NDArray[Any]]:
+        """`shapes` are those of the arrays, from a caller that has them at hand."""
+        sound = None
+        request = self._idle.get()
+        try:
+            request = request or self._compile()
+            results = request.run(arrays, shapes or [array.shape for array in arrays])
+            sound = request
+            return results
+        except InferenceError:
+            sound = request
+            raise
+        except RuntimeError as error:
+            complaint = _guard_message(str(error))
+            if complaint is None:
+                raise InferenceError(f"OpenVINO rejects the inputs: {_gist(error)}") from error
+            sound = request
+            raise InferenceError(printable(complaint)) from None
+        finally:
+            self._idle.put(sound)
+
+    def _read(self, path: str) -> tuple[Any, Any]:
+        try:
+            with open(path, "rb") as file:
+                text = file.read()
+        except OSError as error:
+            raise InferenceError(f"cannot read {printable(path)}: {error.strerror}") from None
+        core = core_for(text)
+        try:
+            return core, core.read_model(path)
+        except RuntimeError as error:
+            raise InferenceError(f"cannot read {printable(path)}: {_gist(error)}") from error
+
+    def _compile(self) -> "_Request":
+        try:
+            compiled = self._core.compile_model(self.model, self._device, self._config)
+        except RuntimeError as error:
+            raise InferenceError(f"cannot compile for {self._device}: {_gist(error)}") from error
+        # In a stream of one thread a synchronous call swallows exceptions, and it crashes the
+        # process on an empty string result.
+        synchronous = (
+            self._device == "CPU"
+            and compiled.get_property("INFERENCE_NUM_THREADS")
+            >= 2 * max(1, int(str(compiled.get_property("NUM_STREAMS"))))
+            and not any(map(holds_strings, compiled.outputs))
+        )
+        return _Request(self._openvino, compiled, self._sources, synchronous)
+
+
+class _Request:
+    """An infer request with input tensors that last from call to call."""
+
+    def __init__(self, openvino: Any, compiled: Any, sources: Sources, synchronous: bool) -> None:
+        self._sources = sources
+        self._tensor_class = openvino.Tensor
+        # The public subclass would inspect every input again on every call.
+        self._request = openvino._pyopenvino.CompiledModel.create_infer_request(compiled)
+        self._synchronous = synchronous
+        self._types = [port.get_element_type() for port in compiled.inputs]
+        self._string_results = [holds_strings(port) for port in compiled.outputs]
+        self._tensors: list[Any] = [None] * len(self._types)
+        # A view of each tensor that is ours to overwrite.
+        self._views: list[Any] = [None] * len(self._types)
+        self._view_shapes: Shapes | None = None  # the request's, if each input has such a view
+
+    def run(self, arrays: Sequence[NDArray[Any]], shapes: Shapes) -> Sequence[NDArray[Any]]:
+        if shapes == self._view_shapes:
+            self._sources.refill(arrays, self._views)
+        else:
+            given = self._sources(arrays)
+            self._view_shapes = shapes
+            self._rebind(given)
+        if self._synchronous:
+            return [*self._request.infer({}, False, False).values()]
+        self._request.start_async({}, None)
+        self._request.wait()
+        return [self._result(port, strings) for port, strings in enumerate(self._string_results)]
+
+    def _rebind(self, arrays: Sequence[NDArray[Any]]) -> None:
+        views, tensors = self._views, self._tensors
+        for port, (view, array) in enumerate(zip(views, arrays, strict=True)):
+            if view is None or array.nbytes > _LARGEST_COPY:
+                self._bind(port, array)
+                continue
+            if view.shape != array.shape:
+                tensors[port].shape = array.shape
+                view = views[port] = tensors[port].data
+            view[...] = array
+
+    def _bind(self, port: int, array: NDArray[Any]) -> None:
+        view = None
+        if array.dtype.kind == "S":
+            tensor = self._string_tensor(array)
+        elif array.nbytes > _LARGEST_COPY:
+            tensor = self._tensor_class(np.require(array, requirements=("C", "A", "W")), True)
+        else:
+            tensor = self._tensor_class(self._types[port], list(array.shape))
+            view = tensor.data
+            view[...] = array
+        self._request.set_input_tensor(port, tensor)
+        self._tensors[port], self._views[port] = tensor, view
+        if view is None:
+            self._view_shapes = None
+
+    def _string_tensor(self, array: NDArray[Any]) -> Any:
+        tensor = self._tensor_class(array.ravel())
+        tensor.shape = array.shape
+        return tensor
+
+    def _result(self, port: int, strings: bool) -> NDArray[Any]:
+        tensor = self._request.get_output_tensor(port)
+        return strings_of(tensor) if strings else np.array(tensor.data)
+
+
+def strings_of(tensor: Any) -> NDArray[Any]:
+    """A string tensor as an object array of bytes."""
+    texts: Any = tensor.bytes_data if tensor.size else []
+    if tensor.size and texts.itemsize == 1 and (tensor.str_data == "").all():
+        texts = [b""] * tensor.size  # if all are empty, bytes_data shows a stray byte for each
+    return np.array(texts, object).reshape(tuple(tensor.shape))
+
+
+def holds_strings(port: Any) -> bool:
+    return bool(port.get_element_type().get_type_name() == "string")
+
+
+def core_for(xml: bytes) -> Any:
+    """An `openvino.Core` that knows every layer of this IR."""
+    openvino = import_openvino()
+    if b' version="extension"' in xml or b' version="openvino_tokenizers"' in xml:
+        _register_tokenizers()
+    return openvino.Core()
+
+
+def _register_tokenizers() -> None:
+    """Importing the package adds its layers to every Core that is made afterwards."""
+    try:
+        importlib.import_module("openvino_tokenizers")
+    except ImportError as error:
+        raise InferenceError(
+            "this model works on strings, and needs the openvino-tokenizers package of the same "
+            "release as OpenVINO: pip install openvino-tokenizers"
+        ) from error
+
+
+def _guard_message(report: str) -> str | None:
+    """The message of the guard that raised, or None if another layer did."""
+    found = re.search(
+        rf"Node {CHECK_PREFIX}(.*?) of type EmbeddingSegmentsSum\n.*bag index: (\d+)", report, re.S
+    )
+    if found is None:
+        return None
+    messages, number = found[1], int(found[2])
+    if not messages.startswith("[1] "):
+        return messages
+    return messages.partition(f"[{number}] ")[2].partition(f" [{number + 1}] ")[0] or messages
+
+
+def _gist(error: RuntimeError) -> str:
+    """OpenVINO's report without its trail of C++ source lines, but with the layer's name."""
+    lines = (line for line in str(error).splitlines() if not re.search(r"pp:\d+:$", line))
+    gist, layer = " ".join(filter(None, lines)), re.search(r"with name ('.*?')", str(error))
+    return printable(f"{layer[1]}: {gist}" if layer and layer[1] not in gist else gist)

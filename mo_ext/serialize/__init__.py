@@ -1,0 +1,1 @@
+"""Writes a converted graph as an `.xml` and a `.bin`."""

@@ -1,0 +1,75 @@
+"""The record of a model's inputs and outputs that the IR carries for `mo_ext.load`."""
+
+import json
+from collections import Counter
+from math import inf
+
+from mo_ext import ops
+from mo_ext.ir import STRING, Dataflow, Dim, Parameter, Shape, dims
+
+
+def describe_interface(flow: Dataflow) -> str:
+    """JSON in which two dims share a name only if they are one and the same size.
+
+    It describes requests and their answers. The lengths of a static IR are listed apart.
+    """
+    shapes = {x: _requested(x) for x in flow.parameters if not isinstance(x, ops.LengthInput)}
+    outputs = [y for y in flow.results if not isinstance(y, ops.LengthOutput)]
+    return json.dumps(
+        {
+            "inputs": _described(shapes),
+            "outputs": [{"name": y.names[0]} for y in outputs],
+            **_lengths(flow, list(shapes.values())),
+            **_packing(flow.parameters),
+        }
+    )
+
+
+def _described(shapes: dict[Parameter, Shape]) -> list[dict[str, object]]:
+    uses = Counter(dim for shape in shapes.values() for dim in shape if not isinstance(dim, int))
+    labels = {dim: symbol.name for dim in uses if (symbol := dims.symbol_of(dim))}
+    names = {dim: label for dim, label in labels.items() if label and label.isidentifier()}
+    taken = set(names.values())
+    spare = (name for number in range(2 * len(uses)) if (name := f"n{number}") not in taken)
+    names |= {dim: next(spare) for dim, count in uses.items() if count > 1 and dim not in names}
+
+    def spell(dim: Dim) -> int | str:
+        return dim if isinstance(dim, int) else names.get(dim) or dims.format_interval(dim)
+
+    def describe(x: Parameter, shape: Shape) -> dict[str, object]:
+        bounds = {} if shape == x.shape else {"bounds": list(map(dims.bounds, shape))}
+        return {"name": x.names[0], "shape": list(map(spell, shape)), **bounds}
+
+    return [describe(x, shape) for x, shape in shapes.items()]
+
+
+def _requested(x: Parameter) -> Shape:
+    return x.requested_shape if isinstance(x, ops.PaddedInput) else x.shape
+
+
+def _lengths(flow: Dataflow, shapes: list[Shape]) -> dict[str, list[tuple[int, int]]]:
+    """The position and the axis that each length stands for, if the IR has any."""
+    places = {dim: (k, axis) for k, shape in enumerate(shapes) for axis, dim in enumerate(shape)}
+    given = [places[x.dim] for x in flow.parameters if isinstance(x, ops.LengthInput)]
+    made = [(y.position, y.axis) for y in flow.results if isinstance(y, ops.LengthOutput)]
+    return {"input_lengths": given, "output_lengths": made} if given or made else {}
+
+
+def _packing(inputs: tuple[Parameter, ...]) -> dict[str, object]:
+    """The layout of each packed input, and the inputs that the model had before."""
+    packs = {k: x for k, x in enumerate(inputs) if isinstance(x, ops.PackedInput)}
+    if not packs:
+        return {}
+    layouts = [
+        {"name": x.names[0], "axis": x.axis, "inputs": [member.names[0] for member in x.members]}
+        | ({"sizes": x.extents} if x.extents else {"lengths": inputs[k + 1].names[0]})
+        for k, x in packs.items()
+    ]
+    originals = packs[0].model_inputs
+    entries = _described({x: x.shape for x in originals})
+    for x, entry in zip(originals, entries):
+        bounds = [(low, -1 if high == inf else high) for low, high in map(dims.bounds, x.shape)]
+        entry.update(
+            names=x.names, type="bytes" if x.dtype == STRING else x.dtype.name, bounds=bounds
+        )
+    return {"packed": layouts, "model_inputs": entries}

@@ -1,0 +1,1 @@
+"""Layers and lowerings that only OpenVINO needs."""

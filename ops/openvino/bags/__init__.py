@@ -1,0 +1,1 @@
+"""Embedding bags as OpenVINO computes them, from merged tables."""

@@ -1,0 +1,1 @@
+"""Strings as OpenVINO computes on them: spans of a pool of bytes."""

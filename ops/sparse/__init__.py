@@ -1,0 +1,1 @@
+"""Sparse and ragged ops, hashes, lookups and embedding bags."""

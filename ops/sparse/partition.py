@@ -1,0 +1,72 @@
+"""Dealing the slices of a tensor out to several, and merging them again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mo_ext.ir import I32, INT32_MAX, Fact, Op, Value, unknown
+
+from ..core.checks import check_index, outside
+from ..core.constants import common_type, const
+from ..core.coordinates import with_spare_row
+from ..core.elementwise import as_index, assume, hull, or_zero
+from ..core.indexing import gather
+from ..core.logic import equal
+from ..core.movement import arange
+from ..core.reductions import reduce_max
+from ..core.shapes import concat, flatten, size
+from .masks import Count, compress
+from .segments import as_rows, checked_size, combine_rows
+
+
+class DynamicPartition(Op, outputs=...):
+    """Output k holds the slices of `data` at which `partitions` is k, in order."""
+
+    data: Value
+    partitions: Value
+    count: int
+
+    def infer(self) -> Sequence[Fact]:
+        data, partitions = self.data, self.partitions
+        self.require(self.count > 0, "it needs at least one partition")
+        self.same_shape(data.shape[: partitions.rank], partitions.shape, "the data and partitions")
+        lengths = [Count(equal(flatten(partitions), k)).as_dims() for k in range(self.count)]
+        row = data.shape[partitions.rank :]
+        return [Fact(data.dtype, (*length, *row), data.bounds) for length in lengths]
+
+    def lower(self) -> Sequence[Value]:
+        partitions, rows = as_rows(self.partitions, self.data, "the partitions do not fit the data")
+        check_index(outside(partitions, self.count), "a partition is out of range")
+        return [compress(rows, equal(partitions, k)) for k in range(self.count)]
+
+
+class DynamicStitch(Op):
+    """The slices of each `data` at the rows that its `indices` name. The last of repeats wins.
+
+    The greatest index is that of the last row, and rows that no index names are zero.
+    """
+
+    indices: tuple[Value, ...]
+    data: tuple[Value, ...]
+
+    def infer(self) -> Fact:
+        self.require(0 < len(self.indices) == len(self.data), "each tensor needs its indices")
+        row = self.data[0].shape[self.indices[0].rank :]
+        for indices, data in zip(self.indices, self.data):
+            self.same_shape(data.shape[: indices.rank], indices.shape, "the data and the indices")
+            row = self.same_shape(row, data.shape[indices.rank :], "the stitched slices")
+        count = unknown(at_most=max(0, min(hull(self.indices)[1] + 1, INT32_MAX)))
+        if all(indices.const is not None for indices in self.indices):
+            count = max(int(x.constant("an index").max(initial=-1)) for x in self.indices) + 1
+        return Fact(common_type(self.data), (count, *row), or_zero(hull(self.data)))
+
+    def lower(self) -> Value:
+        problem = "the indices do not fit the data"
+        indices, rows = zip(*(as_rows(*pair, problem) for pair in zip(self.indices, self.data)))
+        targets = as_index(concat(indices))
+        check_index(targets < 0, "an index is negative")
+        last = reduce_max(concat([const([-1], I32), targets]))
+        count = checked_size(assume(last, -1, INT32_MAX) + 1, "the greatest index")
+        given = size(targets, 0, I32)
+        sources = combine_rows(arange(given, I32), targets, count, given, "none")
+        return gather(with_spare_row(concat(rows)), sources)

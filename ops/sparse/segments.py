@@ -1,0 +1,187 @@
+"""Combining the rows of a tensor that share a segment id."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+
+from mo_ext.ir import (
+    I32,
+    I64,
+    INT32_MAX,
+    INT32_MIN,
+    TYPE_BOUNDS,
+    Bounds,
+    Fact,
+    Op,
+    Value,
+    dims,
+    unknown,
+)
+
+from ..core.arithmetic import Sqrt, maximum
+from ..core.checks import check, check_index, check_same_size, outside
+from ..core.constants import const
+from ..core.coordinates import scatter_rows
+from ..core.elementwise import as_index, assume, cast, sum_bounds, where
+from ..core.indexing import gather
+from ..core.logic import equal
+from ..core.movement import broadcast_to, full_like
+from ..core.scatter import Combiner
+from ..core.shapes import concat, expand_to_rank, flatten, product_of, reshape, size, sizes
+from ..openvino.words import is_wide
+from .sparse_tensors import fill_of_rows
+
+SegmentCombiner = Literal["sum", "mean", "sqrtn", "max", "min", "prod"]
+
+
+class SegmentCount(Op):
+    """The last of some sorted ids plus one, as an int64 scalar. It is never negative."""
+
+    segment_ids: Value
+
+    def infer(self) -> Fact:
+        self.require(self.segment_ids.rank == 1, "the segment ids must be a vector")
+        most = max(0, min(self.segment_ids.bounds[1] + 1, INT32_MAX))
+        return Fact(I64, (), (0, most), (unknown(at_most=most),))
+
+    def lower(self) -> Value:
+        ids = self.segment_ids
+        last = gather(concat([const([-1], I32), as_index(ids)]), size(ids, 0, I32))
+        # An id beyond 32 bits wraps around to no segments at all, and so is out of range.
+        return cast(assume(maximum(last + 1, 0), *self.bounds), self.dtype)
+
+
+class SegmentReduce(Op):
+    """Row k combines the slices of `data` whose id is k. The ids span the leading axes of `data`.
+
+    Without a `count`, the last id is that of the last row. An id beyond the last row raises. So do
+    negative or falling ids if `is_sorted`; otherwise, slices with negative ids are left out.
+    """
+
+    data: Value
+    segment_ids: Value
+    count: Value | None
+    combiner: SegmentCombiner
+    is_sorted: bool
+    empty_is_zero: bool = False
+    """Whether the maximum or minimum of nothing is zero, rather than the type's far end."""
+
+    def infer(self) -> Fact:
+        data, ids, count = self.data, self.segment_ids, self._count
+        self.require(data.is_float or data.is_integer, "the data must be real numbers")
+        self.require(ids.is_integer, "the segment ids must be integers")
+        self.require(ids.rank == 1 or not self.is_sorted, "the segment ids must be a vector")
+        self.require(count.rank == 0, "the number of segments must be a scalar")
+        self.require(count.bounds[1] >= 0, "the number of segments is negative")
+        self.same_shape(data.shape[: ids.rank], ids.shape, "the data and the segment ids")
+        rows = dims.maximum(count.as_dims()[0], 0)
+        return Fact(data.dtype, (rows, *data.shape[ids.rank :]), self._span())
+
+    @property
+    def _count(self) -> Value:
+        return self.count or segment_count(self.segment_ids)
+
+    def _span(self) -> Bounds | None:
+        if self.combiner != "sum":
+            return None
+        return sum_bounds(self.data, self.segment_ids.size)
+
+    def lower(self) -> Value:
+        count = checked_size(self._count, "the number of segments")
+        ids, data = as_rows(self.segment_ids, self.data, "the segment ids do not match the data")
+        ids = as_index(ids)
+        if self.is_sorted:
+            check_sorted_segments(ids, count)
+        else:
+            check_index(ids >= count, "a segment id is out of range")
+        if self.combiner == "prod":
+            return combine_rows(data, ids, count, const(1, data.dtype), "prod")
+        members = expand_to_rank(count_ids(ids, count), data.rank)
+        if self.combiner == "max" or self.combiner == "min":
+            start, empty = self._far_ends()
+            extremes = combine_rows(data, ids, count, const(start, data.dtype), self.combiner)
+            if data.is_float:  # the runtime passes over NaN, where TensorFlow keeps it
+                nans = where(equal(data, data), 0, data)
+                extremes += combine_rows(nans, ids, count, const(0, data.dtype), "sum")
+            return extremes if start == empty else where(equal(members, 0), empty, extremes)
+        total = combine_rows(data, ids, count, const(0, data.dtype), "sum")
+        if self.combiner == "sum":
+            return total
+        divisor = cast(maximum(members, 1), data.dtype)
+        if data.is_integer:
+            return where(total < 0, -(-total // divisor), total // divisor)
+        return total / (Sqrt(divisor) if self.combiner == "sqrtn" else divisor)
+
+    def _far_ends(self) -> tuple[float, float]:
+        """Where the search for a maximum or minimum starts, and the result for no elements."""
+        end = self.combiner == "min"
+        if self.data.is_integer:
+            farthest = TYPE_BOUNDS[self.dtype][end]
+            start = max(INT32_MIN, min(farthest, INT32_MAX))
+            if self.data.const is not None and is_wide(self.data):
+                start = farthest  # wide data raises at run time, but folds with all its bits
+            return start, 0 if self.empty_is_zero else farthest
+        sign = 1 if end else -1
+        if self.empty_is_zero:
+            return sign * np.inf, 0
+        # The runtime computes doubles as floats.
+        largest = sign * min(float(np.finfo(self.dtype).max), float(np.finfo(np.float32).max))
+        return largest, largest
+
+
+def segment_count(segment_ids: Value) -> Value:
+    """How many segments sorted ids stand for: the last one plus one."""
+    fill = fill_of_rows(segment_ids)  # which leaves no row without an entry
+    return size(fill.outputs[2], 0) if fill else SegmentCount(segment_ids)
+
+
+def check_sorted_segments(segment_ids: Value, count: Value | None) -> None:
+    """Raise unless a vector of ids never falls and lies in `0..count-1`."""
+    ids = as_index(segment_ids)
+    check(ids[1:] < ids[:-1], "the segment ids are not sorted")
+    limit = as_index(count or segment_count(segment_ids))
+    check_index(outside(ids, limit), "a segment id is out of range")
+
+
+def checked_size(count: Value, role: str) -> Value:
+    """A scalar that sizes a tensor, as an int32 that is safe to allocate. `role` names it."""
+    narrow = as_index(count)
+    if count.within(0, INT32_MAX):
+        return narrow
+    bad = outside(narrow, INT32_MAX)
+    check(bad, f"{role} is negative or too large")
+    return assume(where(bad, 0, narrow), 0, max(count.bounds[1], 0))
+
+
+def as_rows(ids: Value, data: Value, problem: str) -> tuple[Value, Value]:
+    """`ids` as a vector, and `data`, whose leading axes they span, with one row for each."""
+    for axis in range(ids.rank):
+        check_same_size(ids, axis, data, axis, problem)
+    if ids.rank != 1:
+        leading = product_of(sizes(data)[: ids.rank])
+        ids, data = flatten(ids), reshape(data, [leading, *sizes(data)[ids.rank :]])
+    if ids.shape[0] != data.shape[0]:
+        # The runtime must not meet two lengths, even on a call that is going to raise.
+        ids, data = ids[: size(data, 0)], data[: size(ids, 0)]
+    return ids, data
+
+
+def combine_rows(rows: Value, ids: Value, count: Value, start: Value, reduction: Combiner) -> Value:
+    """`count` rows that hold `start`, into which each of `rows` is combined at its id.
+
+    The ids and the count are int32. Rows whose id is out of range are left out.
+    """
+    bad = outside(ids, count)
+    needs_spare = not bad.is_always(False)
+    if needs_spare:
+        ids = assume(where(bad, count, ids), 0, count.bounds[1])
+    background = broadcast_to(start, [count + 1 if needs_spare else count, *sizes(rows)[1:]])
+    combined = scatter_rows(background, ids, rows, reduction)
+    return combined[:count] if needs_spare else combined
+
+
+def count_ids(ids: Value, count: Value) -> Value:
+    """How often each of `0..count-1` occurs in a vector. All are int32."""
+    return combine_rows(full_like(ids, 1), ids, count, const(0, I32), "sum")

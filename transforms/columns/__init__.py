@@ -1,0 +1,1 @@
+"""Identities of feature columns that lie side by side."""

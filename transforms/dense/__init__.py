@@ -1,0 +1,1 @@
+"""Identities of dense, convolutional and recurrent layers."""

@@ -1,0 +1,1 @@
+"""Everything that is done for OpenVINO's sake, after the neutral graph."""

@@ -1,0 +1,1 @@
+"""Merges sibling columns, since each layer costs OpenVINO a microsecond."""

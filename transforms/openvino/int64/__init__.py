@@ -1,0 +1,1 @@
+"""Computes 64-bit integers in 32-bit words."""

@@ -1,0 +1,1 @@
+"""Pads every tensor to a fixed shape, for `--static_shape`."""

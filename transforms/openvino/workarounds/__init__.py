@@ -1,0 +1,1 @@
+"""Avoids what OpenVINO computes wrongly or crashes on."""

@@ -1,0 +1,1 @@
+"""Identities that reduce sparse subgraphs to embedding bags."""
