@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from mo_ext import ops
 from mo_ext.errors import ConversionError, UsageError, printable
-from mo_ext.ir import Array, Dataflow, Parameter, Result, Scope, Value, current_scope, dims
+from mo_ext.ir import Array, Graph, Parameter, Result, Scope, Value, current_scope, dims
 
 from .extractor import Extractor
 from .files import ModelFile, node_of
@@ -26,7 +26,7 @@ from .topology import Nodes
 
 
 class Imported(NamedTuple):
-    flow: Dataflow
+    flow: Graph
     notes: list[str]
     """What was decided on the user's behalf, in sentences."""
     fed: Mapping[str, str]
@@ -54,12 +54,12 @@ def import_model(
             raise refusal(frame)
         if not outputs:
             raise ConversionError("The graph ends in no tensor.\nName one with --output.")
-        flow = _without_examples(Dataflow((), _results(outputs), scope.checks), inputs)
+        flow = _without_examples(Graph((), _results(outputs), scope.checks), inputs)
     if isinstance(selection.batch, int):
         refuse_batched_splits(flow, selection.batch)
     parameters = _parameters(flow, inputs, interface.order)
     return Imported(
-        Dataflow(parameters, flow.results, flow.checks),
+        Graph(parameters, flow.results, flow.checks),
         notes=[printable(note) for note in dict.fromkeys(interface.notes + inputs.notes)],
         fed={parameter.names[0]: inputs.tensors[parameter] for parameter in parameters},
         fetched={result.names[0]: output.tensor for result, output in zip(flow.results, outputs)},
@@ -174,7 +174,7 @@ def _results(outputs: Mapping[Output, Value]) -> list[Result]:
     return results
 
 
-def _without_examples(flow: Dataflow, inputs: Inputs) -> Dataflow:
+def _without_examples(flow: Graph, inputs: Inputs) -> Graph:
     """Where only the number of serialized examples is read, their features tell it."""
     counts: dict[Value, Value] = {}
     for serialized, rows in inputs.batch_sizes.items():
@@ -184,7 +184,7 @@ def _without_examples(flow: Dataflow, inputs: Inputs) -> Dataflow:
     return flow.replace(counts) if counts else flow
 
 
-def _parameters(flow: Dataflow, inputs: Inputs, order: Sequence[str]) -> list[Parameter]:
+def _parameters(flow: Graph, inputs: Inputs, order: Sequence[str]) -> list[Parameter]:
     unread = inputs.optional - set(flow.ops) if inputs.optional else set()
     # Later stages may read a dim from the input in which it first appeared.
     sizes = [size for x in inputs.tensors if x not in unread for size in x.shape]

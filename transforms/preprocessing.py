@@ -11,7 +11,7 @@ import numpy as np
 
 from mo_ext import ops
 from mo_ext.errors import UsageError, printable
-from mo_ext.ir import Array, Dataflow, Dim, Op, Parameter, Result, Scope, Value, dims, unknown
+from mo_ext.ir import Array, Dim, Graph, Op, Parameter, Result, Scope, Value, dims, unknown
 
 Terminal = Parameter | Result
 
@@ -58,7 +58,7 @@ class Preprocessing(NamedTuple):
     inputs: dict[int, Adjustment]
     outputs: dict[int, tuple[int, ...]]
 
-    def apply(self, flow: Dataflow) -> Dataflow:
+    def apply(self, flow: Graph) -> Graph:
         if not (self.inputs or self.outputs):
             return flow
         parameters = list(flow.parameters)
@@ -77,7 +77,7 @@ class Preprocessing(NamedTuple):
                 result = results[position]
                 scope.origin = result.origin
                 results[position] = result.replace(value=ops.transpose(result.value, order))
-        return Dataflow(parameters, results, flow.checks)
+        return Graph(parameters, results, flow.checks)
 
 
 def renewed(dim: Dim) -> Dim:
@@ -90,7 +90,7 @@ def renewed(dim: Dim) -> Dim:
 
 
 def plan_preprocessing(
-    flow: Dataflow,
+    flow: Graph,
     layouts: dict[Terminal, Layout],
     *,
     mean_values: str | None,
@@ -124,7 +124,7 @@ def plan_preprocessing(
 
 
 def read_layouts(
-    flow: Dataflow, layout: str | None, source_layout: str | None, target_layout: str | None
+    flow: Graph, layout: str | None, source_layout: str | None, target_layout: str | None
 ) -> dict[Terminal, Layout]:
     """The layouts that the flags give to inputs and outputs."""
     terminals: list[Terminal] = [*flow.parameters, *flow.results]
@@ -164,7 +164,7 @@ def _axis_names(text: str, rank: int) -> tuple[str, ...]:
 
 
 def _entries(
-    flag: str, text: str | None, pattern: str, flow: Dataflow, candidates: Sequence[Terminal]
+    flag: str, text: str | None, pattern: str, flow: Graph, candidates: Sequence[Terminal]
 ) -> dict[Terminal, str]:
     """The text for each tensor. Entries without names follow the order of the inputs."""
     found: list[tuple[str, str]] = []
@@ -190,7 +190,7 @@ def _entries(
 
 
 def _per_channel(
-    flag: str, text: str | None, flow: Dataflow, layouts: dict[Terminal, Layout]
+    flag: str, text: str | None, flow: Graph, layouts: dict[Terminal, Layout]
 ) -> dict[Terminal, Array]:
     """For each input, its numbers in the shape that broadcasts along its channels."""
     arrays: dict[Terminal, Array] = {}

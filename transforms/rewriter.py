@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 from mo_ext.errors import ConversionError, OpError, printable
-from mo_ext.ir import Const, Dataflow, Op, Scope, Value
+from mo_ext.ir import Const, Graph, Op, Scope, Value
 
 Replacement: TypeAlias = Value | Sequence[Value] | None
-Flow = TypeVar("Flow", bound=Dataflow)
 
 _NEEDED_STAGES = ("lower", "strings", "finish")
 _MOST_PENDING = 100_000  # rewrites that wait for one another; only rules that never end get there
@@ -47,7 +46,7 @@ def rule(
     return lambda function: Rule(function, roots, stage, overrides, is_needed)
 
 
-def rewrite(flow: Flow, rules: Iterable[Rule], applied: Counter[str] | None = None) -> Flow:
+def rewrite(flow: Graph, rules: Iterable[Rule], applied: Counter[str] | None = None) -> Graph:
     """`flow` with no op left that a rule matches. `applied` counts the rules' uses by name."""
     with Scope() as scope:
         rewriter = _Rewriter(list(rules), scope, Counter() if applied is None else applied)

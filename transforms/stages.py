@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from mo_ext.ir import Dataflow, Op, bodies_of
+from mo_ext.ir import Graph, Op, bodies_of
 
 from .columns.indicators import merge_indicators
 from .dense.convolution import convolve_before_enlarging, fold_into_filters
@@ -26,7 +26,7 @@ from .openvino.workarounds.control_flow import hold_outputs
 from .openvino.workarounds.float_edges import mend_floats
 from .openvino.workarounds.int32_rounding import make_exact
 from .openvino.workarounds.intervals import hide_bounded_sizes
-from .rewriter import Flow, Rule, rewrite
+from .rewriter import Rule, rewrite
 from .simplify.control import export_checks, prune_bodies
 
 
@@ -34,7 +34,7 @@ class Stage(NamedTuple):
     """A whole-graph function, then the rewriter with the rules of some stages. Either may lack."""
 
     name: str
-    function: Callable[..., Dataflow] | None = None
+    function: Callable[..., Graph] | None = None
     rules: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
     """If any are named, the stage runs only when one is set, and `function` gets them by name."""
@@ -46,7 +46,7 @@ class Stage(NamedTuple):
             return None
         return self._replace(function=self.function and partial(self.function, **given))
 
-    def run(self, flow: Flow, rules: Sequence[Rule], applied: Counter[str]) -> Flow:
+    def run(self, flow: Graph, rules: Sequence[Rule], applied: Counter[str]) -> Graph:
         """The function sees every body before any rule does, as a rule may inline one."""
         result = _everywhere(self.function, flow) if self.function else flow
         if not self.rules or (self.function and result is flow):
@@ -55,10 +55,10 @@ class Stage(NamedTuple):
         return _everywhere(partial(rewrite, rules=chosen, applied=applied), result)
 
 
-def _everywhere(function: Callable[..., Any], flow: Flow) -> Flow:
+def _everywhere(function: Callable[..., Any], flow: Graph) -> Graph:
     """Transform a graph, and then the bodies of its branches and loops."""
-    done: Flow = function(flow)
-    changed: dict[Op, dict[str, Dataflow]] = {}
+    done: Graph = function(flow)
+    changed: dict[Op, dict[str, Graph]] = {}
     for op in done.ops:
         if op.body_fields:
             bodies = {name: _everywhere(function, body) for name, body in bodies_of(op).items()}
@@ -69,19 +69,19 @@ def _everywhere(function: Callable[..., Any], flow: Flow) -> Flow:
     return done.rebuild(lambda old, new: new.replace(**changed[old]) if old in changed else None)
 
 
-def _make_static(flow: Flow, static_shape: bool) -> Flow:
+def _make_static(flow: Graph, static_shape: bool) -> Graph:
     from .openvino.static.stage import make_static  # most conversions never need the padding rules
 
     return make_static(flow)
 
 
-def _pack(flow: Flow, pack_inputs: bool) -> Flow:
+def _pack(flow: Graph, pack_inputs: bool) -> Graph:
     from .openvino.packing import pack
 
     return pack(flow)
 
 
-def _compress(flow: Flow, compress_to_fp16: bool, compress_tables: str | None) -> Flow:
+def _compress(flow: Graph, compress_to_fp16: bool, compress_tables: str | None) -> Graph:
     from .openvino.compression import compress_weights
 
     return compress_weights(flow, compress_to_fp16, compress_tables)

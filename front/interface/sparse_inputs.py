@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mo_ext import ops
 from mo_ext.errors import UsageError, printable
-from mo_ext.ir import I64, Dataflow, Parameter, in_order
+from mo_ext.ir import I64, Graph, Parameter, in_order
 
 from ..files import DataType, Tensor, node_of
 from ..topology import Nodes
@@ -113,7 +113,7 @@ def _ragged_parts(places: Sequence[Place]) -> dict[str, str]:
     return parts
 
 
-def refuse_batched_splits(flow: Dataflow, batch: int) -> None:
+def refuse_batched_splits(flow: Graph, batch: int) -> None:
     """TensorFlow 2 saves a ragged input as unrelated vectors, which `--batch` would size alike."""
     for op in flow.ops:
         if not isinstance(op, ops.Subtract | ops.Less) or not op.left.is_integer:

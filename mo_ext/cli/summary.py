@@ -10,7 +10,7 @@ from pathlib import Path
 from mo_ext import ops
 from mo_ext.conversion.pipeline import ConvertedModel
 from mo_ext.errors import one_line, printable
-from mo_ext.ir import Dataflow, Labels, Result, bodies_of
+from mo_ext.ir import Graph, Labels, Result, bodies_of
 from mo_ext.serialize.saving import weights_path
 
 _MOST_ROWS = 12
@@ -64,7 +64,7 @@ def _fusions(model: ConvertedModel) -> Iterator[str]:
         yield f"{bags:,} sparse lookup{'s' * (bags > 1)} into embedding bags"
 
 
-def _count_bags(flow: Dataflow) -> int:
+def _count_bags(flow: Graph) -> int:
     """A loop that was given a fast path counts once."""
     holders = (op for op in flow.ops if not (isinstance(op, ops.Loop) and op.is_fallback))
     inner = (body for op in holders for body in bodies_of(op).values())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mo_ext import front, ops
 from mo_ext.errors import ConversionError, UsageError, naming_the_node, printable
-from mo_ext.ir import Dataflow, Scope
+from mo_ext.ir import Graph, Scope
 from mo_ext.plugins.blame import blaming_plugins
 from mo_ext.transforms import Preprocessing, plan_preprocessing, read_layouts
 
@@ -53,9 +53,7 @@ def import_part(source: Source, selection: front.Selection) -> front.Imported:
         return front.import_model(source.file, source.registry.extractors, selection)
 
 
-def _with_batch_axes(
-    selection: front.Selection, flow: Dataflow, options: Options
-) -> front.Selection:
+def _with_batch_axes(selection: front.Selection, flow: Graph, options: Options) -> front.Selection:
     """`selection` with its batch size written into the shapes, if a layout has n further back."""
     layouts = read_layouts(flow, *options.layouts)
     axes = {x: layout.names.index("n") for x, layout in layouts.items() if "n" in layout.names}

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias
 
 from mo_ext import front, ops
 from mo_ext.errors import UsageError, naming_the_node, printable
-from mo_ext.ir import Dataflow, Scope
+from mo_ext.ir import Graph, Scope
 from mo_ext.plugins.blame import blaming_plugins
 from mo_ext.plugins.registry import built_in
 from mo_ext.serialize.interface import describe_interface
@@ -30,7 +30,6 @@ from .options import Options, parse_options
 from .source import Source, read_source
 
 if TYPE_CHECKING:
-    from mo_ext.ir.graph import Graph
     from mo_ext.verification import Verification
 
 Progress: TypeAlias = Callable[[str, float], None]
@@ -46,7 +45,7 @@ def no_progress(task: str, fraction: float) -> None:
 class Record(NamedTuple):
     """The graph that a stage left, the time it took, and how often it applied each rule."""
 
-    flow: Dataflow
+    flow: Graph
     seconds: float
     applied: Counter[str]
 
@@ -106,7 +105,7 @@ def chosen_stages(options: Options) -> list[Stage]:
 
 
 def run_stages(
-    flow: Dataflow, stages: Sequence[Stage], source: Source, progress: Progress = no_progress
+    flow: Graph, stages: Sequence[Stage], source: Source, progress: Progress = no_progress
 ) -> Iterator[tuple[str, Record]]:
     rules = _enabled_rules(source.registry.rules, source.options.disable)
     for number, stage in enumerate(stages, 1):
@@ -127,13 +126,13 @@ def _enabled_rules(rules: dict[str, Rule], disabled: Sequence[str]) -> list[Rule
     return [rule for name, rule in rules.items() if name not in disabled]
 
 
-def write_files(flow: Dataflow, name: str, xml: Path, progress: Progress = no_progress) -> None:
+def write_files(flow: Graph, name: str, xml: Path, progress: Progress = no_progress) -> None:
     """Write a pair of files in place. `replacing` gives a safe place for that."""
     with io.BufferedWriter(_Weights(weights_path(xml), flow, progress)) as weights:
         xml.write_bytes(_serialize(flow, name, weights))
 
 
-def _serialize(flow: Dataflow, name: str, weights: BinaryIO) -> bytes:
+def _serialize(flow: Graph, name: str, weights: BinaryIO) -> bytes:
     notes = {"version": __version__, "interface": describe_interface(flow)}
     with blaming_plugins():
         return write_ir(flow, name, weights, notes).encode()
@@ -142,7 +141,7 @@ def _serialize(flow: Dataflow, name: str, weights: BinaryIO) -> bytes:
 class _Weights(io.FileIO):
     """A `.bin` file that reports how full it is."""
 
-    def __init__(self, path: Path, flow: Dataflow, progress: Progress) -> None:
+    def __init__(self, path: Path, flow: Graph, progress: Progress) -> None:
         super().__init__(path, "w")
         self._flow, self._progress = flow, progress
 
@@ -177,12 +176,10 @@ class ConvertedModel:
         *_, self.flow = self.stages.values()
         self.verification: Verification | None = None
 
-    @cached_property
+    @property
     def graph(self) -> Graph:
-        """The IR's ops as a networkx graph."""
-        from mo_ext.ir.graph import Graph
-
-        return Graph.of(self.flow)
+        """The IR's ops."""
+        return self.flow
 
     def save(
         self,

@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from mo_ext.errors import UsageError
-from mo_ext.ir import Dataflow
-from mo_ext.ir.graph import Graph
+from mo_ext.ir import Graph
 from mo_ext.serialize.saving import replacing, xml_path
 
 from .importing import import_source
@@ -44,7 +43,7 @@ def transform(graph: Graph, until: str | None = None) -> Graph:
         if until not in names:
             raise UsageError(f"No stage {until!r} is left to run, only {names}.")
         stages = stages[: names.index(until) + 1]
-    flow = Dataflow(graph.parameters, graph.results, graph.checks)
+    flow = Graph(graph.parameters, graph.results, graph.checks)
     for _, record in run_stages(flow, stages, source):
         flow = record.flow
     return _as_graph(flow, source, done + len(stages))
@@ -60,8 +59,8 @@ def write(graph: Graph, path: str | os.PathLike[str]) -> Path:
     return xml
 
 
-def _as_graph(flow: Dataflow, source: Source, stages_done: int) -> Graph:
-    graph = Graph.of(flow)
+def _as_graph(flow: Graph, source: Source, stages_done: int) -> Graph:
+    graph = Graph(flow.parameters, flow.results, flow.checks)
     graph.graph.update(source=source, stages_done=stages_done)
     return graph
 

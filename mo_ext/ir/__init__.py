@@ -1,7 +1,6 @@
 """The intermediate representation: dims, facts, ops and graphs."""
 
 from . import dims
-from .dataflow import Dataflow, bodies_of, in_order, is_static_op
 from .dims import Dim, Shape, Symbol, unknown
 from .equalities import EqualDims, Equality, equalities_of
 from .facts import (
@@ -24,6 +23,7 @@ from .facts import (
     element_type,
     type_name,
 )
+from .graph import Graph, bodies_of, in_order, is_static_op
 from .op import BodyWriter, Layer, Op, Port
 from .printing import Labels, format_graph
 from .scope import Scope, current_scope
@@ -31,11 +31,50 @@ from .terminals import Check, Const, Parameter, Result
 from .value import OPERATORS, Operand, Value, is_size_arithmetic
 
 __all__ = [
-    "BOOL", "F16", "F32", "F64", "I32", "I64", "INT32_MAX", "INT32_MIN", "MOST_ITEMS", "OPERATORS",
-    "STRING", "TYPE_BOUNDS", "U8", "Array", "BodyWriter", "Bounds", "Check", "Const", "DType",
-    "Dataflow", "Dim", "EqualDims", "Equality", "Fact", "Labels", "Layer", "Op", "Operand",
-    "Parameter", "Port", "Result", "Scope", "Shape",
-    "Symbol", "Value", "bodies_of", "current_scope", "dims",
-    "element_type", "equalities_of", "format_graph",
-    "in_order", "is_size_arithmetic", "is_static_op", "type_name", "unknown",
+    "BOOL",
+    "F16",
+    "F32",
+    "F64",
+    "I32",
+    "I64",
+    "INT32_MAX",
+    "INT32_MIN",
+    "MOST_ITEMS",
+    "OPERATORS",
+    "STRING",
+    "TYPE_BOUNDS",
+    "U8",
+    "Array",
+    "BodyWriter",
+    "Bounds",
+    "Check",
+    "Const",
+    "DType",
+    "Dim",
+    "EqualDims",
+    "Equality",
+    "Fact",
+    "Graph",
+    "Labels",
+    "Layer",
+    "Op",
+    "Operand",
+    "Parameter",
+    "Port",
+    "Result",
+    "Scope",
+    "Shape",
+    "Symbol",
+    "Value",
+    "bodies_of",
+    "current_scope",
+    "dims",
+    "element_type",
+    "equalities_of",
+    "format_graph",
+    "in_order",
+    "is_size_arithmetic",
+    "is_static_op",
+    "type_name",
+    "unknown",
 ]  # fmt: skip

@@ -17,14 +17,14 @@ from .scope import Scope, current_scope
 from .value import Value
 
 if TYPE_CHECKING:
-    from .dataflow import Dataflow
+    from .graph import Graph
 
 _ATTRIBUTE, _PORT, _PORT_LIST = range(3)
 _REQUIRED = object()
 _SMALL_RESULT = 256  # elements; shapes and their like always fold
 
 
-BodyWriter: TypeAlias = "Callable[[Dataflow], tuple[str, Mapping[Op, int]]]"
+BodyWriter: TypeAlias = "Callable[[Graph], tuple[str, Mapping[Op, int]]]"
 """Gives the XML of a body's layers and edges, and the id of each op's layer."""
 
 
@@ -109,7 +109,7 @@ class Op(_Node, _Declared):
             kinds[name] = _PORT_LIST if is_port and "tuple" in text else _PORT * is_port
             defaults[name] = cls.__dict__.get(name, _REQUIRED)
             optional |= is_port and "None" in text
-            if "Dataflow" in text:
+            if "Graph" in text:
                 cls.body_fields += (name,)
         cls.fields, cls._kinds, cls._defaults = tuple(kinds), tuple(kinds.values()), defaults
         setattr(cls, "__match_args__", cls.fields)  # noqa: B010 - type checkers derive their own

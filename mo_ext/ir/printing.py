@@ -9,10 +9,10 @@ import numpy as np
 from mo_ext.errors import one_line
 
 from . import dims
-from .dataflow import Dataflow, bodies_of
 from .dims import Dim, Symbol
 from .equalities import EqualDims
 from .facts import INT32_MAX, type_name
+from .graph import Graph, bodies_of
 from .terminals import Const
 from .value import Value
 
@@ -38,12 +38,12 @@ class Labels:
         return f"{type_name(value.dtype)}[{', '.join(map(self.dim, value.shape))}]"
 
 
-def format_graph(flow: Dataflow) -> str:
+def format_graph(flow: Graph) -> str:
     """One line for each op: its outputs, its inputs and attributes, and its TensorFlow node."""
     return "\n".join(_lines(flow, Labels(), ""))
 
 
-def _lines(flow: Dataflow, labels: Labels, indent: str) -> Iterator[str]:
+def _lines(flow: Graph, labels: Labels, indent: str) -> Iterator[str]:
     names: dict[Value, str] = {}
     for number, op in enumerate(flow.ops):
         if isinstance(op, Const) and op.array.size <= _INLINED_SIZE:

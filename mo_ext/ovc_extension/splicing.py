@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from mo_ext import ops
 from mo_ext.conversion.options import Options
 from mo_ext.conversion.pipeline import chosen_stages
-from mo_ext.ir import F32, I32, Dataflow, Parameter, Result, Scope, Value, current_scope, unknown
+from mo_ext.ir import F32, I32, Graph, Parameter, Result, Scope, Value, current_scope, unknown
 from mo_ext.plugins.registry import built_in
 from mo_ext.runtime.engine import core_for
 from mo_ext.serialize.writer import write_ir
@@ -26,7 +26,7 @@ Sources: TypeAlias = dict[Parameter, Any]
 
 def splice(sources: Sources, values: Sequence[Value], rules: Sequence[Rule]) -> list[Any]:
     """OpenVINO's tensors for `values`. Each raises if one of the current scope's checks fails."""
-    flow = Dataflow(sources, map(Result, values), current_scope().checks)
+    flow = Graph(sources, map(Result, values), current_scope().checks)
     for stage in chosen_stages(Options()):
         if stage.name == "checks" and stage.function:  # the model may use any one output alone
             stage = stage._replace(function=partial(stage.function, to_every_output=True))

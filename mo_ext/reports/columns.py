@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeGuard
 
 from mo_ext import ops
 from mo_ext.conversion.pipeline import ConvertedModel
-from mo_ext.ir import Dataflow, Op, Value, bodies_of
+from mo_ext.ir import Graph, Op, Value, bodies_of
 
 Lookup = ops.Take | ops.Gather
 
@@ -30,7 +30,7 @@ def find_columns(model: ConvertedModel) -> list[Column]:
     return [column._replace(table=by_reader.get(column.table, column.table)) for column in columns]
 
 
-def _columns(flow: Dataflow, disabled: Sequence[str]) -> Iterator[Column]:
+def _columns(flow: Graph, disabled: Sequence[str]) -> Iterator[Column]:
     pooled: set[Op] = set()
     for op in flow.ops:
         if isinstance(op, ops.EmbeddingBag):

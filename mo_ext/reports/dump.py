@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mo_ext.conversion.pipeline import ConvertedModel
 from mo_ext.errors import one_line
-from mo_ext.ir import Const, Dataflow, Labels, bodies_of, format_graph
+from mo_ext.ir import Const, Graph, Labels, bodies_of, format_graph
 from mo_ext.serialize.saving import write_text
 
 _LONGEST_LINE = 200
@@ -20,12 +20,12 @@ def write_dump(model: ConvertedModel, folder: Path) -> None:
             write_text(path, text + "\n", model.source.protected, "--dump")
 
 
-def format_dot(flow: Dataflow) -> str:
+def format_dot(flow: Graph) -> str:
     lines = ["node [shape=box, fontsize=10];", "edge [fontsize=9];", *_lines(flow, Labels(), "op")]
     return "\n  ".join(["digraph {", *lines]) + "\n}"
 
 
-def _lines(flow: Dataflow, labels: Labels, prefix: str) -> Iterator[str]:
+def _lines(flow: Graph, labels: Labels, prefix: str) -> Iterator[str]:
     """Ops have the numbers that the text gives them. Small constants would only be clutter."""
     ids = {
         op: f"{prefix}_{number}"

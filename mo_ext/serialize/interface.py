@@ -5,10 +5,10 @@ from collections import Counter
 from math import inf
 
 from mo_ext import ops
-from mo_ext.ir import STRING, Dataflow, Dim, Parameter, Shape, dims
+from mo_ext.ir import STRING, Dim, Graph, Parameter, Shape, dims
 
 
-def describe_interface(flow: Dataflow) -> str:
+def describe_interface(flow: Graph) -> str:
     """JSON in which two dims share a name only if they are one and the same size.
 
     It describes requests and their answers. The lengths of a static IR are listed apart.
@@ -47,7 +47,7 @@ def _requested(x: Parameter) -> Shape:
     return x.requested_shape if isinstance(x, ops.PaddedInput) else x.shape
 
 
-def _lengths(flow: Dataflow, shapes: list[Shape]) -> dict[str, list[tuple[int, int]]]:
+def _lengths(flow: Graph, shapes: list[Shape]) -> dict[str, list[tuple[int, int]]]:
     """The position and the axis that each length stands for, if the IR has any."""
     places = {dim: (k, axis) for k, shape in enumerate(shapes) for axis, dim in enumerate(shape)}
     given = [places[x.dim] for x in flow.parameters if isinstance(x, ops.LengthInput)]

@@ -13,8 +13,8 @@ from mo_ext.ir import (
     STRING,
     Array,
     Const,
-    Dataflow,
     DType,
+    Graph,
     Layer,
     Op,
     Parameter,
@@ -30,7 +30,7 @@ _ALIGNMENT = 64  # the runtime reads weights in place, from the mapped file
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": "&#10;"})
 
 
-def write_ir(flow: Dataflow, name: str, weights: BinaryIO, notes: Mapping[str, str]) -> str:
+def write_ir(flow: Graph, name: str, weights: BinaryIO, notes: Mapping[str, str]) -> str:
     """Stream the constants to `weights` and return the XML. `notes` go to the model's `rt_info`."""
     with Scope():
         body, _ = _BodyWriter(_Weights(weights)).write(flow)
@@ -83,7 +83,7 @@ class _BodyWriter:
         self.tensor_names: dict[Value, tuple[str, ...]] = {}
         self.unnarrowed: set[Op] = set()
 
-    def write(self, flow: Dataflow) -> tuple[str, Mapping[Op, int]]:
+    def write(self, flow: Graph) -> tuple[str, Mapping[Op, int]]:
         self.unnarrowed = ops.unnarrowed_ops(flow)
         for parameter in flow.parameters:
             self.tensor_names[parameter] = parameter.names

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import STRING, Array, Dataflow
+from mo_ext.ir import STRING, Array, Graph
 
 TOLERANCE = 1e-4
 """How far a float may be off, as a part of the largest one in its tensor."""
@@ -13,7 +13,7 @@ _LOSSY_TOLERANCES = {"float16": 1e-2, "int8": 5e-2}
 _NOISE = 1e-7  # what rounding leaves of numbers around 1 that cancel
 
 
-def tolerance_for(flow: Dataflow) -> float:
+def tolerance_for(flow: Graph) -> float:
     """The tolerance that suits the coarsest of an IR's weights."""
     lossy = (_LOSSY_TOLERANCES[x.dtype.name] for x in ops.compressed_weights(flow))
     return max(lossy, default=TOLERANCE)

@@ -12,10 +12,10 @@ from mo_ext.ir import (
     BOOL,
     STRING,
     Array,
-    Dataflow,
     Dim,
     EqualDims,
     Equality,
+    Graph,
     Parameter,
     dims,
     equalities_of,
@@ -37,7 +37,7 @@ class Caution(IntEnum):
 
 
 class Generator:
-    def __init__(self, flow: Dataflow, batch: int | None = None) -> None:
+    def __init__(self, flow: Graph, batch: int | None = None) -> None:
         """`batch` is that of `--batch`, which the shapes of sparse inputs do not show."""
         self.parameters = flow.parameters
         self.roles = find_roles(flow)

@@ -8,7 +8,7 @@ from itertools import permutations
 from typing import Any, Literal
 
 from mo_ext import ops
-from mo_ext.ir import I64, STRING, Array, Dataflow, Dim, Op, Parameter, Port, Value, dims, in_order
+from mo_ext.ir import I64, STRING, Array, Dim, Graph, Op, Parameter, Port, Value, dims, in_order
 
 Kind = Literal["plain", "coordinates", "extent", "row_splits", "row_lengths", "row_ids"]
 _PARTITIONS = ("coordinates", "row_splits", "row_lengths", "row_ids")
@@ -39,7 +39,7 @@ class Role:
         return self.kind in _PARTITIONS
 
 
-def find_roles(flow: Dataflow) -> dict[Parameter, Role]:
+def find_roles(flow: Graph) -> dict[Parameter, Role]:
     finder = _Finder(flow)
     for x in flow.parameters:
         finder.follow(x)
@@ -50,7 +50,7 @@ def find_roles(flow: Dataflow) -> dict[Parameter, Role]:
 
 
 class _Finder:
-    def __init__(self, flow: Dataflow) -> None:
+    def __init__(self, flow: Graph) -> None:
         self.flow = flow
         self.roles = {x: Role() for x in flow.parameters}
         self.positions = {x: position for position, x in enumerate(flow.parameters)}

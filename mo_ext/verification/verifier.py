@@ -12,7 +12,7 @@ import numpy as np
 from mo_ext import ops
 from mo_ext.conversion.pipeline import ConvertedModel, Progress
 from mo_ext.errors import InferenceError, VerificationError, printable
-from mo_ext.ir import STRING, Array, Const, Dataflow, Op, Scope, bodies_of
+from mo_ext.ir import STRING, Array, Const, Graph, Op, Scope, bodies_of
 from mo_ext.runtime.runner import Runner, load
 
 from .comparison import differences, magnitude, mismatch, tolerance_for
@@ -173,7 +173,7 @@ def _read_inputs(path: Path, runner: Runner) -> list[Array]:
     return [array.astype(STRING) if array.dtype.kind == "S" else array for array in arrays]
 
 
-def _random_results(flow: Dataflow) -> Sequence[bool]:
+def _random_results(flow: Graph) -> Sequence[bool]:
     """For each output, whether it depends on a random op."""
     tainted: set[Op] = set()
     for op in flow.ops:

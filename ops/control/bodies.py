@@ -1,6 +1,6 @@
 """The bodies of branches and loops.
 
-A body has two forms. Closed, it is a `Dataflow` with its own inputs and symbols, as the IR needs
+A body has two forms. Closed, it is a `Graph` with its own inputs and symbols, as the IR needs
 it. Open, it is a `Trace`: ordinary array code that reads the values around it directly.
 """
 
@@ -14,9 +14,9 @@ from mo_ext.ir import (
     TYPE_BOUNDS,
     Check,
     Const,
-    Dataflow,
     Dim,
     Fact,
+    Graph,
     Layer,
     Op,
     Parameter,
@@ -71,7 +71,7 @@ class Trace(Scope):
 
     def close(
         self, own: Sequence[Value], results: Sequence[Value]
-    ) -> tuple[Dataflow, tuple[Value, ...]]:
+    ) -> tuple[Graph, tuple[Value, ...]]:
         """The closed body, whose inputs stand for `own` and then for the values it captures."""
         hoisted = self._known_outside(results)
         inside = self.needed(results, {*own, *hoisted})
@@ -86,7 +86,7 @@ class Trace(Scope):
                 stored = source if source.const is None else Const(source.const)
                 copies[value] = copies.get(source, stored)
             replay(inside, copies)
-            return Dataflow(arguments, [Result(copies[value]) for value in results]), captured
+            return Graph(arguments, [Result(copies[value]) for value in results]), captured
 
     def _known_outside(self, results: Sequence[Value]) -> dict[Value, Value]:
         """Sizes, and tests that are decided: under new symbols less can be proved of them."""
@@ -144,7 +144,7 @@ def replay(ops: Iterable[Op], copies: dict[Value, Value]) -> None:
     scope.origin = origin
 
 
-def inline(body: Dataflow, arguments: Sequence[Value]) -> list[Value]:
+def inline(body: Graph, arguments: Sequence[Value]) -> list[Value]:
     """A closed body's results, computed in the current scope. Its checks join that scope's."""
     # What the body relies on holds, even where an argument has since lost its bounds.
     copies: dict[Value, Value] = {

@@ -10,9 +10,9 @@ from mo_ext.ir import (
     STRING,
     BodyWriter,
     Check,
-    Dataflow,
     Dim,
     Fact,
+    Graph,
     Layer,
     Op,
     Value,
@@ -34,8 +34,8 @@ class If(Op, opset="opset8", outputs=...):
     predicate: Value
     then_inputs: tuple[Value, ...]
     else_inputs: tuple[Value, ...]
-    then_body: Dataflow
-    else_body: Dataflow
+    then_body: Graph
+    else_body: Graph
 
     def infer(self) -> Sequence[Fact]:
         then = _outer_dims(self.then_body, self.then_inputs)
@@ -71,7 +71,7 @@ class If(Op, opset="opset8", outputs=...):
         return Layer(self.inputs, children=children)
 
 
-def _outer_dims(body: Dataflow, inputs: Sequence[Value]) -> dict[Dim, Dim]:
+def _outer_dims(body: Graph, inputs: Sequence[Value]) -> dict[Dim, Dim]:
     """What the dims of a body's inputs are outside it."""
     return {
         inner: outer

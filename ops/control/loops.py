@@ -12,9 +12,9 @@ from mo_ext.ir import (
     INT32_MAX,
     BodyWriter,
     Check,
-    Dataflow,
     Dim,
     Fact,
+    Graph,
     Layer,
     Op,
     Value,
@@ -53,7 +53,7 @@ class Loop(Op, opset="opset5", outputs=...):
     starts: Value
     initial: tuple[Value, ...]
     captured: tuple[Value, ...]
-    body: Dataflow
+    body: Graph
     is_fallback: bool = False
     """Whether it runs only where a faster copy of it does not apply."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from mo_ext.ir import F32, Dataflow, Fact, Layer, Op, Parameter, Value, bodies_of
+from mo_ext.ir import F32, Fact, Graph, Layer, Op, Parameter, Value, bodies_of
 
 
 class PackedInput(Parameter):
@@ -31,7 +31,7 @@ class Decompress(Op, opset="opset1"):
         return Layer(self.inputs, {"destination_type": F32}, "Convert", marks=marks)
 
 
-def compressed_weights(flow: Dataflow) -> Iterator[Value]:
+def compressed_weights(flow: Graph) -> Iterator[Value]:
     """The compressed constants of a graph and of its bodies."""
     for op in flow.ops:
         if isinstance(op, Decompress):

@@ -17,9 +17,9 @@ from mo_ext.ir import (
     I64,
     Array,
     Const,
-    Dataflow,
     DType,
     Fact,
+    Graph,
     Layer,
     Op,
     Parameter,
@@ -126,7 +126,7 @@ def divide_natively(dividend: Words, divisor: Words) -> Words:
     return (-dividend).select(negates, split_natively(_native("Divide", left, right)))
 
 
-def unnarrowed_ops(flow: Dataflow) -> set[Op]:
+def unnarrowed_ops(flow: Graph) -> set[Op]:
     """The layers that need the mark."""
     native = [op for op in flow.ops if isinstance(op, Unnarrowed)]
     read = [x for op in native for x in op.inputs]

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import I32, Dim, DType, Op, Operand, Scope, Value, dims
+from mo_ext.ir import I32, Dim, DType, Graph, Op, Operand, Scope, Value, dims
 
-from ..rewriter import Flow, rule
+from ..rewriter import rule
 from .side_by_side import as_slices_of, generations, preparation, width_of
 
 # A product takes about this many of its terms in the time that a lookup takes one.
@@ -84,7 +84,7 @@ def _counts(ids: Value, depths: Value, starts: Operand, width: Dim, dtype: DType
     return ops.ScatterElements(zeros, ops.where(is_inside, ids, 0) + starts, ones, 1, "sum")
 
 
-def merge_indicators(flow: Flow) -> Flow:
+def merge_indicators(flow: Graph) -> Graph:
     """Sibling indicator columns are counted at once, in a matrix of which each is a slice."""
     if not any(isinstance(op, ops.OneHot) for op in flow.ops):
         return flow

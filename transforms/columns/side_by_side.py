@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import Array, Dataflow, Op, Value, dims
+from mo_ext.ir import Array, Graph, Op, Value, dims
 
 _MOST_STEPS = 8
 Found = TypeVar("Found", bound=Value)
@@ -34,7 +34,7 @@ def as_slices_of(matrix: Value, values: Sequence[Value]) -> dict[Value, Value]:
 
 
 def generations(
-    flow: Dataflow, describe: Callable[[Op], Found | None]
+    flow: Graph, describe: Callable[[Op], Found | None]
 ) -> Iterator[tuple[Op, Found, object]]:
     """The ops that have a description, with it and with a key.
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import Array, Dataflow, Op, Value
+from mo_ext.ir import Array, Graph, Op, Value
 
 
 class Affine(NamedTuple):
@@ -45,7 +45,7 @@ def _as_step(op: Value, axis: int) -> tuple[Value, Affine] | None:
         return source, Affine(scale=numbers if commutes else 1 / numbers)
 
 
-def affine_after(flow: Dataflow, layer: Op, axis: int, may_scale: bool) -> tuple[list[Op], Affine]:
+def affine_after(flow: Graph, layer: Op, axis: int, may_scale: bool) -> tuple[list[Op], Affine]:
     """`layer` and the arithmetic that alone reads it, and what that amounts to."""
     chain, affine = [layer], Affine()
     while len(users := flow.users[chain[-1]]) == 1 and (step := _as_step(users[0], axis)):
@@ -58,7 +58,7 @@ def affine_after(flow: Dataflow, layer: Op, axis: int, may_scale: bool) -> tuple
 
 
 def affine_before(
-    flow: Dataflow, x: Value, taken: Container[Value], most_shift: float
+    flow: Graph, x: Value, taken: Container[Value], most_shift: float
 ) -> tuple[Value, Affine]:
     """What `x` is a scaled and shifted copy of, along its last axis, short of any `taken` op."""
     affine = Affine()

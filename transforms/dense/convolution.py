@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import F32, Array, Op, Parameter, Value, dims
+from mo_ext.ir import F32, Array, Graph, Op, Parameter, Value, dims
 
-from ..rewriter import Flow, rule
+from ..rewriter import rule
 from .affine import Affine, affine_after
 from .layout import inverse
 
@@ -71,7 +71,7 @@ def single_repetition(op: ops.Interpolate) -> Value | None:
     return op.replace(x=inner.x) if all(mid in (old, new) for old, mid, new in steps) else None
 
 
-def convolve_before_enlarging(flow: Flow) -> Flow:
+def convolve_before_enlarging(flow: Graph) -> Graph:
     """A resize mixes pixels and a pointwise convolution channels, so either may come first.
 
     No rule can do it: where something else reads the resize too, it would run twice.
@@ -150,7 +150,7 @@ def scaled_image(op: ops.Convolution) -> Value | None:
     return None
 
 
-def fold_into_filters(flow: Flow) -> Flow:
+def fold_into_filters(flow: Graph) -> Graph:
     """Scales and shifts after a convolution, as of batch norm, go into its filters and one bias.
 
     No rule can do it: where something else reads the convolution too, it would run twice.

@@ -9,15 +9,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mo_ext import ops
-from mo_ext.ir import Op, Value
+from mo_ext.ir import Graph, Op, Value
 
-from ..rewriter import Flow, rule
+from ..rewriter import rule
 
 _CHANNELS_FIRST = (ops.Sliding, ops.LocalResponseNorm, ops.Interpolate, ops.DepthMove)
 _KEEP_RANK = (ops.Elementwise, ops.Concat, ops.Pad, ops.Slice)
 
 
-def sink_transposes(flow: Flow) -> Flow:
+def sink_transposes(flow: Graph) -> Graph:
     """No rule can do it: other transposes, as those of attention, are best left where they are."""
     if not any(isinstance(op, _CHANNELS_FIRST) for op in flow.ops):
         return flow
@@ -63,7 +63,7 @@ def _repeated_pixels(op: ops.Reshape, feature_maps: set[Value]) -> Value | None:
     return image.replace(x=ops.Interpolate(x, ops.vector(lengths[1:3]), "nearest", "half_pixel"))
 
 
-def _wanted_channels_first(flow: Flow) -> set[Op]:
+def _wanted_channels_first(flow: Graph) -> set[Op]:
     """The ops from which a transpose could sink on until it cancels."""
     wanted: set[Op] = set()
     for op in reversed(flow.ops):

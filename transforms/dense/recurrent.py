@@ -8,9 +8,8 @@ from contextlib import suppress
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import F32, I32, INT32_MAX, Array, Op, Value
+from mo_ext.ir import F32, I32, INT32_MAX, Array, Graph, Op, Value
 
-from ..rewriter import Flow
 from ..simplify.control import prune_bodies
 from .recurrent_cells import Cell, match_cell
 
@@ -21,7 +20,7 @@ class _Unfit(Exception):
     """The loop does something that the kernel cannot."""
 
 
-def fuse_cells(flow: Flow) -> Flow:
+def fuse_cells(flow: Graph) -> Graph:
     if not any(isinstance(op, ops.Loop) for op in flow.ops):
         return flow
     flow = prune_bodies(flow)

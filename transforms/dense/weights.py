@@ -12,10 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import Array, Dataflow, Op, Scope, Value
+from mo_ext.ir import Array, Graph, Op, Scope, Value
 
 from ..columns.side_by_side import as_slices_of
-from ..rewriter import Flow
 from .affine import Affine, affine_after, affine_before
 
 # The product loses as many bits to cancellation as the shift of its input has.
@@ -55,7 +54,7 @@ class _Layer(NamedTuple):
         return self.source.rank == 2 and 0 < units * _LEAST_NARROWING <= inputs
 
 
-def fold_into_weights(flow: Flow) -> Flow:
+def fold_into_weights(flow: Graph) -> Graph:
     groups: dict[object, list[_Layer]] = defaultdict(list)
     for layer in _layers(flow):
         groups[(layer.source,) if layer.is_narrow else layer.last].append(layer)
@@ -68,7 +67,7 @@ def fold_into_weights(flow: Flow) -> Flow:
     return flow.replace(replacements) if replacements else flow
 
 
-def _layers(flow: Dataflow) -> list[_Layer]:
+def _layers(flow: Graph) -> list[_Layer]:
     chains = {op: affine_after(flow, op, -1, True) for op in flow.ops if _is_dense(flow, op)}
     taken = {op for chain, _ in chains.values() for op in chain}
     readers = {product.inputs[0]: flow.users[product.inputs[0]] for product in chains}
@@ -87,7 +86,7 @@ def _layers(flow: Dataflow) -> list[_Layer]:
     return layers
 
 
-def _is_dense(flow: Dataflow, op: Op) -> bool:
+def _is_dense(flow: Graph, op: Op) -> bool:
     """Weights that other layers share would have to be stored twice."""
     if not isinstance(op, ops.MatMul) or op.transpose_a or op.b.const is None or op.b.rank != 2:
         return False

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from mo_ext import ops
-from mo_ext.ir import STRING, Dataflow, Value, unknown
+from mo_ext.ir import STRING, Graph, Value, unknown
 
 from ..rewriter import rule
 
@@ -47,7 +47,7 @@ def branch_on_parts(op: ops.If) -> Sequence[Value] | None:
     if not any(map(_is_compound, (*op.inputs, *op.outputs))):
         return None
 
-    def side(body: Dataflow, inputs: Sequence[Value]) -> ops.Branch:
+    def side(body: Graph, inputs: Sequence[Value]) -> ops.Branch:
         parts = _all_parts(inputs, inputs)
         with (trace := ops.Trace()):
             results = ops.inline(body, _wholes(parts, inputs))

@@ -7,9 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import F32, I32, Array, Dataflow, Op, Value, in_order
-
-from ..rewriter import Flow
+from mo_ext.ir import F32, I32, Array, Graph, Op, Value, in_order
 
 _FEWEST_ELEMENTS = 256  # smaller constants save nothing, and are seldom learned
 _NARROWEST_INT8_ROW = 8  # beside a shorter row, its scale costs most of what is saved
@@ -19,7 +17,7 @@ _CASTS = (ops.Convert, ops.EdgeConvert)
 _F16 = np.finfo(np.float16)
 
 
-def compress_weights(flow: Flow, compress_to_fp16: bool, compress_tables: str | None) -> Flow:
+def compress_weights(flow: Graph, compress_to_fp16: bool, compress_tables: str | None) -> Graph:
     replacements: dict[Op, Value] = {}
     weights = [x for x in flow.ops if _is_weight(x, flow)]
     exact = _deciding_ops(flow) if weights else set()
@@ -45,7 +43,7 @@ def compress_weights(flow: Flow, compress_to_fp16: bool, compress_tables: str | 
     return flow.rebuild(change) if replacements else flow
 
 
-def _is_weight(op: Op, flow: Dataflow) -> bool:
+def _is_weight(op: Op, flow: Graph) -> bool:
     """Whether `op` is a sizeable float constant that only lookups and layers read."""
     if op.inputs or not op.outputs or not ops.is_stored(op) or op.dtype != F32:
         return False
@@ -62,7 +60,7 @@ def _is_layer(op: Op) -> bool:
     return isinstance(op, ops.MatMul | ops.Filtering)
 
 
-def _deciding_ops(flow: Dataflow) -> set[Op]:
+def _deciding_ops(flow: Graph) -> set[Op]:
     """All that is rounded to an id or a bucket, and all that is compared as it is.
 
     A layer's scores are no exact quantity, so ranking or comparing them protects nothing before it.

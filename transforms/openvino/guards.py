@@ -13,20 +13,19 @@ from mo_ext.ir import (
     INT32_MAX,
     INT32_MIN,
     STRING,
-    Dataflow,
+    Graph,
     Result,
     Scope,
     Value,
     dims,
 )
 
-from ..rewriter import Flow
 from .workarounds.bf16_choices import exposed_values, zero_from
 
 _FEW_CHANNELS = 4  # the runtime calls its kernel for each pixel, but only once for a vector
 
 
-def attach_checks(flow: Flow, to_every_output: bool = False) -> Flow:
+def attach_checks(flow: Graph, to_every_output: bool = False) -> Graph:
     """The runtime drops what no output needs, so an output is tied to the checks' one.
 
     That also takes a zero which keeps choices exact in bf16 mode, unless the checks see to it.
@@ -52,14 +51,14 @@ def attach_checks(flow: Flow, to_every_output: bool = False) -> Flow:
     return type(flow)(flow.parameters, results)
 
 
-def _refuse_certain_failure(flow: Dataflow) -> None:
+def _refuse_certain_failure(flow: Graph) -> None:
     """The runtime may compute nothing at all for outputs that are always empty."""
     for check in flow.checks:
         if check.violation.const is not None and len(check.messages) == 1:
             raise ConversionError(printable(f"Every request fails at {check.messages[0]}."))
 
 
-def _raise_if_any(flow: Dataflow) -> Value:
+def _raise_if_any(flow: Graph) -> Value:
     # Of several failures the earliest is the cause, and it gets the highest number.
     checks = list({check.violation: check for check in reversed(flow.checks)}.values())
     messages = [message for check in checks for message in check.messages]

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from mo_ext import ops
-from mo_ext.ir import Op, Parameter, Value
-
-from ..rewriter import Flow
+from mo_ext.ir import Graph, Op, Parameter, Value
 
 
-def read_sizes_cheaply(flow: Flow) -> Flow:
+def read_sizes_cheaply(flow: Graph) -> Graph:
     """The runtime narrows a whole 64-bit input even for a ShapeOf, so that reads an existing copy.
 
     A size that a concatenation of inputs shares is read from that, so `load` need bind no other.

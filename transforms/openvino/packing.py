@@ -14,8 +14,8 @@ from mo_ext.ir import (
     I32,
     I64,
     INT32_MAX,
-    Dataflow,
     Dim,
+    Graph,
     Op,
     Parameter,
     Scope,
@@ -25,10 +25,9 @@ from mo_ext.ir import (
 )
 
 from ..preprocessing import renewed
-from ..rewriter import Flow
 
 
-def pack(flow: Flow) -> Flow:
+def pack(flow: Graph) -> Graph:
     """Whatever else reads a packed input gets a slice."""
     groups = list(_groups(flow))
     if not groups:
@@ -76,7 +75,7 @@ def pack(flow: Flow) -> Flow:
     return type(flow)(inputs, done.results, (*scope.checks, *done.checks))
 
 
-def _groups(flow: Dataflow) -> Iterator[tuple[tuple[Parameter, ...], ops.Concat]]:
+def _groups(flow: Graph) -> Iterator[tuple[tuple[Parameter, ...], ops.Concat]]:
     """The inputs to pack together, and their concatenation. The longest ones choose first."""
     packed: set[Parameter] = set()
     joins = {op: _members(op) for op in flow.ops if isinstance(op, ops.Concat)}

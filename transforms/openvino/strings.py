@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mo_ext import ops
-from mo_ext.ir import I32, STRING, Const, Op, Parameter, Result, Value, dims
+from mo_ext.ir import I32, STRING, Const, Graph, Op, Parameter, Result, Value, dims
 
-from ..rewriter import Flow, rule
+from ..rewriter import rule
 
 
-def if_any_strings(flow: Flow) -> Flow:
+def if_any_strings(flow: Graph) -> Graph:
     """A copy, on which the stage's rules then run. A graph without strings is returned as it is."""
     has_strings = any(value.dtype == STRING for op in flow.ops for value in op.outputs)
     return type(flow)(flow.parameters, flow.results, flow.checks) if has_strings else flow

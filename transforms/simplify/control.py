@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Container, Sequence
 
 from mo_ext import ops
-from mo_ext.ir import Op, Value, bodies_of
+from mo_ext.ir import Graph, Op, Value, bodies_of
 
-from ..rewriter import Flow, rule
+from ..rewriter import rule
 
 
 @rule(ops.If)
@@ -17,7 +17,7 @@ def decided_branch(op: ops.If) -> Sequence[Value] | None:
     return _reopened(op, range(len(op.outputs))) if is_known else None
 
 
-def prune_bodies(flow: Flow) -> Flow:
+def prune_bodies(flow: Graph) -> Graph:
     """Branches and loops compute only what is read. A graph without any is returned as it is."""
     if not any(op.body_fields for op in flow.ops):
         return flow
@@ -28,11 +28,11 @@ def prune_bodies(flow: Flow) -> Flow:
             return flow
 
 
-def _output_count(flow: Flow) -> int:
+def _output_count(flow: Graph) -> int:
     return sum(len(op.outputs) for op in flow.ops if op.body_fields)
 
 
-def _pruned(flow: Flow) -> Flow:
+def _pruned(flow: Graph) -> Graph:
     def change(old: Op, new: Op) -> Sequence[Value] | None:
         if not isinstance(new, ops.If | ops.Loop):
             return None
@@ -42,7 +42,7 @@ def _pruned(flow: Flow) -> Flow:
     return flow.rebuild(change)
 
 
-def export_checks(flow: Flow) -> Flow:
+def export_checks(flow: Graph) -> Graph:
     """Move the checks that lowering asked for inside bodies to the graph around them."""
     if not any(op.body_fields for op in flow.ops):
         return flow

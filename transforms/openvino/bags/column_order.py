@@ -12,11 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import Array, Dataflow, Op, Scope, Value
+from mo_ext.ir import Array, Graph, Op, Scope, Value
 
 from ...columns.side_by_side import has_fixed_columns, source_of, width_of
 from ...columns.slices import as_columns
-from ...rewriter import Flow
 from ..input_concats import is_prepared_input
 
 _MOST_FOLLOWERS = 500  # keeps the time linear where many concatenations lead into one long chain
@@ -30,7 +29,7 @@ class _Moved(NamedTuple):
     moves: Array
 
 
-def order_columns(flow: Flow) -> Flow:
+def order_columns(flow: Graph) -> Graph:
     matrices = [op for op in flow.ops if _is_side_by_side(op)]
     if not matrices:
         return flow
@@ -69,7 +68,7 @@ def _sorted(matrix: Value) -> _Moved | None:
 class _Followers:
     """The ops that follow a matrix into its new order."""
 
-    def __init__(self, flow: Dataflow, numbers: dict[Op, int]) -> None:
+    def __init__(self, flow: Graph, numbers: dict[Op, int]) -> None:
         self._flow, self._numbers = flow, numbers
         self._moved: dict[Value, _Moved] = {}
         self._ends: dict[Value, Value] = {}

@@ -6,18 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from mo_ext import ops
-from mo_ext.ir import Dataflow, Dim, Op, Scope, Value, in_order
+from mo_ext.ir import Dim, Graph, Op, Scope, Value, in_order
 from mo_ext.limits import MAX_MERGED_COLUMNS
 
 from ...columns.side_by_side import as_slices_of, generations, preparation
-from ...rewriter import Flow
 from ...sparse.lookups import is_table_lookup
 
 Column = tuple[Value, ops.EmbeddingBag]
 """A value of the graph, and the bag that has its elements."""
 
 
-def merge_columns(flow: Flow) -> Flow:
+def merge_columns(flow: Graph) -> Graph:
     """Each group's results lie side by side in one matrix, of which a column is a slice."""
     groups = list(_groups(flow))
     if not groups:
@@ -43,7 +42,7 @@ def _as_terms(group: Sequence[Column], total: Value) -> dict[Value, Value]:
     return {value: ops.zeros_like(total) for value, _ in group} | {group[0][0]: total}
 
 
-def _groups(flow: Dataflow) -> Iterator[tuple[Op | None, list[Column]]]:
+def _groups(flow: Graph) -> Iterator[tuple[Op | None, list[Column]]]:
     """Siblings, each with the sum that is their only user, if they have one."""
     found: dict[tuple[Op | None, object], list[Column]] = defaultdict(list)
     places: dict[Value, int] = {}  # groups that read the same ids in one order share their work
@@ -82,7 +81,7 @@ def _merged_tables(bags: Sequence[ops.EmbeddingBag]) -> dict[object, ops.MergedT
     return {key: ops.MergedTable(members) for key, members in tables.items()}
 
 
-def _shared_batch_sizes(flow: Dataflow, groups: Sequence[Sequence[Column]]) -> dict[Value, Value]:
+def _shared_batch_sizes(flow: Graph, groups: Sequence[Sequence[Column]]) -> dict[Value, Value]:
     """Joining padded ids enforces one batch size, so it is read once instead of for each column."""
     first_of: dict[Dim, Dim] = {}
     for group in groups:

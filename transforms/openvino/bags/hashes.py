@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from mo_ext import ops
-from mo_ext.ir import INT32_MAX, Dataflow, Op, Parameter, Scope, Value
+from mo_ext.ir import INT32_MAX, Graph, Op, Parameter, Scope, Value
 
 from ...columns.side_by_side import (
     as_matrix,
@@ -16,10 +16,9 @@ from ...columns.side_by_side import (
     preparation,
     source_of,
 )
-from ...rewriter import Flow
 
 
-def merge_hashes(flow: Flow) -> Flow:
+def merge_hashes(flow: Graph) -> Graph:
     """Each becomes a slice of all joined, and the rules for joins then leave one hash.
 
     So do the hashes' inputs. Whatever meets a hash again then provably has its rows, and strings
@@ -46,7 +45,7 @@ def _is_cross(op: Op) -> bool:
     return isinstance(op, ops.CrossBucket)
 
 
-def _siblings(flow: Dataflow, is_hash: Callable[[Op], bool]) -> list[list[Op]]:
+def _siblings(flow: Graph, is_hash: Callable[[Op], bool]) -> list[list[Op]]:
     def as_column(op: Op) -> Value | None:
         if not (is_hash(op) and is_column(op)):
             return None
@@ -73,7 +72,7 @@ def _inputs_of(siblings: Iterable[Sequence[Op]]) -> list[list[Value]]:
     return list(groups.values())
 
 
-def _side_by_side(flow: Flow, groups: Iterable[Sequence[Value]]) -> Flow:
+def _side_by_side(flow: Graph, groups: Iterable[Sequence[Value]]) -> Graph:
     slices: dict[Value, Value] = {}
     with Scope() as scope:
         for group in groups:

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import TYPE_BOUNDS, Check, Dataflow, Scope, Value
+from mo_ext.ir import TYPE_BOUNDS, Check, Graph, Scope, Value
 
 from ...columns.side_by_side import as_matrix, is_column, preparation, width_of
-from ...rewriter import Flow, rule
+from ...rewriter import rule
 
 _FEWEST_MERGED = 4
 _DEEPEST_CONDITION = 4
@@ -48,7 +48,7 @@ def _by_element(condition: Value, outcome: bool, depth: int) -> Value | None:
     return None
 
 
-def merge_checks(flow: Flow) -> Flow:
+def merge_checks(flow: Graph) -> Graph:
     """A merged check takes the place of its first member, as earlier failures are reported."""
     groups: dict[object, dict[Value, Check]] = defaultdict(dict)
     for check in flow.checks if len(flow.checks) >= _FEWEST_MERGED else ():
@@ -65,7 +65,7 @@ def merge_checks(flow: Flow) -> Flow:
     return type(flow)(flow.parameters, flow.results, [checks[k] for k in sorted(checks)])
 
 
-def _kind(flow: Dataflow, check: Check) -> object:
+def _kind(flow: Graph, check: Check) -> object:
     x = check.violation
     if len(check.messages) > 1 or not isinstance(x, ops.Elementwise):
         return check

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from mo_ext import ops
-from mo_ext.ir import I32, Dataflow, Result, Scope, Value
+from mo_ext.ir import I32, Graph, Result, Scope, Value
 from mo_ext.ops import Words, is_wide
 
 from .words import WordsOf
@@ -36,7 +36,7 @@ def split_ports(op: ops.If | ops.Loop, words: WordsOf) -> list[Value]:
     return _joined(op.outputs, outputs, lambda *_: next(ports))
 
 
-def _wide_inputs(body: Dataflow) -> list[bool]:
+def _wide_inputs(body: Graph) -> list[bool]:
     return [is_wide(x) for x in body.parameters]
 
 
@@ -62,7 +62,7 @@ def _joined(
     ]
 
 
-def _split_body(body: Dataflow, inputs: Sequence[bool], outputs: Sequence[bool]) -> Dataflow:
+def _split_body(body: Graph, inputs: Sequence[bool], outputs: Sequence[bool]) -> Graph:
     arguments = []
 
     def argument(x: Value, is_word: bool) -> Value:
@@ -72,4 +72,4 @@ def _split_body(body: Dataflow, inputs: Sequence[bool], outputs: Sequence[bool])
     with Scope() as scope:
         results = ops.inline(body, _joined(body.parameters, inputs, argument))
         ports = _split(results, outputs, Words.of)
-        return Dataflow(arguments, map(Result, ports), scope.checks)  # type: ignore[arg-type]
+        return Graph(arguments, map(Result, ports), scope.checks)  # type: ignore[arg-type]

@@ -16,6 +16,7 @@ from mo_ext.ir import (
     INT32_MAX,
     INT32_MIN,
     TYPE_BOUNDS,
+    Graph,
     Op,
     Result,
     Value,
@@ -23,7 +24,7 @@ from mo_ext.ir import (
 )
 from mo_ext.ops import is_wide
 
-from ...rewriter import Flow, Replacement
+from ...rewriter import Replacement
 from ..workarounds.int32_rounding import fits_float
 from .bodies import split_ports
 from .views import MONOTONE, Views, has_wrapped, saturate
@@ -34,7 +35,7 @@ _POSITION_PORTS = ("indices", "start", "stop")  # beyond int32, these mean what 
 _TOO_WIDE = "an integer does not fit in 32 bits, which is all that OpenVINO has for this op"
 
 
-def narrow_integers(flow: Flow) -> Flow:
+def narrow_integers(flow: Graph) -> Graph:
     if not any(map(_is_affected, flow.ops)):
         return flow
     flow = _narrowed(flow)
@@ -44,7 +45,7 @@ def narrow_integers(flow: Flow) -> Flow:
     return flow
 
 
-def _narrowed(flow: Flow) -> Flow:
+def _narrowed(flow: Graph) -> Graph:
     flow = flow.rebuild(_Narrower().change)
     # The first failure is reported, and a saturated number can make other checks fail.
     checks = sorted(flow.checks, key=lambda check: not check.messages[0].endswith(_TOO_WIDE))

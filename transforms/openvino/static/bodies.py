@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import I32, TYPE_BOUNDS, Dataflow, Value
+from mo_ext.ir import I32, TYPE_BOUNDS, Graph, Value
 
 from .padding import Padded, Padding, capacity, is_fixed, pads, with_capacity
 
 
-def _inline(body: Dataflow, arguments: Sequence[Padded]) -> list[Padded]:
+def _inline(body: Graph, arguments: Sequence[Padded]) -> list[Padded]:
     inside = Padding(body)
     for parameter, argument in zip(body.parameters, arguments, strict=True):
         inside.bind(parameter, argument)

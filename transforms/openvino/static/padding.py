@@ -16,8 +16,8 @@ from mo_ext.ir import (
     I32,
     INT32_MAX,
     Check,
-    Dataflow,
     Dim,
+    Graph,
     Op,
     Operand,
     Parameter,
@@ -130,7 +130,7 @@ def pads(*classes: type[Op]) -> Callable[[_Rule], _Rule]:
 class Padding:
     """The padded counterparts of one graph's values, made in the current scope."""
 
-    def __init__(self, flow: Dataflow) -> None:
+    def __init__(self, flow: Graph) -> None:
         self.flow = flow
         self.values: dict[Value, Padded] = {}
         self.lengths: dict[Dim, Value] = {}

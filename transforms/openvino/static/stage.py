@@ -8,15 +8,25 @@ import numpy as np
 
 from mo_ext import ops
 from mo_ext.errors import ConversionError, printable
-from mo_ext.ir import I32, STRING, Parameter, Result, Scope, Value, current_scope, dims, in_order
+from mo_ext.ir import (
+    I32,
+    STRING,
+    Graph,
+    Parameter,
+    Result,
+    Scope,
+    Value,
+    current_scope,
+    dims,
+    in_order,
+)
 from mo_ext.limits import MAX_CAPACITY
 
-from ...rewriter import Flow
 from . import bodies, indexing, math  # noqa: F401 - they register their rules
 from .padding import Padded, Padding, capacity
 
 
-def make_static(flow: Flow) -> Flow:
+def make_static(flow: Graph) -> Graph:
     """Pad every tensor whose size varies to its capacity."""
     if not any(result.names for result in flow.results):
         return type(flow)(flow.parameters, flow.results, flow.checks)  # a body, padded with its op

@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from mo_ext import ops
-from mo_ext.ir import I32, Dataflow, Op, Value, in_order
+from mo_ext.ir import I32, Graph, Op, Value, in_order
 
 # The classes of the layers at which the runtime stops looking, by name.
 _HEAVY = {"MatMul", "Convolution", "Interpolate", "_SequenceKernel"}
 
 
-def exposed_values(flow: Dataflow) -> list[Value]:
+def exposed_values(flow: Graph) -> list[Value]:
     """Inputs of heavy layers, from which all the choices are reached that no output or check is."""
     heavy = [op for op in flow.ops if type(op).__name__ in _HEAVY]
     if not heavy:
@@ -32,7 +32,7 @@ def exposed_values(flow: Dataflow) -> list[Value]:
     return [x for op in heavy for x in op.inputs if finds_choice([x.op])]
 
 
-def _choices(flow: Dataflow, heavy: set[Op]) -> set[Op]:
+def _choices(flow: Graph, heavy: set[Op]) -> set[Op]:
     """The ops that turn floats into something discrete, unless a heavy layer has blurred them."""
     blurred, choices = set(heavy), set()
     for op in flow.ops:

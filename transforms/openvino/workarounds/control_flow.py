@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mo_ext import ops
-from mo_ext.ir import I32, INT32_MAX, Dataflow, Fact, Layer, Op, Result, Shape, Value
+from mo_ext.ir import I32, INT32_MAX, Fact, Graph, Layer, Op, Result, Shape, Value
 
-from ...rewriter import Flow, rule
+from ...rewriter import rule
 from .barriers import hidden_zero, opaque
 
 _MAY_NOT_COPY = (ops.Movement, ops.Convert, ops.Assume)
@@ -44,7 +44,7 @@ def copy_before_overwriting(op: ops.Loop) -> Value | None:
             results[index] = Result(opaque(x))
     if tuple(results) == body.results:
         return None
-    return op.replace(body=Dataflow(body.parameters, results))
+    return op.replace(body=Graph(body.parameters, results))
 
 
 class HiddenShape(Op, opset="opset1"):
@@ -86,7 +86,7 @@ def _hidden(x: Value, axes: Sequence[bool], zero: Value) -> Value:
     return HiddenShape(hidden, ops.const(fixed), x.shape, True) if any(fixed) else hidden
 
 
-def hold_outputs(flow: Flow) -> Flow:
+def hold_outputs(flow: Graph) -> Graph:
     """Keep the runtime from losing the outputs of branches and loops.
 
     It lends their memory to later layers and may reallocate it before they are read, unless their

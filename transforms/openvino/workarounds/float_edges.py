@@ -7,9 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import Array, Op, Value
+from mo_ext.ir import Array, Graph, Op, Value
 
-from ...rewriter import Flow
 from .barriers import opaque
 
 _STEP_FUNCTIONS = (ops.Floor, ops.Ceiling, ops.Round, ops.Bucketize, ops.Comparison)
@@ -74,7 +73,7 @@ def _with_true_quotients(op: Op) -> Value | None:
     return op.map_inputs(lambda x: ops.exact_quotient(*x.op.inputs) if _is_rounded_twice(x) else x)
 
 
-def _fused_constants(flow: Flow, op: Op) -> Iterator[Array]:
+def _fused_constants(flow: Graph, op: Op) -> Iterator[Array]:
     """The constants of the arithmetic that the runtime could move into `op`'s kernel."""
     while len(users := set(flow.users[op])) == 1:
         op = users.pop()
@@ -84,7 +83,7 @@ def _fused_constants(flow: Flow, op: Op) -> Iterator[Array]:
             return
 
 
-def _would_misplace_constant(flow: Flow, op: Op) -> bool:
+def _would_misplace_constant(flow: Graph, op: Op) -> bool:
     """These kernels can apply a vector of numbers along the wrong axis."""
     if isinstance(op, ops.Reduction) and op.is_float and op.x.rank > 2:
         return any(x.size > 1 for x in _fused_constants(flow, op))
@@ -93,7 +92,7 @@ def _would_misplace_constant(flow: Flow, op: Op) -> bool:
     return False
 
 
-def mend_floats(flow: Flow) -> Flow:
+def mend_floats(flow: Graph) -> Graph:
     """No rule can do it, since what replaces an op here holds that op again."""
     if not any(isinstance(op, _MENDED) and op.is_float for op in flow.ops):
         return flow

@@ -17,13 +17,14 @@ from mo_ext.ir import (
     MOST_ITEMS,
     TYPE_BOUNDS,
     DType,
+    Graph,
     Layer,
     Op,
     Value,
     dims,
 )
 
-from ...rewriter import Flow, rule
+from ...rewriter import rule
 from .barriers import opaque
 
 _FLOAT_LIMIT = 2**24 - 1  # up to here, no other integer rounds to the same float32
@@ -57,7 +58,7 @@ def whole_part_of_double(op: ops.Convert) -> None:
         ops.check(ops.Abs(op.x) > _FLOAT_LIMIT, problem)
 
 
-def make_exact(flow: Flow) -> Flow:
+def make_exact(flow: Graph) -> Graph:
     if not any(_exact(op) is not None for op in flow.ops):
         return flow
     return flow.rebuild(_change)

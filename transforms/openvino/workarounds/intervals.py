@@ -9,13 +9,12 @@ from __future__ import annotations
 from math import inf
 
 from mo_ext import ops
-from mo_ext.ir import MOST_ITEMS, Op, Value, dims
+from mo_ext.ir import MOST_ITEMS, Graph, Op, Value, dims
 
-from ...rewriter import Flow
 from .barriers import opaque
 
 
-def hide_bounded_sizes(flow: Flow) -> Flow:
+def hide_bounded_sizes(flow: Graph) -> Graph:
     derived: set[Op] = set()
     for op in flow.ops:
         if isinstance(op, ops.ShapeOf):
