@@ -23,6 +23,18 @@ class ShapeError(OpError):
     """The sizes of an op's inputs contradict each other."""
 
 
+class NeedsLoad(ConversionError):
+    """OpenVINO's layers cannot give TensorFlow's answer at a node, so only `mo_ext.load` can."""
+
+    def __init__(self, node: str, reason: str) -> None:
+        super().__init__(node, reason)
+        self.node = node
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return printable(f"Node '{self.node}' cannot run on OpenVINO alone: {self.reason}.")
+
+
 class VerificationError(ConversionError):
     """The IR's answers differ from TensorFlow's, or none could be compared."""
 

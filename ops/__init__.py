@@ -35,6 +35,7 @@ from .openvino.bags.merged_table import MergedTable as MergedTable
 from .openvino.bags.padded import is_padded as is_padded
 from .openvino.bags.pooling import *
 from .openvino.capacities import *
+from .openvino.precision import *
 from .openvino.raising import *
 from .openvino.storage import *
 from .openvino.strings.spans import *

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from mo_ext import ops
 from mo_ext.ir import Graph, Op, bodies_of
 
 from .columns.indicators import merge_indicators
@@ -117,4 +118,5 @@ STAGES = [
     Stage("finish", rules=("lower", "finish")),
     Stage("input_sizes", read_sizes_cheaply),
     Stage("body_outputs", hold_outputs, ("lower",)),
+    Stage("bf16", ops.allow_bf16, options=("bf16",)),
 ]

@@ -153,6 +153,9 @@ class Options(NamedTuple):
     compress_tables: Annotated[
         str | None, Flag("int8", "store embedding tables as bytes and row scales", one_of("int8"))
     ] = None
+    bf16: Annotated[
+        bool, Flag("", "let OpenVINO compute in bfloat16 where the CPU has it", switch)
+    ] = False
     pack_inputs: Annotated[
         bool, Flag("", "give the IR a few concatenated inputs instead of many", switch)
     ] = False

@@ -27,7 +27,7 @@ Sources: TypeAlias = dict[Parameter, Any]
 def splice(sources: Sources, values: Sequence[Value], rules: Sequence[Rule]) -> list[Any]:
     """OpenVINO's tensors for `values`. Each raises if one of the current scope's checks fails."""
     flow = Graph(sources, map(Result, values), current_scope().checks)
-    for stage in chosen_stages(Options()):
+    for stage in chosen_stages(Options(bf16=True)):  # precision is the host model's matter
         if stage.name == "checks" and stage.function:  # the model may use any one output alone
             stage = stage._replace(function=partial(stage.function, to_every_output=True))
         with Scope():

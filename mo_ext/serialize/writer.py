@@ -33,7 +33,7 @@ _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;",
 def write_ir(flow: Graph, name: str, weights: BinaryIO, notes: Mapping[str, str]) -> str:
     """Stream the constants to `weights` and return the XML. `notes` go to the model's `rt_info`."""
     with Scope():
-        body, _ = _BodyWriter(_Weights(weights)).write(flow)
+        body, _ = _BodyWriter(_Weights(weights), not flow.graph.get(ops.ALLOWS_BF16)).write(flow)
     entries = "".join(f'<{key} value="{_escape(text)}"/>' for key, text in notes.items())
     return (
         f'<?xml version="1.0" encoding="UTF-8"?>\n<net name="{_escape(name)}" version="11">\n'
@@ -73,8 +73,9 @@ def _stored_form(value: Value) -> Iterable[Array]:
 class _BodyWriter:
     """The layers and edges of one graph."""
 
-    def __init__(self, weights: _Weights) -> None:
+    def __init__(self, weights: _Weights, keeps_f32: bool) -> None:
         self.weights = weights
+        self.keeps_f32 = keeps_f32
         self.ids: dict[Op, int] = {}
         self.first_output: dict[Op, int] = {}
         self.names: set[str] = set()
@@ -102,9 +103,8 @@ class _BodyWriter:
             raise ConversionError(printable(f"Node '{op.origin}' left {op!r}, which the IR lacks."))
         current_scope().origin = op.origin  # which names the constants that its layer needs
         layer = self._constant(op) if isinstance(op, Const | ops.Streamed) else op.layer()
-        if op in self.unnarrowed:
-            kept = {"DisablePrecisionConversion": f"{element_type(op.dtype)}:i32"}
-            layer = layer._replace(marks=kept)
+        kept = ops.precision_marks(op, op in self.unnarrowed, self.keeps_f32)
+        layer = layer._replace(marks={**layer.marks, **kept})
         sources = [_source(x) if isinstance(x, Value) else Const(x) for x in layer.inputs]
         for source in sources:
             if source.op not in self.ids:
@@ -149,7 +149,9 @@ class _BodyWriter:
             ports = "".join(self._port(value, input_count + value.index) for value in op.outputs)
             text += f"<output>{ports}</output>"
         if layer.children:
-            text += layer.children(lambda body: _BodyWriter(self.weights).write(body))
+            text += layer.children(
+                lambda body: _BodyWriter(self.weights, self.keeps_f32).write(body)
+            )
         return text + "</layer>\n"
 
     def _unique(self, name: str, number: int) -> str:
