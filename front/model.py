@@ -37,6 +37,8 @@ class Imported(NamedTuple):
     """The TensorFlow tensors that were frozen, with their values."""
     node_count: int
     frame: Frame
+    unused_inputs: tuple[tuple[str, ...], ...] = ()
+    """All names of each input that the IR lacks, and that cannot change an answer if it is fed."""
 
 
 def import_model(
@@ -66,6 +68,7 @@ def import_model(
         frozen=inputs.frozen,
         node_count=len(model.graph.nodes) + importer.budget.spent,
         frame=frame,
+        unused_inputs=tuple(place.names for place in interface.unused),
     )
 
 

@@ -15,7 +15,7 @@ from .iterators import ITERATOR_READS
 
 MUST_BE_FED = ("Placeholder", "PlaceholderV2")
 FEEDS = (*MUST_BE_FED, *ITERATOR_READS)
-_PLACEHOLDERS = (*MUST_BE_FED, "PlaceholderWithDefault")
+PLACEHOLDERS = (*MUST_BE_FED, "PlaceholderWithDefault")
 
 
 class Place(NamedTuple):
@@ -39,7 +39,7 @@ class Place(NamedTuple):
         return (self.edge,) if self.edge else tensor_names(self.tensor, self.key)
 
     def is_cut(self, nodes: Nodes) -> bool:
-        return bool(self.edge) or nodes[node_of(self.tensor)].op not in _PLACEHOLDERS
+        return bool(self.edge) or nodes[node_of(self.tensor)].op not in PLACEHOLDERS
 
     def must_be_fed(self, nodes: Nodes) -> bool:
         return nodes[node_of(self.tensor)].op in MUST_BE_FED

@@ -11,6 +11,7 @@ from ..files import ModelFile, Signature, node_of, with_port
 from ..topology import Nodes, upstream
 from .cuts import (
     MUST_BE_FED,
+    PLACEHOLDERS,
     Place,
     cut_graph,
     find_place,
@@ -41,6 +42,8 @@ class Interface(NamedTuple):
     """The names of the inputs that come first."""
     outputs: list[Output]
     notes: list[str]
+    unused: list[Place]
+    """What a request may feed although no output depends on it."""
 
 
 def choose_interface(model: ModelFile, selection: Selection) -> Interface:
@@ -60,7 +63,7 @@ def choose_interface(model: ModelFile, selection: Selection) -> Interface:
     keyed = {with_port(tensor): key for key, tensor in sorted(signature.inputs.items())}
     offered = [Place(tensor, key) for tensor, key in keyed.items() if tensor not in taken]
     roots = [output.tensor for output in outputs]
-    nodes = cut_graph(nodes, named + offered, roots)
+    uncut, nodes = nodes, cut_graph(nodes, named + offered, roots)
     needed = upstream(nodes, roots, taken | keyed.keys())
     if selection.outputs or any(place.is_cut(nodes) for place in named):
         read = {with_port(source) for name in needed for source in nodes[name].inputs}
@@ -82,7 +85,20 @@ def choose_interface(model: ModelFile, selection: Selection) -> Interface:
         for place in named
         if place.is_cut(nodes) and place.spec.place in nodes and not place.key
     ]
-    return Interface(nodes, places, unplaced, order, outputs, notes)
+    unused = _unused(uncut, keyed, places, roots)
+    return Interface(nodes, places, unplaced, order, outputs, notes, unused)
+
+
+def _unused(
+    nodes: Nodes, keyed: Mapping[str, str], places: Sequence[Place], roots: Sequence[str]
+) -> list[Place]:
+    """The signature's inputs, or else the placeholders, that the uncut outputs do not need."""
+    needed = upstream(nodes, roots)
+    taken = {place.tensor for place in places}
+    fed = [Place(tensor, key) for tensor, key in keyed.items()] or [
+        Place(f"{name}:0") for name, node in nodes.items() if node.op in PLACEHOLDERS
+    ]
+    return [x for x in fed if x.tensor not in taken and node_of(x.tensor) not in needed]
 
 
 def placeholders_behind(
