@@ -1,10 +1,21 @@
 """The errors that users are meant to read."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 CHECK_PREFIX = "mo-convert check: "
 """Starts the name of the layer by which an IR raises."""
+
+# Controls but the line feed, format characters, odd spaces, surrogates, private use and
+# noncharacters. Names in an IR pass through it, so it cannot be `str.isprintable`, which differs
+# from one Python to the next.
+_UNPRINTABLE = (
+    r"[\x00-\t\x0b-\x1f\x7f-\xa0\xad\u0600-\u0605\u061c\u06dd\u070f\u0890\u0891\u08e2\u1680\u180e"
+    r"\u2000-\u200f\u2028-\u202f\u205f-\u206f\u3000\ud800-\uf8ff\ufdd0-\ufdef\ufeff\ufff0-\ufffb"
+    r"\ufffe\uffff\U000110bd\U000110cd\U00013430-\U0001343f\U0001bca0-\U0001bca3"
+    r"\U0001d173-\U0001d17a\U000e0000-\U000e00ff\U000f0000-\U0010ffff]"
+)
 
 
 class ConversionError(Exception):
@@ -65,9 +76,9 @@ def naming_the_node() -> Iterator[None]:
 
 def printable(text: str) -> str:
     """Spell out control characters, so that text from a model cannot steer a terminal."""
-    if text.isprintable():
+    if text.isascii() and text.isprintable():
         return text
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    return re.sub(_UNPRINTABLE, lambda found: ascii(found[0])[1:-1], text)
 
 
 def one_line(text: str) -> str:

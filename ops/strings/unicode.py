@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Callable
 
 import numpy as np
 
@@ -20,15 +19,10 @@ from ..core.search import Bucketize, NonZero
 from ..core.shapes import concat, flatten, size
 from ..openvino.strings.spans import Marks, Pack, StringFunction, compact, is_one_of, unpack
 from .joins import join_ranges, join_strings
+from .letter_case import CASED, IGNORED, UNCASED, Case, case_mapping, sigma_contexts
 
 _SINGLE_BYTES = [bytes([byte]) for byte in range(256)]
 _SECOND_BYTES = {0xE0: (0xA0, 0xBF), 0xED: (0x80, 0x9F), 0xF0: (0x90, 0xBF), 0xF4: (0x80, 0x8F)}
-_IGNORED, _CASED, _UNCASED = range(3)
-# The capital and small letters that Unicode 16 paired, which Python knows from 3.14 on.
-_RECENT_LETTERS = [
-    (0x1C89, 0x1C8A), (0xA7CB, 0x264), (0xA7CC, 0xA7CD), (0xA7DA, 0xA7DB), (0xA7DC, 0x19B),
-    *zip(range(0x10D50, 0x10D66), range(0x10D70, 0x10D86)),
-]  # fmt: skip
 
 
 class ReplaceBytes(StringFunction):
@@ -113,48 +107,30 @@ def _look_up(points: Value, table: Array) -> Value:
     return gather(const(table[[0, *changes]], I32), Bucketize(points, const(changes, I32), True))
 
 
-@cache
-def _case_mapping(change: Callable[[str], str]) -> Mapping[int, bytes]:
-    characters = map(chr, range(0x20000))  # no later plane has letters with case
-    mapping = {ord(old): new.encode() for old in characters if (new := change(old)) != old}
-    pairs = (pair if change is str.lower else pair[::-1] for pair in _RECENT_LETTERS)
-    return mapping | {old: chr(new).encode() for old, new in pairs}
-
-
-@cache
-def _sigma_contexts() -> Array:
-    """What each character is to a capital sigma, whose lower case differs at the end of a word."""
-    kinds = np.full(0xE0200, _UNCASED)
-    for point in (*range(0x20000), *range(0xE0000, 0xE0200)):
-        if f"a{chr(point)}Σ".lower().endswith("ς"):
-            kinds[point] = _CASED if f"{chr(point)}Σ".lower().endswith("ς") else _IGNORED
-    return kinds
-
-
 def _is_final_sigma(points: Value, is_start: Value) -> Value:
-    kinds = where(is_start, _look_up(points, _sigma_contexts()), _IGNORED)
-    counts = kinds > _IGNORED
-    edge = const([_UNCASED], I32)
+    kinds = where(is_start, _look_up(points, sigma_contexts()), IGNORED)
+    counts = kinds > IGNORED
+    edge = const([UNCASED], I32)
     neighbours = concat([edge, gather(kinds, flatten(NonZero(counts))), edge])
     own = CumSum(cast(counts, I32))
-    before, after = (equal(gather(neighbours, own + step), _CASED) for step in (-1, 1))
+    before, after = (equal(gather(neighbours, own + step), CASED) for step in (-1, 1))
     return equal(points, ord("Σ")) & before & ~after
 
 
-def change_case(strings: Value, change: Callable[[str], str]) -> Value:
-    """`str.lower` or `str.upper` of UTF-8 strings. As in TensorFlow, a zero byte ends each."""
+def change_case(strings: Value, case: Case) -> Value:
+    """UTF-8 strings in lower or upper case. As in TensorFlow, a zero byte ends each."""
     begins, ends, pool = unpack(strings)
     cut = Pack(begins, Marks(is_one_of(pool, b"\0")).first(begins, ends), pool)
     begins, ends, pool = compact(unpack(join_strings([cut, const(b"\0")])))
     data = cast(valid_utf8(pool), I32)
     points, is_start = _code_points(data), ~equal(data & 0xC0, 0x80)
-    mapping = _case_mapping(change)
+    mapping = case_mapping(case)
     # Each byte picks a piece: itself, nothing, or all that its character becomes.
     pieces = [*_SINGLE_BYTES, b"", "ς".encode(), *mapping.values()]
     numbers = np.zeros(max(mapping) + 2, I32)
     numbers[list(mapping)] = np.arange(len(pieces) - len(mapping), len(pieces))
     changed = _look_up(points, numbers)
-    if change is str.lower:
+    if case == "lower":
         changed = where(_is_final_sigma(points, is_start), pieces.index("ς".encode()), changed)
     starts = flatten(NonZero(is_start))
     is_changed = gather(changed, gather(starts, CumSum(cast(is_start, I32)) - 1)) > 0

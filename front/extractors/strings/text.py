@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Literal
 
 from mo_ext import ops
 from mo_ext.errors import OpError
@@ -152,22 +153,20 @@ def string_ngrams(
     return {"ngrams": grams, "ngrams_splits": ops.cast(splits, data_splits.dtype)}
 
 
-def _in_case(
-    x: Value, encoding: str, in_ascii: Callable[[bytes], bytes], in_utf8: Callable[[str], str]
-) -> Value:
+def _in_case(x: Value, encoding: str, case: Literal["lower", "upper"]) -> Value:
     if encoding not in ("", "utf-8"):
         raise OpError("the encoding must be 'utf-8' or empty")
-    return ops.change_case(x, in_utf8) if encoding else ops.replace_bytes(x, in_ascii)
+    return ops.change_case(x, case) if encoding else ops.replace_bytes(x, getattr(bytes, case))
 
 
 @extractor("StringLower", limits=_CASE_LIMITS)
 def string_lower(x: Value, *, encoding: str = "") -> Value:
-    return _in_case(x, encoding, bytes.lower, str.lower)
+    return _in_case(x, encoding, "lower")
 
 
 @extractor("StringUpper", limits=_CASE_LIMITS)
 def string_upper(x: Value, *, encoding: str = "") -> Value:
-    return _in_case(x, encoding, bytes.upper, str.upper)
+    return _in_case(x, encoding, "upper")
 
 
 @extractor("StringJoin")
