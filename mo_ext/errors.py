@@ -62,7 +62,7 @@ def naming_the_node() -> Iterator[None]:
     """
     try:
         yield
-    except (ConversionError, MemoryError):
+    except ConversionError, MemoryError:
         raise
     except Exception as error:
         if not (notes := getattr(error, "__notes__", None)):

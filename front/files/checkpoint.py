@@ -116,7 +116,7 @@ class Checkpoint:
                     for extent in extents.split(":")
                 ]
                 return _box([(int(start), int(length)) for start, length in pairs], shape)
-        except (ValueError, MalformedError):
+        except ValueError, MalformedError:
             pass
         raise ConversionError(
             printable(

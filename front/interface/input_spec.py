@@ -221,7 +221,7 @@ def typed_value(value: Array, dtype: DType, place: str) -> Array:
     for element in value.ravel().tolist():
         try:
             elements.append(_typed_element(element, dtype))
-        except (ValueError, TypeError, OverflowError):
+        except ValueError, TypeError, OverflowError:
             raise UsageError(
                 printable(f"Cannot freeze '{place}' to {element!r}: it is no {long_name(dtype)}.")
             ) from None

@@ -22,7 +22,7 @@ def blaming_plugins() -> Iterator[None]:
     """Turn an exception that passes through a plugin's code into a message with file and line."""
     try:
         yield
-    except (ConversionError, MemoryError):
+    except ConversionError, MemoryError:
         raise
     except (Exception, SystemExit) as error:
         if not (place := _place_of(error)):

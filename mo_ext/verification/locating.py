@@ -96,7 +96,7 @@ class _Search:
         """How each differs, leaving out those that cannot be outputs, such as handles."""
         try:
             return self._compare(tensors)
-        except (ConversionError, InferenceError):
+        except ConversionError, InferenceError:
             if (middle := len(tensors) // 2) == 0:
                 return {}
             return self.verdicts(tensors[:middle]) | self.verdicts(tensors[middle:])

@@ -53,7 +53,7 @@ def translate_pattern(pattern: bytes, captured: Collection[int] = ()) -> Pattern
     try:
         parser = _Parser(pattern.decode(), captured)
         branches = parser.branches(frozenset())
-    except (UnicodeError, RecursionError):
+    except UnicodeError, RecursionError:
         raise OpError("the pattern is not valid UTF-8, or is nested too deeply") from None
     if parser.at < len(parser.text):
         raise parser.error()
