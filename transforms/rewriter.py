@@ -18,6 +18,8 @@ _MOST_PENDING = 100_000  # rewrites that wait for one another; only rules that n
 class Rule:
     """An identity that replaces one op. See `rule`."""
 
+    is_from_plugin = False
+
     def __init__(
         self,
         function: Callable[[Any], Replacement],

@@ -74,7 +74,7 @@ def checked_extractor(extractor: Extractor) -> Extractor:
 
 def checked_rule(rule: Rule) -> Rule:
     """A rule that is in no stage, or that changes a tensor's type or shape, is a mistake."""
-    stages = dict.fromkeys(name for stage in STAGES for name in stage.rules)
+    stages = dict.fromkeys(rules.name for stage in STAGES for rules in stage.rule_sets)
     if rule.stage not in stages:
         problem = f"there is no stage {rule.stage!r}. Rules run in {', '.join(stages)}."
         raise _misuse(rule.function, problem)
@@ -89,7 +89,7 @@ def checked_rule(rule: Rule) -> Rule:
         return made
 
     checked = copy(rule)
-    checked.function = function
+    checked.function, checked.is_from_plugin = function, True
     return checked
 
 

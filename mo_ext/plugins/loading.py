@@ -108,9 +108,9 @@ def _registry(plugins: tuple[Path | str | ModuleType, ...]) -> Registry:
     for op_type, extractor in registry.extractors.items():
         if extractor is not base.extractors.get(op_type):
             registry.extractors[op_type] = checked_extractor(extractor)
-    added = {n: checked_rule(r) for n, r in registry.rules.items() if r is not base.rules.get(n)}
-    # A plugin's rule is tried before the built-in ones can take its pattern apart.
-    registry.rules = added | registry.rules | added
+    for name, rule in registry.rules.items():
+        if rule is not base.rules.get(name):
+            registry.rules[name] = checked_rule(rule)
     return registry
 
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from mo_ext.errors import ConversionError
 from mo_ext.front import EXTRACTOR_MODULES, Extractor
-from mo_ext.transforms import RULE_MODULES, Rule
+from mo_ext.transforms import STAGES, Rule
 
 Entry = TypeVar("Entry", Extractor, Rule)
 
@@ -48,6 +48,8 @@ def _add(table: dict[str, Entry], name: str, entry: Entry, what: str, module: Mo
 @cache
 def built_in() -> Registry:
     registry = Registry()
-    for name in (*EXTRACTOR_MODULES, *RULE_MODULES):
+    for name in EXTRACTOR_MODULES:
         registry.add_module(import_module(name))
+    sets = (rules for stage in STAGES for rules in stage.rule_sets)
+    registry.rules = {rule.name: rule for rules in sets for rule in rules.built_in}
     return registry

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mo_ext import ops
-from mo_ext.ir import F32, Value, dims
+from mo_ext.ir import Value, dims
 
 from ..rewriter import rule
 
@@ -29,14 +29,3 @@ def bias_before_split(op: ops.Add) -> Value | None:
             if fits and dims.product(bias.shape) == product.shape[-1]:
                 return split.replace(x=product + ops.flatten(bias))
     return None
-
-
-@rule(ops.MatMul, stage="finish")
-def single_unit_as_a_sum(op: ops.MatMul) -> Value | None:
-    """A layer of one unit is a weighted sum, which the runtime starts much sooner."""
-    weights = op.b.const
-    if weights is None or weights.ndim != 2 or op.shape[-1] != 1 or op.dtype != F32:
-        return None
-    if op.rank != 2 or op.is_static or op.transpose_a or op.a.shape[-1] != weights.size:
-        return None
-    return ops.reduce_sum(op.a * weights.ravel(), -1, keep_dims=True)

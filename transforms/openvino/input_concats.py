@@ -16,14 +16,14 @@ from ..rewriter import rule
 _MOST_BOUNDARIES = 32  # each number meets every boundary, instead of searching among them
 
 
-@rule(ops.Stack, stage="packable")
+@rule(ops.Stack, stage="concats")
 def stacked_inputs_side_by_side(op: ops.Stack) -> Value | None:
     """Vectors that are stacked as columns are those columns, concatenated."""
     is_columns = op.axis == 1 and op.rank == 2
     return op.lower() if is_columns and sum(map(is_prepared_input, op.parts)) > 1 else None
 
 
-@rule(ops.Concat, stage="packable")
+@rule(ops.Concat, stage="concats")
 def prepared_inputs_are_siblings(op: ops.Concat) -> Value | None:
     """Inputs or slices that are normalized and then concatenated can share those steps."""
     if type(op) is not ops.Concat or op.axis != 1 or op.rank != 2:
@@ -37,7 +37,7 @@ def is_prepared_input(value: Value) -> bool:
     return isinstance(source_of(value), Parameter)
 
 
-@rule(ops.Join, stage="packable")
+@rule(ops.Join, stage="concats")
 def bucketize_after_joining(op: ops.Join) -> Value | None:
     """A number's bucket is the count of its column's boundaries, less those above it."""
     return merge_runs(op, _has_few_boundaries, _buckets) if op.axis == 1 and op.rank == 2 else None

@@ -5,15 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mo_ext import ops
-from mo_ext.ir import I32, STRING, Const, Graph, Op, Parameter, Result, Value, dims
+from mo_ext.ir import I32, STRING, Const, Op, Parameter, Result, Value, dims
 
 from ..rewriter import rule
-
-
-def if_any_strings(flow: Graph) -> Graph:
-    """A copy, on which the stage's rules then run. A graph without strings is returned as it is."""
-    has_strings = any(value.dtype == STRING for op in flow.ops for value in op.outputs)
-    return type(flow)(flow.parameters, flow.results, flow.checks) if has_strings else flow
+from ..sparse.string_digits import EMPTY_FINGERPRINT, on_integers
 
 
 def _spans(strings: Value) -> ops.Spans:
@@ -27,10 +22,15 @@ def _spans(strings: Value) -> ops.Spans:
     return ops.Spans(begins[:-1], ends[:-1], pool).shaped_like(strings)
 
 
-@rule(ops.Add, is_needed=True)
-def add_strings(op: ops.Add) -> Value | None:
-    """Adding strings joins them."""
-    return ops.join_strings(op.inputs) if op.dtype == STRING else None
+@rule(ops.FingerprintWord)
+def fingerprint_of_digits(op: ops.FingerprintWord) -> Value | None:
+    """The fingerprint of an integer's digits follows from the integer."""
+
+    def half(words: ops.Words) -> Value:
+        return words.high if op.is_high else words.low
+
+    of_empty = half(ops.Words.of(EMPTY_FINGERPRINT))
+    return on_integers(op.x, lambda x: half(ops.fingerprint_decimal(x)), of_empty)
 
 
 @rule(ops.Unpack, stage="strings")

@@ -18,7 +18,7 @@ def decided_branch(op: ops.If) -> Sequence[Value] | None:
 
 
 def prune_bodies(flow: Graph) -> Graph:
-    """Branches and loops compute only what is read. A graph without any is returned as it is."""
+    """Branches and loops compute only what is read."""
     if not any(op.body_fields for op in flow.ops):
         return flow
     while True:

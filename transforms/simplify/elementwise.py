@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from mo_ext import ops
-from mo_ext.ir import TYPE_BOUNDS, Check, Value
+from mo_ext.ir import STRING, TYPE_BOUNDS, Value
 
 from ..rewriter import rule
 
@@ -111,6 +111,12 @@ def double_negation(op: ops.LogicalNot) -> Value | None:
     return None
 
 
+@rule(ops.Add, is_needed=True)
+def add_strings(op: ops.Add) -> Value | None:
+    """Adding strings concatenates them."""
+    return ops.join_strings(op.inputs) if op.dtype == STRING else None
+
+
 @rule(ops.Convert)
 def single_cast(op: ops.Convert) -> Value | None:
     """A cast between integer types that keeps every value may be skipped before another."""
@@ -118,11 +124,3 @@ def single_cast(op: ops.Convert) -> Value | None:
         case ops.Convert(x, to) if x.is_integer and to.kind in "iu" and x.within(*TYPE_BOUNDS[to]):
             return ops.cast(x, op.to)
     return op.x if op.x.dtype == op.to else None
-
-
-@rule(Check)
-def check_before_reshaping(op: Check) -> Value | None:
-    """Whether any element is true does not depend on the tensor's shape."""
-    if isinstance(op.violation, ops.View) and len(op.messages) == 1:
-        return Check(op.violation.x, op.messages)
-    return None

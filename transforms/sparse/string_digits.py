@@ -13,10 +13,10 @@ from mo_ext.ir import I32, STRING, TYPE_BOUNDS, Value, current_scope
 from ..rewriter import rule
 
 _DEEPEST = 32
-_EMPTY_FINGERPRINT = 0x9AE16A3B2F90404F
+EMPTY_FINGERPRINT = 0x9AE16A3B2F90404F
 
 
-def _on_integers(
+def on_integers(
     strings: Value, function: Callable[[Value], Value], of_empty: Value
 ) -> Value | None:
     """`function` of the integers that `strings` spell, if they are only moved after that.
@@ -58,19 +58,8 @@ def _spelled_by(text: bytes, x: Value) -> int | None:
 @rule(ops.FingerprintBucket)
 def hash_of_digits(op: ops.FingerprintBucket) -> Value | None:
     """The hash of an integer's digits follows from the integer."""
-    of_empty = ops.const(_EMPTY_FINGERPRINT % op.buckets, op.dtype)
-    return _on_integers(op.x, lambda x: ops.DecimalBucket(x, ops.const(op.buckets)), of_empty)
-
-
-@rule(ops.FingerprintWord)
-def fingerprint_of_digits(op: ops.FingerprintWord) -> Value | None:
-    """The fingerprint of an integer's digits follows from the integer."""
-
-    def half(words: ops.Words) -> Value:
-        return words.high if op.is_high else words.low
-
-    of_empty = half(ops.Words.of(_EMPTY_FINGERPRINT))
-    return _on_integers(op.x, lambda x: half(ops.fingerprint_decimal(x)), of_empty)
+    of_empty = ops.const(EMPTY_FINGERPRINT % op.buckets, op.dtype)
+    return on_integers(op.x, lambda x: ops.DecimalBucket(x, ops.const(op.buckets)), of_empty)
 
 
 @rule(ops.Equal, ops.NotEqual)
@@ -86,7 +75,7 @@ def comparison_of_digits(op: ops.Equal | ops.NotEqual) -> Value | None:
             return ops.full_like(x, if_different, op.dtype)
         return type(op)(x, ops.const(number, x.dtype))
 
-    return _on_integers(strings, compare, ops.const(bool(text) == if_different))
+    return on_integers(strings, compare, ops.const(bool(text) == if_different))
 
 
 @rule(ops.FindString)
@@ -101,4 +90,4 @@ def lookup_of_digits(op: ops.FindString) -> Value | None:
         return ops.gather(ops.const([*positions.values(), keys.size], I32), found)
 
     of_empty = ops.const(np.append(keys == b"", True).argmax(), I32)
-    return _on_integers(op.x, find, of_empty)
+    return on_integers(op.x, find, of_empty)

@@ -195,7 +195,7 @@ def test_hashed_listed_and_crossed_columns_share_their_work():
     specs = {key: tf.TensorSpec([None, width], tf.int64) for key, width in widths.items()}
     model = convert_function(network, **specs)
 
-    left = model.converted.stages["packable"].op_counts
+    left = model.converted.stages["concats"].op_counts
     assert (left["DecimalBucket"], left["CrossBucket"], left["BagSum"]) == (1, 1, 1)
     assert not left["Compress"]
     choices = [-1, -1, 0, 4, 2**32 + 3, 10**17, *(key for keys in known.values() for key in keys)]
@@ -220,6 +220,6 @@ def test_columns_find_their_keys_at_once(kind):
 
     model = convert_function(pool, x=tf.TensorSpec([None, 5], tf.int64))
 
-    assert not model.converted.stages["packable"].op_counts["FindKey"]
+    assert not model.converted.stages["concats"].op_counts["FindKey"]
     queries = np.concatenate([keys, keys + 1, keys + 2**32, IDS[:80]])
     model.assert_matches_tensorflow(x=np.stack([np.roll(queries, k) for k in range(5)], 1))

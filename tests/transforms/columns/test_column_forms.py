@@ -96,7 +96,7 @@ def test_sparse_tensors_share_one_hash_and_one_search():
     specs = {f"{x}{k}": tf.TensorSpec(shapes[x], tf.int64) for x in shapes for k in range(6)}
     model = convert_function(network, **specs)
 
-    left = model.converted.stages["packable"].op_counts
+    left = model.converted.stages["concats"].op_counts
     assert (left["DecimalBucket"], left["FindKey"]) == (1, 0)
     for counts in [(30, 20, 0, 9, 5, 40), (0,) * 6, (1,) * 6]:
         feeds = {f"s{k}": [4, 40] for k in range(6)}

@@ -85,7 +85,7 @@ def _joined_operand(port: Sequence[Value], steps: Sequence[Value], axis: int) ->
     return ops.const(np.concatenate(rows))
 
 
-@rule(ops.Stack, stage="packable")
+@rule(ops.Stack, stage="concats")
 def common_step_after_stacking(op: ops.Stack) -> Value | None:
     """stack(f(a), f(b)) is f(stack(a, b)), for many scalars and an element-wise f."""
     first = op.parts[0]

@@ -67,7 +67,7 @@ def _found_at_once(searches: list[ops.FindKey | ops.FindString], axis: int) -> V
     return ops.find_among(queries, vocabularies, lambda by_vocabulary: spread(by_vocabulary[which]))
 
 
-@rule(ops.Join, stage="packable")
+@rule(ops.Join, stage="concats")
 def fingerprints_after_joining(op: ops.Join) -> Value | None:
     """Strings that are hashed into different numbers of buckets share their fingerprint."""
     hashes = [x for x in op.parts if _is_narrow_hash(x)]

@@ -50,7 +50,7 @@ class SlowFloorMod(ops.FloorMod):
         return Layer(self.inputs, ops.PDPD_BROADCAST, "FloorMod")
 
 
-@rule(ops.Convert, stage="fuse", is_needed=True)
+@rule(ops.Convert, stage="prepare", is_needed=True)
 def whole_part_of_double(op: ops.Convert) -> None:
     """The runtime holds a float64 in 32 bits, so from 2^24 on its whole part is lost."""
     if op.x.dtype == F64 and op.is_integer:

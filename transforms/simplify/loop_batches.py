@@ -1,7 +1,7 @@
 """Gives a loop a fast path for the usual call, in which all of its inputs have one batch size.
 
 Sizes that merely broadcast against each other leave the shapes inside a loop open, and that keeps
-it from the runtime's recurrent kernels.
+it from becoming a recurrent op.
 """
 
 from __future__ import annotations
@@ -12,8 +12,8 @@ from functools import reduce
 from mo_ext import ops
 from mo_ext.ir import I32, Dim, Value, dims
 
-from ...rewriter import rule
-from ...simplify.loops import conjuncts
+from ..rewriter import rule
+from .loops import conjuncts
 
 
 @rule(ops.Loop, stage="batches")
