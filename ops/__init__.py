@@ -31,14 +31,19 @@ from .nn.convolution import *
 from .nn.image import *
 from .nn.pooling import *
 from .nn.recurrent import *
+from .openvino.bags.bag_sum import *
 from .openvino.bags.merged_table import MergedTable as MergedTable
 from .openvino.bags.padded import is_padded as is_padded
 from .openvino.bags.pooling import *
 from .openvino.capacities import *
+from .openvino.hashing import *
+from .openvino.lookup import *
 from .openvino.precision import *
 from .openvino.raising import *
+from .openvino.segments import *
 from .openvino.storage import *
 from .openvino.strings.spans import *
+from .openvino.unique import *
 from .openvino.words import *
 from .openvino.words_native import *
 from .sparse.cross import *
@@ -49,6 +54,7 @@ from .sparse.masks import *
 from .sparse.partition import *
 from .sparse.ragged import *
 from .sparse.segments import *
+from .sparse.siblings import *
 from .sparse.sparse_tensors import *
 from .sparse.unique import *
 from .strings.block_hashes import *

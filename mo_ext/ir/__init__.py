@@ -24,7 +24,7 @@ from .facts import (
     type_name,
 )
 from .graph import Graph, bodies_of, in_order, is_static_op
-from .op import BodyWriter, Layer, Op, Port
+from .op import BodyWriter, Layer, Op, Port, lowering
 from .printing import Labels, format_graph
 from .scope import Scope, current_scope
 from .terminals import Check, Const, Parameter, Result
@@ -75,6 +75,7 @@ __all__ = [
     "in_order",
     "is_size_arithmetic",
     "is_static_op",
+    "lowering",
     "type_name",
     "unknown",
 ]  # fmt: skip

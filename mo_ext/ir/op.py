@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias, dataclass_transform
 
 import numpy as np
@@ -290,6 +291,16 @@ class Op(_Node, _Declared):
     def __repr__(self) -> str:
         results = ", ".join(Value.__repr__(output) for output in getattr(self, "outputs", ()))
         return f"{type(self).__name__}:{results}"
+
+
+def lowering(kind: type[Op]) -> Callable[[Callable[[Any], Value | Sequence[Value]]], None]:
+    """Declares a function as the `lower` of an op class that is defined elsewhere.
+
+    A neutral op has only ports and `infer`, and gets OpenVINO's recipe from `ops/openvino/`.
+    """
+    if "lower" in vars(kind):
+        raise TypeError(f"{kind.__name__} has a lowering already")
+    return partial(setattr, kind, "lower")
 
 
 def _with_source(dim: Dim) -> str:

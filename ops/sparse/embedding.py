@@ -2,19 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Literal
 
-import numpy as np
-
-from mo_ext.ir import I32, Array, Fact, Layer, Op, Value, dims
+from mo_ext.ir import Fact, Op, Value, dims
 
 from ..core.constants import stored_shape
-from ..core.elementwise import assume, cast
-from ..core.movement import arange
-from ..core.reductions import CumSum
-from ..core.search import Bucketize
-from ..core.shapes import Concat, size, stack
 
 BagCombiner = Literal["sum", "mean", "sqrtn"]
 
@@ -60,49 +52,3 @@ class EmbeddingBag(Op):
     @property
     def width(self) -> int:
         return stored_shape(self.table)[1]
-
-    def lower(self) -> Value:
-        from ..openvino.bags.merged_table import MergedTable  # these build on this class
-        from ..openvino.bags.pooling import pool_bags
-
-        return pool_bags([self], MergedTable([self.table]))
-
-
-class BagSum(Op, opset="opset3"):
-    """The runtime's linear-time kernel: row k sums the table rows of the ids from offset k on.
-
-    The ids must be in range, the offsets must not fall, and the last bag must not be empty.
-    """
-
-    table: Value
-    ids: Value
-    offsets: Value
-
-    def infer(self) -> Fact:
-        return Fact(self.table.dtype, (self.offsets.shape[0], *self.table.shape[1:]))
-
-    def evaluate(self, table: Array, ids: Array, offsets: Array) -> Array:
-        sums = np.zeros((len(offsets), *table.shape[1:]), table.dtype)
-        np.add.at(sums, np.searchsorted(offsets, np.arange(len(ids)), "right") - 1, table[ids])
-        return sums
-
-    def layer(self) -> Layer:
-        return Layer(self.inputs, type="EmbeddingBagOffsetsSum")
-
-
-class Join(Concat):
-    """A concatenation of sibling columns. Rules do the columns' common steps once, after it."""
-
-    def layer(self) -> Layer:
-        return Layer(self.inputs, self.attributes, "Concat")
-
-
-def part_numbers(parts: Sequence[Value], joined: Value) -> Value:
-    """For each element of some tensors that are `joined` in a vector, the number of its tensor."""
-    ends = CumSum(cast(stack([size(part) for part in parts]), I32))
-    numbers = Bucketize(arange(size(joined), I32), ends, counts_equal=True)
-    return assume(numbers, 0, len(parts) - 1)
-
-
-def join(parts: list[Value], axis: int) -> Value:
-    return parts[0] if len(parts) == 1 else Join(tuple(parts), axis)

@@ -4,14 +4,10 @@ from __future__ import annotations
 
 from typing import Literal
 
-import numpy as np
-
 from mo_ext.ir import (
     I32,
     I64,
     INT32_MAX,
-    INT32_MIN,
-    TYPE_BOUNDS,
     Bounds,
     Fact,
     Op,
@@ -20,17 +16,13 @@ from mo_ext.ir import (
     unknown,
 )
 
-from ..core.arithmetic import Sqrt, maximum
 from ..core.checks import check, check_index, check_same_size, outside
 from ..core.constants import const
 from ..core.coordinates import scatter_rows
-from ..core.elementwise import as_index, assume, cast, sum_bounds, where
-from ..core.indexing import gather
-from ..core.logic import equal
+from ..core.elementwise import as_index, assume, sum_bounds, where
 from ..core.movement import broadcast_to, full_like
 from ..core.scatter import Combiner
-from ..core.shapes import concat, expand_to_rank, flatten, product_of, reshape, size, sizes
-from ..openvino.words import is_wide
+from ..core.shapes import flatten, product_of, reshape, size, sizes
 from .sparse_tensors import fill_of_rows
 
 SegmentCombiner = Literal["sum", "mean", "sqrtn", "max", "min", "prod"]
@@ -45,12 +37,6 @@ class SegmentCount(Op):
         self.require(self.segment_ids.rank == 1, "the segment ids must be a vector")
         most = max(0, min(self.segment_ids.bounds[1] + 1, INT32_MAX))
         return Fact(I64, (), (0, most), (unknown(at_most=most),))
-
-    def lower(self) -> Value:
-        ids = self.segment_ids
-        last = gather(concat([const([-1], I32), as_index(ids)]), size(ids, 0, I32))
-        # An id beyond 32 bits wraps around to no segments at all, and so is out of range.
-        return cast(assume(maximum(last + 1, 0), *self.bounds), self.dtype)
 
 
 class SegmentReduce(Op):
@@ -69,7 +55,7 @@ class SegmentReduce(Op):
     """Whether the maximum or minimum of nothing is zero, rather than the type's far end."""
 
     def infer(self) -> Fact:
-        data, ids, count = self.data, self.segment_ids, self._count
+        data, ids, count = self.data, self.segment_ids, self.row_count
         self.require(data.is_float or data.is_integer, "the data must be real numbers")
         self.require(ids.is_integer, "the segment ids must be integers")
         self.require(ids.rank == 1 or not self.is_sorted, "the segment ids must be a vector")
@@ -80,55 +66,13 @@ class SegmentReduce(Op):
         return Fact(data.dtype, (rows, *data.shape[ids.rank :]), self._span())
 
     @property
-    def _count(self) -> Value:
+    def row_count(self) -> Value:
         return self.count or segment_count(self.segment_ids)
 
     def _span(self) -> Bounds | None:
         if self.combiner != "sum":
             return None
         return sum_bounds(self.data, self.segment_ids.size)
-
-    def lower(self) -> Value:
-        count = checked_size(self._count, "the number of segments")
-        ids, data = as_rows(self.segment_ids, self.data, "the segment ids do not match the data")
-        ids = as_index(ids)
-        if self.is_sorted:
-            check_sorted_segments(ids, count)
-        else:
-            check_index(ids >= count, "a segment id is out of range")
-        if self.combiner == "prod":
-            return combine_rows(data, ids, count, const(1, data.dtype), "prod")
-        members = expand_to_rank(count_ids(ids, count), data.rank)
-        if self.combiner == "max" or self.combiner == "min":
-            start, empty = self._far_ends()
-            extremes = combine_rows(data, ids, count, const(start, data.dtype), self.combiner)
-            if data.is_float:  # the runtime passes over NaN, where TensorFlow keeps it
-                nans = where(equal(data, data), 0, data)
-                extremes += combine_rows(nans, ids, count, const(0, data.dtype), "sum")
-            return extremes if start == empty else where(equal(members, 0), empty, extremes)
-        total = combine_rows(data, ids, count, const(0, data.dtype), "sum")
-        if self.combiner == "sum":
-            return total
-        divisor = cast(maximum(members, 1), data.dtype)
-        if data.is_integer:
-            return where(total < 0, -(-total // divisor), total // divisor)
-        return total / (Sqrt(divisor) if self.combiner == "sqrtn" else divisor)
-
-    def _far_ends(self) -> tuple[float, float]:
-        """Where the search for a maximum or minimum starts, and the result for no elements."""
-        end = self.combiner == "min"
-        if self.data.is_integer:
-            farthest = TYPE_BOUNDS[self.dtype][end]
-            start = max(INT32_MIN, min(farthest, INT32_MAX))
-            if self.data.const is not None and is_wide(self.data):
-                start = farthest  # wide data raises at run time, but folds with all its bits
-            return start, 0 if self.empty_is_zero else farthest
-        sign = 1 if end else -1
-        if self.empty_is_zero:
-            return sign * np.inf, 0
-        # The runtime computes doubles as floats.
-        largest = sign * min(float(np.finfo(self.dtype).max), float(np.finfo(np.float32).max))
-        return largest, largest
 
 
 def segment_count(segment_ids: Value) -> Value:

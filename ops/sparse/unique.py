@@ -1,24 +1,10 @@
 """The distinct elements of a tensor, in the order in which they first occur."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
-from mo_ext.errors import OpError
-from mo_ext.ir import I32, INT32_MAX, INT32_MIN, STRING, Fact, Op, Value, dims, unknown
+from mo_ext.ir import I32, Fact, Op, Value, dims, unknown
 
-from ..core.arithmetic import maximum
-from ..core.elementwise import assume, cast, where
-from ..core.indexing import gather
-from ..core.logic import equal, not_equal
-from ..core.movement import arange, full_like, transpose, zeros_like
-from ..core.reductions import CumSum
-from ..core.scatter import ScatterElements
-from ..core.search import Bucketize, NonZero, TopK, position_bounds
-from ..core.shapes import flatten, reshape, size
-from ..core.sorting import stable_order
-from ..openvino.words import Words
-from ..strings.hashes import string_keys
+from ..core.search import position_bounds
 
 
 class Unique(Op, outputs=("values", "inverse", "counts")):
@@ -30,62 +16,25 @@ class Unique(Op, outputs=("values", "inverse", "counts")):
     x: Value
 
     def infer(self) -> Sequence[Fact]:
-        x = self.x
-        self.require(x.rank == 1, "the input must be a vector")
-        (length,) = x.shape
-        distinct = unknown(int(min(1, dims.lower_bound(length))), length)
-        return (
-            Fact(x.dtype, (distinct,), x.bounds),
-            Fact(I32, x.shape, position_bounds(length)),
-            Fact(I32, (distinct,), position_bounds(length + 1)),
-        )
-
-    def lower(self) -> Sequence[Value]:
-        return _distinct(self.x, 0, _keys(self.x))
+        self.require(self.x.rank == 1, "the input must be a vector")
+        return _facts(self.x, 0)
 
 
-def unique_slices(x: Value, axis: int) -> Sequence[Value]:
+class UniqueSlices(Op, outputs=("values", "inverse", "counts")):
     """What `Unique` gives, for the slices of `x` along an axis."""
-    if x.rank == 1:
-        return Unique(x).outputs
-    others = [other for other in range(x.rank) if other != axis]
-    width = dims.product(x.shape[other] for other in others)
-    if not isinstance(width, int):
-        raise OpError("the size of its slices must be known; fix the input's shape with --input")
-    columns = reshape(transpose(x, [*others, axis]), [width, size(x, axis)])
-    keys = [key for column in range(width) for key in _keys(columns[column])]
-    return _distinct(x, axis, keys or [arange(size(x, axis), I32) * 0])
+
+    x: Value
+    axis: int
+
+    def infer(self) -> Sequence[Fact]:
+        return _facts(self.x, self.axis)
 
 
-def _keys(x: Value) -> list[Value]:
-    """Vectors of int32 that are all equal in two places exactly when `x` is."""
-    if x.dtype == STRING:
-        return string_keys(x)
-    if x.within(INT32_MIN, INT32_MAX):
-        return [cast(x, I32)]
-    if not x.is_float:
-        words = Words.of(x)
-        return [words.high, words.low]
-    # A number's key is its rank, and each NaN gets a negative key of its own.
-    count, is_nan = size(x, 0, I32), not_equal(x, x)
-    numbers = where(is_nan, 0, x)
-    ascending = TopK(numbers, count, 0, "min", stable=False).outputs[0]
-    return [where(is_nan, ~arange(count, I32), Bucketize(numbers, ascending, False))]
-
-
-def _distinct(x: Value, axis: int, keys: Sequence[Value]) -> tuple[Value, Value, Value]:
-    positions, order = arange(size(x, axis), I32), stable_order(*keys)
-    # Equal elements now lie side by side, each run led by the one that occurs first.
-    before = gather(order, maximum(positions - 1, 0))
-    leads = equal(positions, 0)
-    for key in keys:
-        leads |= not_equal(gather(key, order), gather(key, before))
-    runs = assume(CumSum(cast(leads, I32)) - 1, *positions.bounds)
-    leaders = ScatterElements(full_like(order, positions.bounds[1]), runs, order, 0, "min")
-    firsts = ScatterElements(positions, order, gather(leaders, runs))
-
-    is_first = equal(firsts, positions)
-    numbers = assume(CumSum(cast(is_first, I32), exclusive=True), *positions.bounds)
-    inverse, kept = gather(numbers, firsts), flatten(NonZero(is_first))
-    counts = ScatterElements(zeros_like(kept), inverse, full_like(inverse, 1), 0, "sum")
-    return gather(x, kept, axis), inverse, counts
+def _facts(x: Value, axis: int) -> Sequence[Fact]:
+    length = x.shape[axis]
+    distinct = unknown(int(min(1, dims.lower_bound(length))), length)
+    return (
+        Fact(x.dtype, (*x.shape[:axis], distinct, *x.shape[axis + 1 :]), x.bounds),
+        Fact(I32, (length,), position_bounds(length)),
+        Fact(I32, (distinct,), position_bounds(length + 1)),
+    )

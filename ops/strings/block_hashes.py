@@ -16,9 +16,9 @@ from ..core.elementwise import cast, where
 from ..core.movement import broadcast_to
 from ..core.reductions import reduce_any
 from ..core.shapes import expand_dims, reshape, shape_of
+from ..openvino.hashing import MURMUR_FACTOR, mix_bits, scramble
 from ..openvino.strings.spans import Spans, unpack
 from ..openvino.words import Words
-from ..sparse.hashing import MURMUR_FACTOR, mix_bits, scramble
 from .hashes import StringHash
 
 _State = Sequence[Words]

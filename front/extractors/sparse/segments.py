@@ -57,7 +57,8 @@ def unique_with_counts(
     if len(axes) > 1:
         raise OpError("it takes one axis at most")
     along = ops.normal_axis(axes[0], x.rank) if axes else 0
-    values, inverse, counts = ops.unique_slices(x, along) if axes else ops.Unique(x).outputs
+    found = ops.UniqueSlices(x, along) if axes and x.rank != 1 else ops.Unique(x)
+    values, inverse, counts = found.outputs
     return {"y": values, "idx": ops.cast(inverse, out_idx), "count": ops.cast(counts, out_idx)}
 
 

@@ -31,8 +31,10 @@ from ...core.shapes import (
     size,
     stack,
 )
-from ...sparse.embedding import BagSum, EmbeddingBag, join, part_numbers
+from ...sparse.embedding import EmbeddingBag
 from ...sparse.ragged import RowIds, splits_of
+from ...sparse.siblings import join, part_numbers
+from .bag_sum import BagSum
 from .merged_table import Columns, MergedTable, shared_number
 
 

@@ -16,8 +16,9 @@ from ...core.elementwise import cast, clamp, where
 from ...core.logic import GreaterEqual, equal, not_equal
 from ...core.movement import full_like
 from ...core.shapes import expand_dims, reshape
-from ...sparse.embedding import EmbeddingBag, join
+from ...sparse.embedding import EmbeddingBag
 from ...sparse.masks import PairedWeights
+from ...sparse.siblings import join
 
 
 class MergedTable:

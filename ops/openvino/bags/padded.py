@@ -15,8 +15,9 @@ from ...core.indexing import gather
 from ...core.movement import Range, arange
 from ...core.reductions import MatMul, reduce_sum
 from ...core.shapes import expand_dims, flatten, reshape, size
-from ...sparse.embedding import BagSum, EmbeddingBag
+from ...sparse.embedding import EmbeddingBag
 from ...sparse.ragged import starts_of
+from .bag_sum import BagSum
 from .merged_table import Columns, MergedTable, shared_number
 
 

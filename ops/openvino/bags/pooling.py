@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mo_ext.ir import Value
+from mo_ext.ir import Value, lowering
 
 from ...core.reductions import reduce_sum
 from ...core.shapes import reshape
@@ -12,6 +12,11 @@ from ...sparse.embedding import EmbeddingBag
 from .listed import ListedColumns, RaggedColumns, row_splits
 from .merged_table import Columns, MergedTable
 from .padded import PaddedColumns, is_padded
+
+
+@lowering(EmbeddingBag)
+def _single_bag(op: EmbeddingBag) -> Value:
+    return pool_bags([op], MergedTable([op.table]))
 
 
 def pool_bags(bags: Sequence[EmbeddingBag], table: MergedTable) -> Value:

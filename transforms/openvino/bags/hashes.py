@@ -34,7 +34,7 @@ def merge_hashes(flow: Graph) -> Graph:
 
 
 def _is_of_digits(op: Op) -> bool:
-    return isinstance(op, ops.DecimalBucket) and not op.has_few_values
+    return isinstance(op, ops.DecimalBucket) and not ops.has_few_values(op.x)
 
 
 def _is_of_strings(op: Op) -> bool:
