@@ -7,6 +7,8 @@ from collections.abc import Callable, Container, Iterable, Mapping
 from copy import copy
 from typing import TypeAlias
 
+from mo_ext.ir import postorder
+
 from .files import Node, node_of, with_port
 
 Nodes: TypeAlias = Mapping[str, Node]
@@ -19,16 +21,16 @@ def upstream(
     follows_control: Callable[[str], bool] = lambda name: True,
 ) -> set[str]:
     """The nodes that these tensors or nodes need, themselves included, short of `cut` tensors."""
-    found: set[str] = set()
-    pending = list(roots)
-    while pending:
-        reference = pending.pop()
-        name = node_of(reference)
-        if name not in found and name in nodes and with_port(reference) not in cut:
-            found.add(name)
-            pending += nodes[name].inputs
-            pending += filter(follows_control, nodes[name].controls)
-    return found
+
+    def named(references: Iterable[str]) -> list[str]:
+        return [
+            name for x in references if (name := node_of(x)) in nodes and with_port(x) not in cut
+        ]
+
+    def sources(name: str) -> list[str]:
+        return named((*nodes[name].inputs, *filter(follows_control, nodes[name].controls)))
+
+    return set(postorder(named(roots), sources))
 
 
 def downstream(
@@ -40,13 +42,7 @@ def downstream(
         for source in (*node.inputs, *node.controls) if controls else node.inputs:
             if with_port(source) not in cut:
                 readers[node_of(source)].append(node.name)
-    found = set(roots)
-    pending = list(found)
-    while pending:
-        fresh = set(readers[pending.pop()]) - found
-        found |= fresh
-        pending += fresh
-    return found
+    return set(postorder(roots, readers.__getitem__))
 
 
 def producer(nodes: Nodes, node: Node, port: int = 0) -> Node | None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from mo_ext.errors import ConversionError, printable
+from mo_ext.ir import postorder
 
 from ..files import Function, Node, node_of
 
@@ -47,20 +48,16 @@ def passing(node: Node, inputs: list[str], controls: list[str]) -> Node:
 def structure_loops(region: Region, roots: Iterable[str]) -> None:
     """Replace the outermost loops that `roots` need. Those inside wait for their bodies' turn."""
     loops: dict[str, _Loop] = {}
-    seen: set[Node] = set()
-    pending = region.sources(roots)
-    while pending:
-        node = pending.pop()
-        if node in seen:
-            continue
-        seen.add(node)
-        if node.op in EXITS:
-            merge, condition, frame = _leaving(region, node)
-            if frame not in loops:
-                loops[frame] = _Loop(region, frame, condition)
-            pending += region.sources(loops[frame].add_exit(node, merge))
-        else:
-            pending += region.sources((*node.inputs, *node.controls))
+
+    def sources(node: Node) -> list[Node]:
+        if node.op not in EXITS:
+            return region.sources((*node.inputs, *node.controls))[::-1]
+        merge, condition, frame = _leaving(region, node)
+        if frame not in loops:
+            loops[frame] = _Loop(region, frame, condition)
+        return region.sources(loops[frame].add_exit(node, merge))[::-1]
+
+    list(postorder(region.sources(roots)[::-1], sources))  # the search fills `loops`
     for loop in loops.values():
         loop.replace()
 

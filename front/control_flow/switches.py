@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
+
+from mo_ext.ir import postorder
 
 from ..files import Function, Node, node_of
 from .frames import MERGES, SWITCHES, Region, passing, structure_loops
@@ -32,24 +34,12 @@ def structure(region: Region, roots: Iterable[str]) -> None:
     roots = list(roots)
     structure_loops(region, roots)
     branches = _Branches(region)
-    for node in _in_order(region, roots):
+    for node in postorder(
+        region.sources(roots), lambda x: region.sources((*x.inputs, *x.controls))
+    ):
         branches.place(node)
     for merges in branches.groups.values():
         branches.replace(merges)
-
-
-def _in_order(region: Region, roots: list[str]) -> Iterator[Node]:
-    seen: set[Node] = set()
-    stack: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(region.sources(roots)))]
-    while stack:
-        node, sources = stack[-1]
-        if source := next((source for source in sources if source not in seen), None):
-            seen.add(source)
-            stack.append((source, iter(region.sources((*source.inputs, *source.controls)))))
-        else:
-            stack.pop()
-            if node:
-                yield node
 
 
 def _port(reference: str) -> int:

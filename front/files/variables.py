@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mo_ext.errors import ConversionError, printable
+from mo_ext.ir import postorder
 from mo_ext.limits import MAX_RESTORE_STEPS
 
 from .checkpoint import WRONG_CHECKPOINT, Checkpoint, StoredTensor
@@ -90,16 +91,12 @@ class _Tracer:
             tensor = sources[index]
 
     def _needed_by(self, roots: Iterable[str]) -> Iterable[Node]:
-        needed: dict[str, Node] = {}
-        pending = list(roots)
-        while pending:
-            name = node_of(pending.pop())
-            if name not in self._top.nodes:
+        def sources(name: str) -> Iterable[str]:
+            if (node := self._top.nodes.get(name)) is None:
                 raise _unreadable(f"it uses '{name}', which does not exist")
-            if name not in needed:
-                node = needed[name] = self._top.nodes[name]
-                pending += node.inputs + node.controls
-        return needed.values()
+            return map(node_of, node.inputs + node.controls)
+
+        return [self._top.nodes[name] for name in postorder(map(node_of, roots), sources)][::-1]
 
     def _enter(self, scope: _Scope, node: Node) -> tuple[_Scope, Function] | None:
         callee = node.attrs.get("f") if node.op in _CALLS else None

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from mo_ext.ir import postorder
 
 from ..files import Node, node_of
 from ..topology import Nodes
@@ -55,13 +57,11 @@ class RankReaders:
         return [node_of(reference) for reference in references if not self._is_given(reference)]
 
     def _readers_first(self, nodes: Nodes) -> list[Node]:
-        sources: dict[str, list[str]] = {}
-        pending = list(self._needed)
-        while pending:
-            if (name := pending.pop()) in nodes and name not in sources:
-                sources[name] = self._sources([*nodes[name].inputs, *nodes[name].controls])
-                pending += sources[name]
-        return [nodes[name] for name in _before_their_sources(sources)]
+        def sources(node: Node) -> list[Node]:
+            names = self._sources([*node.inputs, *node.controls])
+            return [nodes[name] for name in names if name in nodes]
+
+        return [*postorder([nodes[name] for name in self._needed if name in nodes], sources)][::-1]
 
     def _is_doubtful(self, reference: str) -> bool:
         return not self._is_given(reference) and node_of(reference) in self._doubtful
@@ -95,15 +95,3 @@ class RankReaders:
             return node.inputs
         parts = node.inputs[_JOINED_INPUTS.get(node.op, slice(0))]
         return () if all(map(self._is_doubtful, parts)) else parts
-
-
-def _before_their_sources(sources: Mapping[str, Sequence[str]]) -> list[str]:
-    """Cycles, which the importer refuses, are left out with all that they read."""
-    readers = Counter(name for names in sources.values() for name in names)
-    order = [name for name in sources if not readers[name]]
-    for reader in order:
-        for name in sources[reader]:
-            readers[name] -= 1
-            if not readers[name] and name in sources:
-                order.append(name)
-    return order

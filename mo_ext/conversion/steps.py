@@ -68,6 +68,6 @@ def _as_graph(flow: Graph, source: Source, stages_done: int) -> Graph:
 def _history(graph: Graph) -> tuple[Source, int]:
     if "source" not in graph.graph:
         raise UsageError("This graph is not from infer. Copy that one's `graph` attributes to it.")
-    if not graph.results:
+    if not isinstance(graph, Graph) or not graph.results:
         raise UsageError("This graph has no outputs. networkx's copies lose them: use `replace`.")
     return graph.graph["source"], graph.graph["stages_done"]

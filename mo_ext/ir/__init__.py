@@ -23,12 +23,13 @@ from .facts import (
     element_type,
     type_name,
 )
-from .graph import Graph, bodies_of, in_order, is_static_op
-from .op import BodyWriter, Layer, Op, Port, lowering
+from .graph import BodyWriter, Graph, bodies_of, in_order, is_static_op
+from .op import OPERATORS, Layer, Op, Operand, Port, Value, lowering
 from .printing import Labels, format_graph
 from .scope import Scope, current_scope
+from .tensor import is_size_arithmetic
 from .terminals import Check, Const, Parameter, Result
-from .value import OPERATORS, Operand, Value, is_size_arithmetic
+from .walks import postorder
 
 __all__ = [
     "BOOL",
@@ -76,6 +77,7 @@ __all__ = [
     "is_size_arithmetic",
     "is_static_op",
     "lowering",
+    "postorder",
     "type_name",
     "unknown",
 ]  # fmt: skip

@@ -9,10 +9,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from math import inf
-from typing import TYPE_CHECKING, Literal, TypeAlias
-
-if TYPE_CHECKING:
-    from .value import Value
+from typing import Any, Literal, TypeAlias
 
 Dim: TypeAlias = "int | Polynomial"
 Shape: TypeAlias = "tuple[Dim, ...]"
@@ -56,7 +53,7 @@ class Symbol:
         self.at_most = at_most
         self.lower = -inf if at_least is None else lower_bound(at_least)
         self.upper = inf if at_most is None else upper_bound(at_most)
-        self.origin: tuple[Value, int] | None = None
+        self.origin: tuple[Any, int] | None = None
         self.is_element = False
         self.formula: Formula | None = None
         self.weight = 1  # how many symbols the formula has, written out

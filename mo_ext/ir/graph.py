@@ -2,30 +2,37 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Any, Self
 
 import networkx as nx
 
 from .equalities import EqualDims, equalities_of
-from .op import Op
+from .op import Op, Value
 from .scope import Scope
 from .terminals import Check, Parameter, Result
-from .value import Value
+from .walks import postorder
 
-if TYPE_CHECKING:
-    _DiGraph = nx.DiGraph[Op]
-else:
-    _DiGraph = nx.DiGraph
+type BodyWriter = Callable[[Graph], tuple[str, Mapping[Op, int]]]
+"""Gives the XML of a body's layers and edges, and the id of each op's layer."""
 
 
-class Graph(_DiGraph):
-    """An immutable graph of ops: a whole model, or the body of a branch or loop.
+class Graph(nx.DiGraph):  # type: ignore[type-arg]
+    """A frozen graph of ops: a whole model, or the body of a branch or loop.
 
-    It holds what its results and checks need and nothing else, so no op in it is ever dead.
+    It holds what its results and checks need and nothing else, so no op in it is ever dead. An edge
+    leads from an op to each that reads it, and its `ports` are pairs of an output's index and an
+    input's. `replace` and `rebuild` give a changed graph, with shapes inferred anew.
     """
+
+    def __new__(cls, *terminals: Any, **named: Any) -> Any:
+        # For a copy or a view, networkx calls the class without arguments and fills the result.
+        return object.__new__(cls) if terminals or named else nx.DiGraph()
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return (self.parameters,)
 
     def __init__(
         self,
@@ -37,9 +44,25 @@ class Graph(_DiGraph):
         self.results = tuple(results)
         live = (check for check in checks if isinstance(check, Check) and not check.is_idle)
         self.checks = tuple(dict.fromkeys(live))
-        super().__init__()
-        self.add_nodes_from(self.ops)
-        self.add_edges_from((value.op, op) for op in self.ops for value in op.inputs)
+        self.graph, self.__networkx_cache__ = {}, {}
+        nx.freeze(self)
+
+    @cached_property
+    def _edges(self) -> Any:
+        """Made when networkx first asks: most graphs only pass from one stage to the next."""
+        graph: nx.DiGraph[Op] = nx.DiGraph()
+        graph.add_nodes_from(self.ops)
+        for op in self.ops:
+            ports = defaultdict(list)
+            for index, value in enumerate(op.inputs):
+                ports[value.op].append((value.index, index))
+            graph.add_edges_from((source, op, {"ports": ports[source]}) for source in ports)
+        return graph
+
+    _node = cached_property(lambda self: self._edges._node)
+    _pred = cached_property(lambda self: self._edges._pred)
+    _succ = cached_property(lambda self: self._edges._succ)
+    _adj = cached_property(lambda self: self._edges._adj)
 
     @cached_property
     def ops(self) -> list[Op]:
@@ -109,43 +132,29 @@ class Graph(_DiGraph):
         rebuilt: dict[Op, Op] = {}
         with Scope() as scope:
 
-            def resolve(roots: Iterable[Op]) -> None:
-                for old in in_order(roots, known=rebuilt):
+            def resolve(ordered: Iterable[Op]) -> None:
+                for old in ordered:
                     scope.origin = old.origin
                     changed = any(current[value] is not value for value in old.inputs)
                     new = rebuilt[old] = old.map_inputs(current.__getitem__) if changed else old
                     current.update(zip(old.outputs, new.outputs))
 
             for op in self.ops:
-                resolve([op])
+                resolve(() if op in rebuilt else (op,))
                 for value in op.outputs:
                     if (replacement := replacements.get(value)) is not None:
-                        resolve([replacement.op])
+                        resolve(in_order([replacement.op], known=rebuilt))
                         current[value] = current[replacement]
         return self.with_terminals(rebuilt, ())
 
 
 def in_order(roots: Iterable[Op], known: Container[Op] = ()) -> list[Op]:
     """`roots` and all that they read, inputs first. The walk stops at ops in `known`."""
-    order: list[Op] = []
-    seen: set[Op] = set()
-    for root in roots:
-        if root in seen or root in known:
-            continue
-        seen.add(root)
-        stack = [(root, iter(root.inputs))]
-        while stack:
-            op, pending = stack[-1]
-            for value in pending:
-                source = value.op
-                if source not in seen and source not in known:
-                    seen.add(source)
-                    stack.append((source, iter(source.inputs)))
-                    break
-            else:
-                order.append(op)
-                stack.pop()
-    return order
+
+    def sources(op: Op) -> list[Op]:
+        return [value.op for value in op.inputs if value.op not in known]
+
+    return list(postorder((root for root in roots if root not in known), sources))
 
 
 def bodies_of(op: Op) -> dict[str, Graph]:

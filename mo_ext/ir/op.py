@@ -2,10 +2,25 @@
 
 from __future__ import annotations
 
+from annotationlib import Format, ForwardRef, get_annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias, dataclass_transform
+from typing import (
+    Any,
+    ClassVar,
+    NamedTuple,
+    NoReturn,
+    Self,
+    TypeAlias,
+    TypeAliasType,
+    Union,
+    dataclass_transform,
+    evaluate_forward_ref,
+    get_args,
+    get_origin,
+)
 
+import networkx as nx
 import numpy as np
 
 from mo_ext import limits
@@ -15,18 +30,65 @@ from . import dims
 from .dims import Dim, Shape
 from .facts import Array, Fact
 from .scope import Scope, current_scope
-from .value import Value
-
-if TYPE_CHECKING:
-    from .graph import Graph
+from .tensor import Tensor
 
 _ATTRIBUTE, _PORT, _PORT_LIST = range(3)
 _REQUIRED = object()
 _SMALL_RESULT = 256  # elements; shapes and their like always fold
 
 
-BodyWriter: TypeAlias = "Callable[[Graph], tuple[str, Mapping[Op, int]]]"
-"""Gives the XML of a body's layers and edges, and the id of each op's layer."""
+Operand: TypeAlias = "Value | int | float | bool | bytes | Array | np.generic"
+"""A value, or a plain constant that takes the type of the value beside it."""
+
+OPERATORS: dict[str, Callable[[Any, Any], Value]] = {}
+"""What each of Python's operators builds. The op library fills it in."""
+
+
+def _operator(symbol: str) -> Callable[[Value, Operand], Value]:
+    return lambda self, other: OPERATORS[symbol](self, other)
+
+
+def _reflected(symbol: str) -> Callable[[Value, Operand], Value]:
+    return lambda self, other: OPERATORS[symbol](other, self)
+
+
+class Value(Tensor):
+    """An output of an op. `==` is identity; `ops.equal` compares elements."""
+
+    op: Op
+    index: int
+
+    __array_ufunc__ = None  # so that `array + value` builds an op too
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError("a Value is not iterable; an op with several outputs has `.outputs`")
+
+    __add__, __radd__ = _operator("+"), _reflected("+")
+    __sub__, __rsub__ = _operator("-"), _reflected("-")
+    __mul__, __rmul__ = _operator("*"), _reflected("*")
+    __truediv__, __rtruediv__ = _operator("/"), _reflected("/")
+    __floordiv__, __rfloordiv__ = _operator("//"), _reflected("//")
+    __mod__, __rmod__ = _operator("%"), _reflected("%")
+    __and__, __rand__ = _operator("&"), _reflected("&")
+    __or__, __ror__ = _operator("|"), _reflected("|")
+    __xor__, __rxor__ = _operator("^"), _reflected("^")
+    __lshift__, __rlshift__ = _operator("<<"), _reflected("<<")
+    __rshift__, __rrshift__ = _operator(">>"), _reflected(">>")
+    __lt__, __gt__ = _operator("<"), _operator(">")
+    __le__, __ge__ = _operator("<="), _operator(">=")
+
+    def __neg__(self) -> Value:
+        return OPERATORS["neg"](self, None)
+
+    def __invert__(self) -> Value:
+        return OPERATORS["~"](self, None)
+
+    def __getitem__(self, key: object) -> Value:
+        """numpy's basic indexing: integers, slices, `None` and `...`. Slices may end at values."""
+        return OPERATORS["[]"](self, key)
 
 
 class Layer(NamedTuple):
@@ -40,8 +102,8 @@ class Layer(NamedTuple):
     """The layer's name, where it is not that of the op's TensorFlow node."""
     marks: Mapping[str, str] = {}
     """Attributes of the layer's `rt_info`."""
-    children: Callable[[BodyWriter], str] | None = None
-    """Gives further XML inside the layer: the bodies and port maps of a branch or loop."""
+    children: Callable[[Any], str] | None = None
+    """Given a `BodyWriter`, spells the bodies and port maps of a branch or loop."""
 
 
 class Port(Value):
@@ -102,15 +164,16 @@ class Op(_Node, _Declared):
     def __init_subclass__(cls, opset: str | None = None, outputs: Any = None) -> None:
         kinds, defaults = dict(zip(cls.fields, cls._kinds)), dict(cls._defaults)
         optional = cls._only_ports is None
-        for name, annotation in cls.__annotations__.items():
-            text = annotation if isinstance(annotation, str) else repr(annotation)
-            if "ClassVar" in text:
+        for name, annotation in get_annotations(cls, format=Format.FORWARDREF).items():
+            types = _alternatives(annotation, cls)
+            if ClassVar in (types[0], get_origin(types[0])):
                 continue
-            is_port = "Value" in text
-            kinds[name] = _PORT_LIST if is_port and "tuple" in text else _PORT * is_port
+            items = [item for x in types if get_origin(x) is tuple for item in get_args(x)]
+            is_list = any(Value in _alternatives(item, cls) for item in items)
+            kinds[name] = _PORT_LIST if is_list else _PORT if Value in types else _ATTRIBUTE
             defaults[name] = cls.__dict__.get(name, _REQUIRED)
-            optional |= is_port and "None" in text
-            if "Graph" in text:
+            optional |= Value in types and type(None) in types
+            if isinstance(types[0], type) and issubclass(types[0], nx.DiGraph):
                 cls.body_fields += (name,)
         cls.fields, cls._kinds, cls._defaults = tuple(kinds), tuple(kinds.values()), defaults
         setattr(cls, "__match_args__", cls.fields)  # noqa: B010 - type checkers derive their own
@@ -130,7 +193,7 @@ class Op(_Node, _Declared):
         scope = current_scope()
         key = cls._key(args)
         if (existing := scope.ops.get(key)) is not None:
-            return existing  # type: ignore[return-value]
+            return existing  # type: ignore[no-any-return]
         op = object.__new__(cls)
         op.__dict__.update(zip(cls.fields, args))
         op.args, op.key, op.origin, op.op, op.index = args, key, scope.origin, op, 0
@@ -291,6 +354,23 @@ class Op(_Node, _Declared):
     def __repr__(self) -> str:
         results = ", ".join(Value.__repr__(output) for output in getattr(self, "outputs", ()))
         return f"{type(self).__name__}:{results}"
+
+
+def _alternatives(annotation: Any, owner: type) -> tuple[Any, ...]:
+    """The types that a field may have, whether its annotation is a type, an alias or a string."""
+    if isinstance(annotation, TypeAliasType):
+        return _alternatives(annotation.__value__, owner)
+    if isinstance(annotation, str):
+        annotation = ForwardRef(annotation)
+    if isinstance(annotation, ForwardRef):
+        names = {"Value": Value}  # which a plugin may import for its type checker only
+        found = evaluate_forward_ref(
+            annotation, owner=owner, locals=names, format=Format.FORWARDREF
+        )
+        return (found,) if isinstance(found, ForwardRef) else _alternatives(found, owner)
+    if get_origin(annotation) is Union:
+        return tuple(x for arg in get_args(annotation) for x in _alternatives(arg, owner))
+    return (annotation,)
 
 
 def lowering(kind: type[Op]) -> Callable[[Callable[[Any], Value | Sequence[Value]]], None]:

@@ -13,8 +13,8 @@ from .dims import Dim, Symbol
 from .equalities import EqualDims
 from .facts import INT32_MAX, type_name
 from .graph import Graph, bodies_of
+from .op import Value
 from .terminals import Const
-from .value import Value
 
 _INLINED_SIZE = 8
 

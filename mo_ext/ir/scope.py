@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from contextvars import ContextVar, Token
-from typing import TYPE_CHECKING
+from typing import Any
 
 from mo_ext import limits
-
-if TYPE_CHECKING:
-    from .op import Op
 
 
 class Scope:
@@ -30,8 +27,9 @@ class Scope:
             self.origin = outer.origin
             self.fold_limit = outer.fold_limit
             self.ignores_bad_indices = outer.ignores_bad_indices
-        self.ops: dict[object, Op] = {}
-        self.checks: list[Op] = []
+        self.ops: dict[object, Any] = {}
+        """The ops that were made here, by their keys."""
+        self.checks: list[Any] = []
         """The run-time checks that were asked for here, until the graph's builder takes them."""
         self.folded = 0
         """How many elements the large results of folding have."""

@@ -8,9 +8,8 @@ from typing import Any
 from . import dims
 from .dims import Shape
 from .facts import BOOL, STRING, Array, Bounds, DType, Fact, element_type
-from .op import Layer, Op
+from .op import Layer, Op, Value
 from .scope import Scope
-from .value import Value
 
 _COMPARED_BY_VALUE = 256  # larger constants are compared by identity, so that they are never read
 

@@ -9,10 +9,11 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.machinery import ModuleSpec
+from importlib.metadata import distributions
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from itertools import count
 from pathlib import Path
@@ -57,21 +58,8 @@ def _searching(search_path: Sequence[str]) -> Iterator[None]:
 @cache
 def _entry_points(search_path: tuple[str, ...]) -> list[str]:
     """The modules that installed packages offer as plugins."""
-    offering = [folder for path in search_path for folder in _offering_packages(path)]
-    if not offering:
-        return []
-    from importlib.metadata import Distribution  # slower than converting a small model
-
-    points = (Distribution.at(folder).entry_points for folder in offering)
+    points = (package.entry_points for package in distributions(path=list(search_path)))
     return [point.module for found in points for point in found.select(group=ENTRY_POINT_GROUP)]
-
-
-def _offering_packages(path: str) -> Iterator[str]:
-    for name in sorted(os.listdir(path)) if os.access(os.path.join(path, ""), os.R_OK) else ():
-        if name.endswith((".dist-info", ".egg-info")):
-            with suppress(OSError), open(f"{path}/{name}/entry_points.txt", "rb", 0) as file:
-                if f"[{ENTRY_POINT_GROUP}]".encode() in file.read():
-                    yield f"{path}/{name}"
 
 
 def _located(extension: str | ModuleType) -> Path | str | ModuleType:

@@ -12,6 +12,7 @@ from mo_ext import front
 from mo_ext.conversion.importing import import_part
 from mo_ext.conversion.pipeline import ConvertedModel, convert_imported
 from mo_ext.errors import ConversionError, InferenceError
+from mo_ext.ir import postorder
 from mo_ext.runtime.runner import load
 
 from .comparison import mismatch, tolerance_for
@@ -79,17 +80,18 @@ class _Search:
     def lineages(self, output: str) -> dict[str, int]:
         """For each computed tensor up to `output`, a bit for it and for each of its sources."""
         lineages: dict[str, int] = {}
-        seen, stack = set(self.feeds.arrays) - {output}, [(output, False)]
-        while stack:
-            tensor, is_ready = stack.pop()
-            node = self.nodes[tensor.partition(":")[0]]
-            inputs = [x if ":" in x else f"{x}:0" for x in node.inputs]
-            if is_ready:
-                inherited = (lineages.get(x, 0) for x in inputs)
-                lineages[tensor] = reduce(or_, inherited, 1 << len(lineages))
-            elif tensor not in seen and (inputs or tensor == output):
-                seen.add(tensor)
-                stack += [(tensor, True), *((x, False) for x in inputs)]
+
+        def inputs(tensor: str) -> list[str]:
+            return [
+                x if ":" in x else f"{x}:0" for x in self.nodes[tensor.partition(":")[0]].inputs
+            ]
+
+        def computed_inputs(tensor: str) -> list[str]:
+            return [x for x in reversed(inputs(tensor)) if x not in self.feeds.arrays and inputs(x)]
+
+        for tensor in postorder([output], computed_inputs):
+            inherited = (lineages.get(x, 0) for x in inputs(tensor))
+            lineages[tensor] = reduce(or_, inherited, 1 << len(lineages))
         return lineages
 
     def verdicts(self, tensors: Sequence[str]) -> dict[str, str | None]:

@@ -49,7 +49,7 @@ def test_the_command_loads_nothing_heavy():
     done = command("net.pb")
     loaded = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
     assert done.returncode == 0 and "net.xml" in done.stdout and "numpy" in loaded
-    assert not loaded & {"networkx", "google", "tensorflow", "keras", "openvino"}
+    assert not loaded & {"google", "tensorflow", "keras", "openvino"}
 
 
 def test_equal_conversions_give_equal_files():

@@ -8,7 +8,6 @@ from pathlib import Path
 from types import ModuleType
 
 import pytest
-from support import EXAMPLE
 
 import mo_ext
 from mo_ext.cli import main as cli
@@ -118,14 +117,6 @@ def test_running_the_package_imports_nothing_from_the_current_folder():
     write("model/numpy.py", "raise SystemExit('ran')")
     command = [sys.executable, "-m", "mo_ext", "net.pbtxt", "--output", "r"]
     subprocess.run(command, cwd="model", check=True)
-
-
-def test_without_plugins_the_slow_metadata_module_stays_unloaded():
-    code = (
-        "import sys, mo_ext; mo_ext.convert(sys.argv[1]);"
-        "assert 'importlib.metadata' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", code, EXAMPLE], check=True)
 
 
 CUSTOM = """class Twice(Op):

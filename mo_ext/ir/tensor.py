@@ -1,9 +1,6 @@
-"""A tensor in the graph: its facts, and Python's operators for writing array code with it."""
+"""What is known about a tensor: its type and shape, and its bounds or elements."""
 
 from __future__ import annotations
-
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -24,31 +21,12 @@ from .facts import (
     type_name,
 )
 
-if TYPE_CHECKING:
-    from .op import Op
-
-Operand: TypeAlias = "Value | int | float | bool | bytes | Array | np.generic"
-"""A value, or a plain constant that takes the type of the value beside it."""
-
-OPERATORS: dict[str, Callable[[Any, Any], Value]] = {}
-"""What each of Python's operators builds. The op library fills it in."""
-
 _SMALL_FACTOR = 2**20
 
 
-def _operator(symbol: str) -> Callable[[Value, Operand], Value]:
-    return lambda self, other: OPERATORS[symbol](self, other)
+class Tensor:
+    """The facts of one tensor. `Value` adds its place in the graph."""
 
-
-def _reflected(symbol: str) -> Callable[[Value, Operand], Value]:
-    return lambda self, other: OPERATORS[symbol](other, self)
-
-
-class Value:
-    """An output of an op. `==` is identity; `ops.equal` compares elements."""
-
-    op: Op
-    index: int
     dtype: DType
     shape: Shape
     rank: int
@@ -56,8 +34,6 @@ class Value:
     items: tuple[Dim, ...] | None = None
     bounds: Bounds = (0, 0)
     """The least and greatest element. It means something for integers and booleans only."""
-
-    __array_ufunc__ = None  # so that `array + value` builds an op too
 
     @property
     def size(self) -> Dim:
@@ -126,36 +102,6 @@ class Value:
 
     def __repr__(self) -> str:
         return f"{type_name(self.dtype)}[{', '.join(map(str, self.shape))}]"
-
-    def __bool__(self) -> bool:
-        return True
-
-    def __iter__(self) -> NoReturn:
-        raise TypeError("a Value is not iterable; an op with several outputs has `.outputs`")
-
-    __add__, __radd__ = _operator("+"), _reflected("+")
-    __sub__, __rsub__ = _operator("-"), _reflected("-")
-    __mul__, __rmul__ = _operator("*"), _reflected("*")
-    __truediv__, __rtruediv__ = _operator("/"), _reflected("/")
-    __floordiv__, __rfloordiv__ = _operator("//"), _reflected("//")
-    __mod__, __rmod__ = _operator("%"), _reflected("%")
-    __and__, __rand__ = _operator("&"), _reflected("&")
-    __or__, __ror__ = _operator("|"), _reflected("|")
-    __xor__, __rxor__ = _operator("^"), _reflected("^")
-    __lshift__, __rlshift__ = _operator("<<"), _reflected("<<")
-    __rshift__, __rrshift__ = _operator(">>"), _reflected(">>")
-    __lt__, __gt__ = _operator("<"), _operator(">")
-    __le__, __ge__ = _operator("<="), _operator(">=")
-
-    def __neg__(self) -> Value:
-        return OPERATORS["neg"](self, None)
-
-    def __invert__(self) -> Value:
-        return OPERATORS["~"](self, None)
-
-    def __getitem__(self, key: object) -> Value:
-        """numpy's basic indexing: integers, slices, `None` and `...`. Slices may end at values."""
-        return OPERATORS["[]"](self, key)
 
     def _learn(self, fact: Fact, const: Array | None) -> None:
         """Take on `fact`, and all that follows from it."""
