@@ -32,6 +32,15 @@ class Failed(Handle):
 FAILED = Failed()
 
 
+class Obstacle(NamedTuple):
+    """A node whose op has no extractor."""
+
+    name: str
+    node: Node
+    inputs: Mapping[str, Value]
+    """Those of its inputs that could be outputs, by name."""
+
+
 class Importer:
     """One model's conversion into ops."""
 
@@ -48,14 +57,20 @@ class Importer:
         self.inputs = inputs
         self.unsupported: dict[str, list[str]] = {}
         """The nodes of each op type that has no extractor."""
+        self.obstacles: dict[str, Obstacle] = {}
         self.problems: list[str] = []
         self.contradictions: list[str] = []
         """Those of the problems that are about sizes."""
         self.budget = InliningBudget(model.graph.functions)
 
-    def visited(self, frame: Frame, node: Node, produced: Any) -> Any:
-        """Sees what each node produces, and gives what its readers get."""
-        return produced
+    def visit(self, frame: Frame, node: Node, inputs: Sequence[Any]) -> Any:
+        """What the readers of a node get."""
+        return frame.convert(node, inputs)
+
+    def report(self, node: str, problem: str, is_contradiction: bool) -> None:
+        self.problems.append(problem)
+        if is_contradiction:
+            self.contradictions.append(problem)
 
     def refusal(self) -> ConversionError:
         lines = list(dict.fromkeys(self.problems))[:5]  # a loop's body is converted more than once
@@ -66,6 +81,7 @@ class Importer:
                 for op, nodes in sorted(self.unsupported.items())
             ]
             lines.append("Cut them off with --input or --output, or add them with --extensions.")
+            lines.append("--inspect finds cuts that convert.")
         return ConversionError(printable("\n".join(lines)))
 
 
@@ -193,7 +209,17 @@ class Frame:
                 else:
                     path.popitem()
                     node = self.nodes[name]
-                    self.produced[name] = self.importer.visited(self, node, self._convert(node))
+                    inputs = [self.tensor(source) for source in node.inputs]
+                    self.produced[name] = self.importer.visit(self, node, inputs)
+
+    def name_of(self, reference: str) -> str:
+        """What `--input` and `--output` call a tensor that has been converted."""
+        match reference.split(":"):
+            case name, argument, index:
+                order = output_order(self.produced.get(name)) or []
+                output = f"{argument}:{index}"
+                return f"{self.prefix}{name}:{order.index(output) if output in order else index}"
+        return self.prefix + reference
 
     def _structure(self, references: Iterable[str]) -> None:
         if self._region:
@@ -217,13 +243,13 @@ class Frame:
             if self._given(source) is None
         ]
 
-    def _convert(self, node: Node) -> Any:
+    def convert(self, node: Node, inputs: Sequence[Any]) -> Any:
+        """Call a node's extractor, and report what fails."""
         name = self.prefix + node.name
-        inputs = [self.tensor(source) for source in node.inputs]
         extractor = self.importer.extractors.get(node.op)
         if extractor is None:
             if node.op not in self.importer.model.graph.functions:
-                self.importer.unsupported.setdefault(node.op, []).append(name)
+                self._note_unsupported(node, inputs)
                 return FAILED
             extractor = _call_by_name
         blocked = node.controls and FAILED in map(self.produced.get, node.controls)
@@ -235,10 +261,9 @@ class Frame:
         except OpError as error:
             problem = f"Node '{name}' ({node.op}{_listed(inputs)}): {error}."
             if isinstance(error, ShapeError):
-                sources = ", ".join(f"'{self.prefix}{source}'" for source in node.inputs[:6])
+                sources = ", ".join(f"'{self.name_of(source)}'" for source in node.inputs[:6])
                 problem += f"\nIts inputs are {sources}."
-                self.importer.contradictions.append(problem)
-            self.importer.problems.append(problem)
+            self.importer.report(name, problem, isinstance(error, ShapeError))
             return FAILED
         except Exception as error:
             error.add_note(f"Node '{name}' ({node.op}{_listed(inputs)})")
@@ -247,6 +272,14 @@ class Frame:
             flat_outputs(produced)  # to report what is wrong in a function too
             return FAILED
         return produced
+
+    def _note_unsupported(self, node: Node, inputs: Sequence[Any]) -> None:
+        importer, name = self.importer, self.prefix + node.name
+        in_body = current_scope() is not importer.inputs.scope
+        named = {} if in_body else dict(zip(map(self.name_of, node.inputs), inputs))
+        tensors = {source: x for source, x in named.items() if isinstance(x, Value)}
+        importer.unsupported.setdefault(node.op, []).append(name)
+        importer.obstacles[name] = Obstacle(name, node, tensors)
 
 
 @extractor(takes_failed=True)
@@ -278,6 +311,15 @@ def flat_outputs(produced: Any) -> list[Any]:
     if isinstance(produced, list | tuple):
         return list(produced)
     return [] if produced is None else [produced]
+
+
+def output_order(produced: Any) -> list[str] | None:
+    """Each port as `argument:index`, if the node has several output arguments."""
+    if isinstance(produced, Call):
+        return [f"{name}:0" for name in produced.names] or None
+    if not isinstance(produced, dict):
+        return None
+    return [f"{name}:{k}" for name, x in produced.items() for k in range(len(flat_outputs(x)))]
 
 
 def _select(produced: Any, port: str, reference: str) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from mo_ext import ops
@@ -10,10 +11,11 @@ from mo_ext.errors import ConversionError, UsageError, printable
 from mo_ext.ir import Array, Graph, Parameter, Result, Scope, Value, current_scope, dims
 
 from .extractor import Extractor
-from .files import ModelFile, node_of
-from .importer import FAILED, Frame, Importer, flat_outputs
-from .interface.cuts import Place, tensor_names, unknown_name
-from .interface.declarations import stated
+from .files import GraphDef, ModelFile, node_of
+from .importer import FAILED, Frame, Importer, flat_outputs, output_order
+from .interface.calls import outputs_read_by_name
+from .interface.cuts import Place, listed, tensor_names, unknown_name
+from .interface.declarations import defined_type, stated
 from .interface.endpoints import Interface, Output, choose_interface, placeholders_behind
 from .interface.input_spec import Selection
 from .interface.inputs import Declared, Inputs, inferred_size
@@ -46,7 +48,7 @@ def import_model(
 ) -> Imported:
     """Convert the selected part of a model into ops."""
     selection = selection or Selection()
-    interface = choose_interface(model, selection)
+    interface = find_interface(model, extractors, selection)
     inferred = infer_cuts(model, extractors, interface)
     with Scope() as scope:
         importer = Importer(model, extractors, initialize(model, extractors), Inputs(selection))
@@ -66,33 +68,62 @@ def import_model(
         fed={parameter.names[0]: inputs.tensors[parameter] for parameter in parameters},
         fetched={result.names[0]: output.tensor for result, output in zip(flow.results, outputs)},
         frozen=inputs.frozen,
-        node_count=len(model.graph.nodes) + importer.budget.spent,
+        node_count=len(interface.graph.nodes) + importer.budget.spent,
         frame=frame,
         unused_inputs=tuple(place.names for place in interface.unused),
     )
+
+
+def find_interface(
+    model: ModelFile, extractors: Mapping[str, Extractor], selection: Selection
+) -> Interface:
+    """A function reads outputs by name. Unless the model records their ports, a trial tells."""
+    interface = choose_interface(model, selection, {})
+    cuts = [place.tensor for place in interface.places if not place.edge]
+    if interface.graph is model.graph or not cuts:
+        return interface
+    read = outputs_read_by_name(interface.graph.nodes)
+    if not (cuts := [tensor for tensor in cuts if node_of(tensor) in read]):
+        return interface
+    produced = _trial(model, extractors, interface, cuts).produced
+    orders = {name: output_order(produced.get(name)) for name in map(node_of, cuts)}
+    for name, order in orders.items():
+        if order is None and len(read[name]) > 1:
+            raise UsageError(
+                printable(
+                    f"The graph does not say which port of '{name}' is which of "
+                    f"{listed(sorted(read[name]))}.\n"
+                    "Cut at the inputs of the nodes that read it, as in '0:NODE'."
+                )
+            )
+    return choose_interface(model, selection, orders)
 
 
 def fetch_outputs(
     importer: Importer, interface: Interface, inferred: Mapping[str, Declared]
 ) -> tuple[Frame, dict[Output, Any]]:
     """Convert what the outputs need. Those that cannot be converted are `FAILED`."""
-    inputs, model = importer.inputs, importer.model
+    inputs = importer.inputs
     inputs.unplaced = {spec.place: spec for spec in interface.unplaced if spec.place}
-    frame = _open(importer, interface.nodes, interface.places, inferred)
+    frame = _open(importer, interface.graph, interface.nodes, interface.places, inferred)
     frame.expect(output.tensor for output in interface.outputs)
     outputs = dict(pair for output in interface.outputs for pair in _fetch(frame, output))
     for name in inputs.unplaced:
         if name not in inputs.features:
             likely = [*inputs.features, *(place.names[0] for place in interface.places)]
-            raise unknown_name("--input", name, likely, model.graph.nodes)
+            raise unknown_name("--input", name, likely, interface.graph.nodes)
     return frame, outputs
 
 
 def _open(
-    importer: Importer, nodes: Nodes, places: Sequence[Place], inferred: Mapping[str, Declared]
+    importer: Importer,
+    graph: GraphDef,
+    nodes: Nodes,
+    places: Sequence[Place],
+    inferred: Mapping[str, Declared],
 ) -> Frame:
     """A frame with an input at each place. An unknown rank matters only once it is read."""
-    inputs, graph = importer.inputs, importer.model.graph
+    inputs = importer.inputs
     declared, shapes = {}, {}
     for place in places:
         own = inferred.get(place.tensor) or stated(graph, place.tensor, place.spec.dtype)
@@ -126,7 +157,7 @@ def infer_cuts(
 
     What lies above a cut often cannot be converted, which is the reason to cut there.
     """
-    graph = model.graph
+    graph = interface.graph
     cuts = [
         place.tensor
         for place in interface.places
@@ -135,22 +166,33 @@ def infer_cuts(
     ]
     if not cuts:
         return {}
-    nodes = without_iterators(graph.nodes)
+    frame = _trial(model, extractors, interface, cuts)
+    inferred = {}
+    for tensor in cuts:
+        with frame.importer.inputs.scope:
+            value = frame.tensor(tensor) if node_of(tensor) in frame.produced else FAILED
+        if isinstance(value, Value):
+            inferred[tensor] = Declared(value.dtype, tuple(map(inferred_size, value.shape)))
+        elif dtype := defined_type(model, graph.nodes[node_of(tensor)], tensor):
+            inferred[tensor] = stated(graph, tensor, dtype)._replace(dtype=dtype)
+    return inferred
+
+
+def _trial(
+    model: ModelFile, extractors: Mapping[str, Extractor], interface: Interface, cuts: list[str]
+) -> Frame:
+    """The uncut graph, converted up to these tensors as far as that goes."""
+    nodes = without_iterators(interface.graph.nodes)
     places = [p for p in placeholders_behind(nodes, cuts, interface.places) if p.tensor not in cuts]
     selection = Selection([place.spec for place in places])
-    inferred = {}
     with Scope():
         importer = Importer(model, extractors, initialize(model, extractors), Inputs(selection))
-        frame = _open(importer, nodes, places, {})
+        frame = _open(importer, interface.graph, nodes, places, {})
         frame.results = cuts
         for tensor in cuts:
-            try:
+            with suppress(ConversionError):
                 frame.run([node_of(tensor)])
-            except ConversionError:
-                continue
-            if isinstance(value := frame.tensor(tensor), Value):
-                inferred[tensor] = Declared(value.dtype, tuple(map(inferred_size, value.shape)))
-    return inferred
+    return frame
 
 
 def _fetch(frame: Frame, output: Output) -> list[tuple[Output, Any]]:

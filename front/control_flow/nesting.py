@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from mo_ext.errors import ConversionError, printable
 from mo_ext.limits import MAX_INLINED_NODES, MAX_NESTING
 
-from ..files import Function, FunctionRef
+from ..files import Function, FunctionRef, Node
 
 
 class InliningBudget:
@@ -43,18 +43,20 @@ class InliningBudget:
         if name not in self.sizes:
             self.sizes[name] = len(function.nodes) + sum(
                 self._size(self.library[callee], (*callers, name), depth + 1)
-                for callee in self._callees(function)
+                for node in function.nodes.values()
+                for callee in callees(node, self.library)
             )
         return self.sizes[name]
 
-    def _callees(self, function: Function) -> Iterator[str]:
-        for node in function.nodes.values():
-            if node.op in self.library:
-                yield node.op
-            for attribute in node.attrs.values():
-                for item in attribute if type(attribute) is list else (attribute,):
-                    if type(item) is FunctionRef and item.name in self.library:
-                        yield item.name
+
+def callees(node: Node, library: Mapping[str, Function]) -> Iterator[str]:
+    """The functions that a node runs."""
+    if node.op in library:
+        yield node.op
+    for attribute in node.attrs.values():
+        for item in attribute if type(attribute) is list else (attribute,):
+            if type(item) is FunctionRef and item.name in library:
+                yield item.name
 
 
 def check_nesting(name: str, depth: int) -> None:

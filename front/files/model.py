@@ -12,6 +12,7 @@ from . import diagnosis, meta_graph, paths
 from .checkpoint import Checkpoint
 from .graph import GraphDef, read_graph
 from .meta_graph import Signature
+from .op_defs import OpDefs
 from .wire import MalformedError, Message, map_file, reading
 
 VARIABLE_OPS = ("Variable", "VariableV2", "VarHandleOp")
@@ -43,6 +44,7 @@ class ModelFile(NamedTuple):
     # the tensor that tells `restore_op` where the checkpoint is.
     stored_graph: Message
     checkpoint_feed: str
+    op_defs: OpDefs = OpDefs(Message())
 
     def find_vocabulary(self, name: str | bytes) -> Path:
         """The file for a path in the graph: there or beside the model, if it may be read."""
@@ -112,6 +114,7 @@ def read_model(
         checkpoint=stored,
         stored_graph=graph_def,
         checkpoint_feed=checkpoint_feed,
+        op_defs=OpDefs(meta),
     )
 
 

@@ -116,6 +116,8 @@ def cut_graph(nodes: Nodes, places: Collection[Place], outputs: Collection[str])
     gone = {name for name in above if nodes[name].op in FEEDS}
     gone |= above & {node_of(place.tensor) for place in inner}
     gone = downstream(cut, gone, given)
+    # A function waits for all of its stateful nodes, even those that only fed what was cut off.
+    gone |= upstream(nodes, [place.tensor for place in inner], (), lambda name: False) - needed
     for name, node in cut.items():
         if not gone.isdisjoint(node.controls):
             cut[name] = rewired(node, node.inputs, [c for c in node.controls if c not in gone])

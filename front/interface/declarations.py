@@ -5,7 +5,7 @@ from __future__ import annotations
 from mo_ext.errors import ConversionError, OpError, printable
 from mo_ext.ir import F32, DType
 
-from ..files import DataType, GraphDef, Node, node_of, with_port
+from ..files import DataType, GraphDef, ModelFile, Node, node_of, with_port
 from ..topology import Nodes
 from .inputs import Declared, stored_sizes
 
@@ -30,7 +30,7 @@ _INPUT_TYPES = {
 
 def stated(graph: GraphDef, tensor: str, fallback: DType | None) -> Declared:
     """What attributes say of a tensor. Its type is `fallback`, else f32, if they say nothing."""
-    node, port = graph.nodes[node_of(tensor)], int(tensor.partition(":")[2])
+    node, port = graph.nodes[node_of(tensor)], int(tensor.rpartition(":")[2])
     shape = node.attrs.get("shape") if node.op.startswith("Placeholder") else None
     is_old = node.op == "Placeholder" and 0 < graph.producer < _FIRST_WITH_SCALAR_PLACEHOLDERS
     if not isinstance(shape, tuple) or (is_old and not shape):
@@ -48,9 +48,19 @@ def stated(graph: GraphDef, tensor: str, fallback: DType | None) -> Declared:
     return Declared(known, stored_sizes(shape))  # type: ignore[arg-type]
 
 
+def defined_type(model: ModelFile, node: Node, tensor: str) -> DType | None:
+    """The type of numbers or strings that the definition of its op gives a tensor."""
+    outputs, port = model.op_defs.outputs(node) or [], tensor.partition(":")[2]
+    dtype = outputs[int(port)].dtype if port.isdecimal() and int(port) < len(outputs) else None
+    try:
+        return dtype.numpy if dtype else None
+    except OpError:
+        return None
+
+
 def stated_type(nodes: Nodes, tensor: str) -> DataType | None:
     """The type that the attributes of a tensor's node, or of one that reads it, suggest."""
-    node, port = nodes[node_of(tensor)], int(tensor.partition(":")[2])
+    node, port = nodes[node_of(tensor)], int(tensor.rpartition(":")[2])
     told = _type_read(nodes, tensor) or _output_type(node, port)
     return told or (None if port else _type_at(node.attrs.get("T"), port))
 

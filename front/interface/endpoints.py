@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from mo_ext.errors import ConversionError, UsageError, printable
 
-from ..files import ModelFile, Signature, node_of, with_port
+from ..files import GraphDef, ModelFile, Signature, node_of, with_port
 from ..topology import Nodes, upstream
+from .calls import OutputOrders, with_calls_opened
 from .cuts import (
     MUST_BE_FED,
     PLACEHOLDERS,
@@ -33,6 +34,8 @@ class Output(NamedTuple):
 
 
 class Interface(NamedTuple):
+    graph: GraphDef
+    """The model's graph, with the calls opened that hold a named place."""
     nodes: Nodes
     """The graph, cut at `places`."""
     places: list[Place]
@@ -46,7 +49,8 @@ class Interface(NamedTuple):
     """What a request may feed although no output depends on it."""
 
 
-def choose_interface(model: ModelFile, selection: Selection) -> Interface:
+def choose_interface(model: ModelFile, selection: Selection, orders: OutputOrders) -> Interface:
+    model = model._replace(graph=with_calls_opened(model, selection, orders))
     nodes = without_iterators(model.graph.nodes)
     notes: list[str] = []
     signature = _choose_signature(model, selection, notes)
@@ -86,7 +90,7 @@ def choose_interface(model: ModelFile, selection: Selection) -> Interface:
         if place.is_cut(nodes) and place.spec.place in nodes and not place.key
     ]
     unused = _unused(uncut, keyed, places, roots)
-    return Interface(nodes, places, unplaced, order, outputs, notes, unused)
+    return Interface(model.graph, nodes, places, unplaced, order, outputs, notes, unused)
 
 
 def _unused(

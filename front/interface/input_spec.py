@@ -53,6 +53,8 @@ class Selection(NamedTuple):
     outputs: Sequence[str] = ()
     batch: int | DimSpec | None = None
     signature: str | None = None
+    exposed: Sequence[str] = ()
+    """Further nodes to take out of their functions, as those of the inputs and outputs are."""
 
 
 def parse_inputs(

@@ -11,9 +11,9 @@ from ..topology import Nodes, downstream, is_pivot, producer, upstream
 from .cuts import FEEDS, MUST_BE_FED
 from .readers import SHAPE_READERS
 
-_OPTIMIZERS = ("Apply", "SparseApply", "ResourceApply", "ResourceSparseApply")
+OPTIMIZERS = ("Apply", "SparseApply", "ResourceApply", "ResourceSparseApply")
 STATE_WRITERS = (
-    *_OPTIMIZERS, "Assign", "CountUpTo", "ResourceCountUpTo", "ResourceScatter", "ScatterAdd",
+    *OPTIMIZERS, "Assign", "CountUpTo", "ResourceCountUpTo", "ResourceScatter", "ScatterAdd",
     "ScatterDiv", "ScatterMax", "ScatterMin", "ScatterMul", "ScatterNdAdd", "ScatterNdSub",
     "ScatterNdUpdate", "ScatterSub", "ScatterUpdate", "LookupTableInsert", "LookupTableRemove",
     "ResourceStridedSliceAssign", "StridedSliceAssign",
@@ -35,9 +35,7 @@ def find_outputs(graph: GraphDef, cuts: Collection[str]) -> list[str]:
     """The nodes that end the graph. `cuts` are the tensors that the user made inputs."""
     nodes = graph.nodes
     op_types = {node.op for node in nodes.values()}
-    unwanted = (
-        _backward_pass(nodes) if any(op.startswith(_OPTIMIZERS) for op in op_types) else set()
-    )
+    unwanted = _backward_pass(nodes) if any(op.startswith(OPTIMIZERS) for op in op_types) else set()
     was_pruned = not any(op in VARIABLE_OPS or op.startswith(_SAVERS) for op in op_types)
     inner = {name for name in map(node_of, cuts) if nodes[name].op not in MUST_BE_FED}
     if inner or not was_pruned:
@@ -62,7 +60,7 @@ def find_outputs(graph: GraphDef, cuts: Collection[str]) -> list[str]:
 
 def _backward_pass(nodes: Nodes) -> set[str]:
     """The nodes of a training graph that compute gradients or wait for updates."""
-    updates = [node.name for node in nodes.values() if node.op.startswith(_OPTIMIZERS)]
+    updates = [node.name for node in nodes.values() if node.op.startswith(OPTIMIZERS)]
     gradients = [node.name for node in nodes.values() if node.op.endswith(_GRADIENTS)]
     # Each op's gradients are tied together by a NoOp, on which the unused ones wait too.
     ties = [

@@ -18,6 +18,12 @@ from ..files import NOT_SHARED, ModelFile, Node, variable_values
 Entries: TypeAlias = tuple[Array, Array]
 """A vector of keys, and one value or row of values for each."""
 
+KEEPS_STATE = (
+    "so the model keeps state between requests, and an IR keeps none.\n"
+    "If the answers need that state, export a function that takes it as an input and returns the "
+    "new state as an output. If not, export one that leaves the write out"
+)
+
 
 class Resources:
     """The variables and tables of one model. Nodes with one shared name get the same one."""

@@ -25,7 +25,11 @@ def inspection(source: Source) -> str:
     survey = survey_source(source)
     equal = EqualDims(survey.equalities())
     labels = Labels(equal)
-    problems = [*dict.fromkeys(survey.problems), *filter(None, [equal.contradiction])]
+    problems = [
+        *survey.advice,
+        *dict.fromkeys(survey.problems),
+        *filter(None, [equal.contradiction]),
+    ]
     sections = {
         "Signatures": aligned(list(_signatures(source))),
         "Inputs": aligned([(x.names[0], labels.tensor(x)) for x in survey.inputs.tensors]),
@@ -82,7 +86,4 @@ def _largest_weights(survey: front.Survey) -> list[tuple[str, str, str]]:
 
 def _cuts(source: Source, survey: front.Survey) -> list[str]:
     lines = [line for cut in working_cuts(source, survey) for line in (str(cut), f"  {cut.effect}")]
-    return list(map(one_line, lines)) or [
-        "None was found. A cut cannot lie inside a function, a branch or a loop.",
-        "--extensions can add what is missing.",
-    ]
+    return list(map(one_line, lines)) or ["None was found. --extensions can add what is missing."]

@@ -11,7 +11,7 @@ from mo_ext.ir import I32, I64, Array, Const, DType, Value, current_scope
 from ...extractor import Handle, extractor
 from ...files import DataType, Shape, read_vocabulary
 from ...importer import Context
-from ...state.resources import Entries, Table
+from ...state.resources import KEEPS_STATE, Entries, Table
 
 _SHARING = ["container", "shared_name", "use_node_name_sharing"]
 _TYPES = ["Tin", "Tout"]
@@ -90,10 +90,7 @@ def dense_table(
 
 def _fill(handle: Value | Handle, keys: Value, values: Value, replaces: bool) -> None:
     if keys.const is None or values.const is None:
-        raise OpError(
-            "it writes to a table during inference, and an IR keeps no state; "
-            "export a function that only reads the table"
-        )
+        raise OpError(f"it writes to a table what each request gives, {KEEPS_STATE}")
     entries = keys.const, values.const
     _table(handle).fill(lambda: entries, replaces)
 
@@ -121,7 +118,7 @@ def insert(table_handle: Value | Handle, keys: Value, values: Value, *, context:
 
 def _require_unconditional(handle: Value | Handle, context: Context) -> None:
     if _table(handle).is_mutable and current_scope() is not context.frame.importer.inputs.scope:
-        raise OpError("it writes to a table inside a branch or loop, and an IR keeps no state")
+        raise OpError(f"it writes to a table inside a branch or loop, {KEEPS_STATE}")
 
 
 @extractor("InitializeTableFromTextFile", "InitializeTableFromTextFileV2")

@@ -128,7 +128,7 @@ def test_writing_during_inference_is_refused():
         ids = v1.placeholder(tf.int32, [None])
         with tf.control_dependencies([table.insert(ids, ids)]):
             table.lookup(ids)
-        with pytest.raises(ConversionError, match=r"LookupTableInsertV2.*during inference"):
+        with pytest.raises(ConversionError, match=r"LookupTableInsertV2.*state between requests"):
             imported(s)
 
 
