@@ -12,8 +12,6 @@ MAX_RANK = 32
 MAX_SPLAT_BYTES = 2 << 30
 # Length of a tensor's name in a checkpoint.
 MAX_CHECKPOINT_KEY_BYTES = 4096
-# Checkpoint data whose checksums are verified. Tensors that no longer fit are taken on trust.
-MAX_CHECKSUMMED_BYTES = 2 << 20
 # Nodes visited while following the op that restores a checkpoint.
 MAX_RESTORE_STEPS = 5_000_000
 # Elements that folding may produce from fewer. Larger results are computed by the runtime.

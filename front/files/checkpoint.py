@@ -11,19 +11,19 @@ import numpy as np
 
 from mo_ext.errors import ConversionError, printable
 from mo_ext.ir import Array
-from mo_ext.limits import MAX_CHECKSUMMED_BYTES
 
 from .checksum import masked_crc32c
 from .index import read_index, slice_key
 from .paths import confined
 from .tensors import DataType, read_shape, split_strings, stored_shape, view_numbers
-from .wire import Buffer, MalformedError, Message, map_file, reading
+from .wire import MalformedError, Message, map_file, reading
 
 # A part of a tensor: the positions that it takes along each axis.
 Box = tuple[range, ...]
 
 WRONG_CHECKPOINT = "Use the checkpoint that was saved with this graph."
 _LENGTHS_CHECKSUM_SIZE = 4  # It lies between the lengths of strings and their contents.
+_PIECE_SIZE = 1 << 18  # It stays in the processor's cache between reading and summing.
 
 
 class StoredTensor(NamedTuple):
@@ -71,7 +71,7 @@ class Checkpoint:
             for shard in sorted(sizes)
         }
         self._shards = {shard: _map_shard(self._paths[shard], sizes[shard]) for shard in sizes}
-        self._checksum_budget = MAX_CHECKSUMMED_BYTES
+        self._verified: set[Message] = set()
         self.files = [self._index, *self._paths.values()]
 
     def __contains__(self, key: str) -> bool:
@@ -152,11 +152,11 @@ class Checkpoint:
                 values = split_strings(data, shape, gap=_LENGTHS_CHECKSUM_SIZE)
             else:
                 values = view_numbers(data, dtype, shape)
-            if size <= self._checksum_budget:
-                self._checksum_budget -= size
-                summed = _summed_form(values, data) if dtype is DataType.string else data
+            if entry not in self._verified:  # A graph may read one tensor slice by slice.
+                summed = _summed_form(values, self._paths[shard], range(offset, offset + size))
                 if [masked_crc32c(summed)] != (entry.fixed(6, "<u4").tolist() or [0]):
                     raise MalformedError("it fails its checksum")
+                self._verified.add(entry)
         return values
 
 
@@ -168,10 +168,17 @@ def _map_shard(path: Path, needed: int) -> memoryview:
     return data
 
 
-def _summed_form(strings: Array, data: Buffer) -> bytes:
-    """The bytes behind a string tensor's checksum, where each length takes four bytes."""
-    lengths = np.fromiter(map(len, strings.flat), "<u4")
-    return lengths.tobytes() + data[-int(lengths.sum()) - _LENGTHS_CHECKSUM_SIZE :]
+def _summed_form(values: Array, shard: Path, where: range) -> Iterator[bytes]:
+    """The bytes behind a tensor's checksum. In it, the length of each string takes four bytes."""
+    if values.dtype == object:
+        lengths = np.fromiter(map(len, values.flat), "<u4")
+        yield lengths.tobytes()
+        where = where[-int(lengths.sum()) - _LENGTHS_CHECKSUM_SIZE :]
+    # Pages that were read through the map would stay in this process's memory.
+    with shard.open("rb") as file:
+        file.seek(where.start)
+        for start in where[::_PIECE_SIZE]:
+            yield file.read(min(_PIECE_SIZE, where.stop - start))
 
 
 def _box(extents: list[tuple[int, int]], shape: tuple[int, ...]) -> Box:

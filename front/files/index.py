@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+import cramjam
+
 from mo_ext.limits import MAX_CHECKPOINT_KEY_BYTES
 
 from .checksum import masked_crc32c
@@ -10,6 +12,8 @@ from .wire import Buffer, MalformedError, read_varint
 INDEX_MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER_SIZE = 48
 _TRAILER_SIZE = 5  # After each block: its compression and its checksum.
+_UNCOMPRESSED, _SNAPPY = 0, 1
+_SNAPPY_BEST_RATIO = 22  # Three bytes repeat at most 64.
 
 
 def read_index(data: Buffer) -> dict[bytes, bytes]:
@@ -37,17 +41,29 @@ def _read_location(data: Buffer, position: int) -> tuple[range, int]:
     return range(offset, offset + size), position
 
 
-def _read_block(data: Buffer, where: range) -> Iterator[tuple[bytes, bytes]]:
+def _block_contents(data: Buffer, where: range) -> bytes:
     if where.stop + _TRAILER_SIZE > len(data):
         raise MalformedError("a block lies past its end")
+    stored, compression = bytes(data[where.start : where.stop]), data[where.stop]
     checksum = int.from_bytes(data[where.stop + 1 : where.stop + _TRAILER_SIZE], "little")
-    if masked_crc32c(data[where.start : where.stop + 1]) != checksum:
+    if masked_crc32c([stored, bytes([compression])]) != checksum:
         raise MalformedError("a block fails its checksum")
-    if data[where.stop]:
-        raise MalformedError("a block is compressed, which TensorFlow never does in a checkpoint")
+    if compression == _UNCOMPRESSED:
+        return stored
+    if compression != _SNAPPY:
+        raise MalformedError("a block is compressed in an unknown way")
+    # The block starts with its full size, for which the library would take memory on trust.
+    if read_varint(stored, 0)[0] > _SNAPPY_BEST_RATIO * len(stored):
+        raise MalformedError("a compressed block claims more than it can hold")
+    try:
+        return bytes(cramjam.snappy.decompress_raw(stored))
+    except cramjam.DecompressionError:
+        raise MalformedError("a compressed block cannot be unpacked") from None
 
+
+def _read_block(data: Buffer, where: range) -> Iterator[tuple[bytes, bytes]]:
     # A block ends with offsets for binary search and their count, four bytes each.
-    block = bytes(data[where.start : where.stop])
+    block = _block_contents(data, where)
     end = len(block) - 4 * (int.from_bytes(block[-4:], "little") + 1)
     position = 0
     key = b""

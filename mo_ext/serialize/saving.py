@@ -34,7 +34,7 @@ def replacing(xml: Path, protected: Iterable[Path] = ()) -> Iterator[Path]:
             for folder in reversed((scratch, *scratch.parents)):
                 if not folder.is_dir():
                     cleanup.callback(_remove_if_empty, folder)
-                    folder.mkdir(0o700 if folder is scratch else 0o777, exist_ok=True)
+                    folder.mkdir(_scratch_mode() if folder is scratch else 0o777, exist_ok=True)
             draft = scratch / "new.xml"
             cleanup.callback(_remove_pair, draft)
             yield draft
@@ -58,6 +58,14 @@ def write_text(path: Path, text: str, protected: Iterable[Path], flag: str) -> N
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _scratch_mode() -> int:
+    """Only its owner may read a draft, which may replace a private file.
+
+    On Windows that mode is an ACL that the drafts would inherit, and keep when they are renamed.
+    """
+    return 0o777 if sys.platform == "win32" else 0o700
 
 
 def _unwritable(path: Path, error: OSError) -> ConversionError:

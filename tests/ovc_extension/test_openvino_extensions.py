@@ -8,8 +8,11 @@ import numpy as np
 import openvino as ov
 import pytest
 import tensorflow as tf
+from openvino.frontend import FrontEndManager
+from openvino.frontend.tensorflow.graph_iterator import GraphIteratorTFGraph
 from support import sparse_where
 from tensorflow.python.framework import op_def_registry
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 from tensorflow.python.framework.function import Defun
 from tensorflow.python.ops import control_flow_util
 
@@ -123,7 +126,8 @@ def test_wide_ids_raise_where_openvino_would_cut_them(function):
 def test_a_node_at_the_end_of_the_graph_names_its_output():
     with tf.Graph().as_default() as graph:
         tf.one_hot(v1.placeholder(tf.int32, [2], "ids"), 3, name="hot")
-    model = ov.convert_model(graph, extension=mo_ext.openvino_extensions())
+    tf.io.write_graph(graph, ".", "net.pb", as_text=False)
+    model = ov.convert_model("net.pb", extension=mo_ext.openvino_extensions())
     assert model.output().names == {"hot:0"}
     assert list(model.output().shape) == [2, 3]
 
@@ -192,7 +196,23 @@ def test_a_saved_model():
     assert request.infer([np.array([0, 1, 4])])[0].tolist() == [[2, 3], [0, 0], [8, 9]]
 
 
-def test_a_function_within_a_function_in_memory():
+def from_a_frozen_file(function):
+    frozen = convert_variables_to_constants_v2(function)
+    tf.io.write_graph(frozen.graph, ".", "net.pb", as_text=False)
+    return ov.convert_model("net.pb", extension=mo_ext.openvino_extensions())
+
+
+def from_memory(function):
+    """Since Python 3.13, `convert_model` itself fails on a model in memory."""
+    frontend = FrontEndManager().load_by_framework("tf")
+    for extension in mo_ext.openvino_extensions():
+        frontend.add_extension(extension)
+    nodes = GraphIteratorTFGraph(function.graph, False)  # The frontend does not keep it alive.
+    return frontend.convert(frontend.load(nodes))
+
+
+@pytest.mark.parametrize("convert", [from_a_frozen_file, from_memory])
+def test_a_function_within_a_function(convert):
     inner = tf.function(lambda ids: tf.unique(ids))
 
     @tf.function(input_signature=[IDS])
@@ -200,7 +220,7 @@ def test_a_function_within_a_function_in_memory():
         values, places = inner(ids)
         return -values, places
 
-    request = compiled(ov.convert_model(outer, extension=mo_ext.openvino_extensions()))
+    request = compiled(convert(outer.get_concrete_function()))
     results = request.infer([np.array([5, -3, 5])]).to_tuple()
     assert [result.tolist() for result in results] == [[-5, 3], [0, 1, 0]]
     with pytest.raises(RuntimeError, match="does not fit in the 32 bits"):

@@ -14,6 +14,7 @@ from support import EXAMPLE
 
 import mo_ext
 from mo_ext.cli import main as cli
+from mo_ext.serialize.saving import replacing
 
 OLD = {"m.xml": b"old xml", "m.bin": b"old bin"}
 RENAMES = 4
@@ -142,3 +143,15 @@ def test_permissions_are_the_usual_ones_or_the_old_ones(model, xml):
     xml.with_suffix(".bin").chmod(0o600)
     model.save(xml)
     assert xml.with_suffix(".bin").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(("platform", "is_private"), [("linux", True), ("win32", False)])
+def test_the_folder_of_drafts_is_private_except_on_windows(xml, monkeypatch, platform, is_private):
+    monkeypatch.setattr(sys, "platform", platform)
+    usual = xml.with_name("usual")
+    usual.mkdir()
+    with replacing(xml) as draft:
+        mode = draft.parent.stat().st_mode
+        draft.touch()
+        draft.with_suffix(".bin").touch()
+    assert mode & 0o777 == (0o700 if is_private else usual.stat().st_mode & 0o777)
