@@ -3,11 +3,13 @@
 from .extractor import IMPLIED_ATTRIBUTES, Extractor, Handle, extractor
 from .extractors import MODULES as EXTRACTOR_MODULES
 from .files import (
+    SPARSE_PARTS,
     DataType,
     ModelFile,
     Node,
     is_keras_file,
     node_of,
+    ragged_parts,
     read_graph_def,
     read_model,
     with_port,
@@ -24,6 +26,7 @@ __all__ = [
     "EXTRACTOR_MODULES",
     "FAILED",
     "IMPLIED_ATTRIBUTES",
+    "SPARSE_PARTS",
     "Context",
     "DataType",
     "DimSpec",
@@ -45,6 +48,7 @@ __all__ = [
     "is_keras_file",
     "node_of",
     "parse_inputs",
+    "ragged_parts",
     "read_graph_def",
     "read_model",
     "stored_sizes",

@@ -3,7 +3,7 @@
 from .checkpoint import WRONG_CHECKPOINT, Checkpoint
 from .diagnosis import is_keras_file
 from .graph import Function, FunctionRef, GraphDef, Node, node_of, with_port
-from .meta_graph import Signature
+from .meta_graph import SPARSE_PARTS, Signature, ragged_parts
 from .model import VARIABLE_OPS, ModelFile, read_graph_def, read_model
 from .paths import confined
 from .tensors import DataType, Shape, Tensor
@@ -12,6 +12,7 @@ from .vocabulary import read_vocabulary
 
 __all__ = [
     "NOT_SHARED",
+    "SPARSE_PARTS",
     "VARIABLE_OPS",
     "WRONG_CHECKPOINT",
     "Checkpoint",
@@ -27,6 +28,7 @@ __all__ = [
     "confined",
     "is_keras_file",
     "node_of",
+    "ragged_parts",
     "read_graph_def",
     "read_model",
     "read_vocabulary",

@@ -12,6 +12,8 @@ _INIT_SIGNATURE = "__saved_model_init_op"
 _TRAIN_SIGNATURE = "__saved_model_train_op"
 _SPARSE_SPEC, _RAGGED_SPEC = 1, 3
 
+SPARSE_PARTS = ["indices", "values", "dense_shape"]
+
 
 class Signature(NamedTuple):
     """Tensor names by key. A sparse or ragged tensor has one key, `key/part`, for each part."""
@@ -71,12 +73,17 @@ def _tensor_names(signature: Message, field: int) -> Iterator[tuple[str, str]]:
 
 def _part_names(spec: int, count: int) -> list[str]:
     if spec == _SPARSE_SPEC and count == 3:
-        return ["indices", "values", "dense_shape"]
-    if spec == _RAGGED_SPEC and count == 2:
-        return ["values", "row_splits"]
+        return SPARSE_PARTS
     if spec == _RAGGED_SPEC:
-        return ["values", *(f"row_splits_{level}" for level in range(count - 1))]
+        return ragged_parts(count)
     return [str(position) for position in range(count)]
+
+
+def ragged_parts(count: int) -> list[str]:
+    """The names of a ragged tensor's parts, if it has this many."""
+    if count == 2:
+        return ["values", "row_splits"]
+    return ["values", *(f"row_splits_{level}" for level in range(count - 1))]
 
 
 def read_init_ops(meta_graph: Message) -> list[str]:

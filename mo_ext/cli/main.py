@@ -82,6 +82,7 @@ def main() -> NoReturn:
     gc.disable()  # from the first import on: almost nothing becomes garbage
     # numpy would start a thread for each core, which takes longer than a small conversion.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ["KERAS_BACKEND"] = "tensorflow"  # over the user's setting, and ~/.keras/keras.json
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = run(sys.argv[1:])
     if "tensorflow" in sys.modules:

@@ -1,47 +1,30 @@
 """Exports Keras files, Keras models and `tf.function`s as SavedModels, to be read as such."""
 
 import gc
-import shutil
-import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from mo_ext.errors import ConversionError, UsageError, printable
-from mo_ext.extras import import_tensorflow
+from mo_ext.errors import ConversionError, UsageError
+from mo_ext.extras import import_keras, import_tensorflow
+from mo_ext.front import SPARSE_PARTS, ragged_parts
+
+from .keras_files import gist, load_keras
 
 
 def export_saved_model(model: Any, scratch: Path) -> Path:
     """Write `model` below `scratch`, and return the SavedModel's folder."""
     tf = import_tensorflow("A Keras file or a model in memory")
     if isinstance(model, Path):
-        model = _load_keras(model, scratch)
+        model = load_keras(model, scratch)
     function = _concrete_function(tf, model)
     root = tf.Module()
     root.kept = [*function.variables, *_captured_tables(tf, function)]
     try:
         tf.saved_model.save(root, str(scratch / "export"), signatures=function)
     except (AssertionError, ValueError) as error:
-        raise ConversionError(f"TensorFlow cannot export the model: {_gist(error)}") from error
+        raise ConversionError(f"TensorFlow cannot export the model: {gist(error)}") from error
     return scratch / "export"
-
-
-def _load_keras(path: Path, scratch: Path) -> Any:
-    import keras
-
-    # Keras goes by a file's name.
-    suffix = ".keras" if zipfile.is_zipfile(path) else ".h5"
-    named = path if path.suffix == suffix else shutil.copyfile(path, scratch / f"model{suffix}")
-    try:
-        return keras.saving.load_model(str(named), compile=False, safe_mode=True)
-    except Exception as error:  # It raises many kinds, and all are about the file.
-        raise ConversionError(
-            printable(
-                f"Keras cannot load {path} in safe mode: {_gist(error)}\n"
-                "Load it in your own program and pass the model to mo_ext.convert, "
-                "or give the SavedModel that model.export() writes."
-            )
-        ) from error
 
 
 def _concrete_function(tf: Any, model: Any) -> Any:
@@ -60,18 +43,16 @@ def _concrete_function(tf: Any, model: Any) -> Any:
 
 def _trace_keras(tf: Any, model: Any) -> Any:
     """The model in inference mode, under its own names for inputs and outputs."""
-
-    def spec(x: Any, name: str) -> Any:
-        if getattr(x, "sparse", False):
-            return tf.SparseTensorSpec(x.shape, x.dtype)
-        return tf.TensorSpec(x.shape, x.dtype, name)
-
+    if any(kind.__module__.startswith("keras.") for kind in type(model).__mro__):
+        import_keras(3)  # which refuses any backend but TensorFlow
     structure = model.input if hasattr(model, "input") else model.inputs[0]
     inputs = tf.nest.flatten(structure)
     keyed = isinstance(structure, Mapping) and len(structure) == len(inputs)
     names = sorted(structure) if keyed else [x.name for x in inputs]
+    specs = [_type_spec(tf, x) for x in inputs]
 
-    def serve(*tensors: Any) -> Any:
+    def serve(*parts: Any) -> Any:
+        tensors = tf.nest.pack_sequence_as(specs, parts, expand_composites=True)
         outputs = model(tf.nest.pack_sequence_as(structure, tensors), training=False)
         flat = tf.nest.flatten(outputs)
         if isinstance(outputs, Mapping) and len(outputs) == len(flat):
@@ -81,7 +62,30 @@ def _trace_keras(tf: Any, model: Any) -> Any:
             keys = [f"output_{number}" for number in range(len(flat))]
         return dict(zip(keys, flat))
 
-    return tf.function(serve).get_concrete_function(*map(spec, inputs, names))
+    parts = [part for spec, name in zip(specs, names) for part in _named_parts(tf, spec, name)]
+    return tf.function(serve).get_concrete_function(*parts)
+
+
+def _type_spec(tf: Any, x: Any) -> Any:
+    if hasattr(x, "type_spec"):  # Keras 2
+        return x.type_spec
+    if x.sparse:
+        return tf.SparseTensorSpec(x.shape, x.dtype)
+    if x.ragged:
+        # As in Keras 2, the axes after the last one of unknown size are dense.
+        last_open = max((axis for axis, size in enumerate(x.shape) if size is None), default=0)
+        rank = x.ragged_rank or max(last_open, 1)
+        return tf.RaggedTensorSpec(x.shape, x.dtype, rank, x.row_splits_dtype or tf.int64)
+    return tf.TensorSpec(x.shape, x.dtype)
+
+
+def _named_parts(tf: Any, spec: Any, name: str) -> list[Any]:
+    """The dense tensors that an input consists of, under the keys that a signature gives them."""
+    parts = tf.nest.flatten(spec, expand_composites=True)
+    if len(parts) == 1:
+        return [tf.TensorSpec.from_spec(parts[0], name)]
+    keys = SPARSE_PARTS if isinstance(spec, tf.SparseTensorSpec) else ragged_parts(len(parts))
+    return [tf.TensorSpec.from_spec(part, f"{name}/{key}") for part, key in zip(parts, keys)]
 
 
 def _captured_tables(tf: Any, function: Any) -> Iterator[Any]:
@@ -91,7 +95,3 @@ def _captured_tables(tf: Any, function: Any) -> Iterator[Any]:
         is_resource = tf.saved_model.experimental.TrackableResource in type(candidate).__mro__
         if is_resource and not handles.isdisjoint(map(id, vars(candidate).values())):
             yield candidate
-
-
-def _gist(error: Exception) -> str:
-    return printable(str(error).strip().partition("\n")[0][:300])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
@@ -55,7 +56,12 @@ def with_calls_inlined(graph_def: Any) -> Any:
     meta_graph.collection_def["train_op"].node_list.value.extend(kept)
     optimizer = import_module("tensorflow.python.grappler.tf_optimizer")
     inlined = optimizer.OptimizeGraph(config, meta_graph)
-    inlined.library.CopyFrom(graph_def.library)
+    # The functions stay as they were saved. Calls that remain may be to specialized copies.
+    saved = {function.signature.name for function in graph_def.library.function}
+    copies = [f for f in inlined.library.function if f.signature.name not in saved]
+    library = type(graph_def.library)(function=copies)
+    library.MergeFrom(graph_def.library)
+    inlined.library.CopyFrom(library)
     return inlined
 
 
@@ -78,6 +84,8 @@ class Reference:
             with tf.Graph().as_default() as self._graph:
                 tf.import_graph_def(opened, name="")
                 self._session = tf.compat.v1.Session(config=config)
+                # This method only decorates errors, in time quadratic in their length.
+                self._session._do_call = operator.call
                 self._restore(model)
                 self._fill_tables(model)
         except (tf.errors.OpError, ValueError) as error:
