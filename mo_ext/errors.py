@@ -54,6 +54,10 @@ class InferenceError(RuntimeError):
     """A converted model cannot be loaded, or rejects the inputs that it was called with."""
 
 
+class DataError(Exception):
+    """A file of records cannot be read, scored or written. The message says where."""
+
+
 @contextmanager
 def naming_the_node() -> Iterator[None]:
     """Explain an unforeseen exception, if it has a note that says which node was at work.

@@ -34,3 +34,5 @@ MAX_MERGED_COLUMNS = 127
 MAX_CAPACITY = MAX_SPARSE_BATCH
 # Elements that folding may produce while it computes the contents of a lookup table.
 INITIALIZER_GROWTH = 1 << 26
+# Size of one record in a TFRecord file.
+MAX_RECORD_BYTES = 1 << 30
