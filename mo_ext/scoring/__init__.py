@@ -1,0 +1,1 @@
+"""Streams files of records through a model: the `mo-score` command."""
