@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from mo_ext.errors import ConversionError, OpError, ShapeError, printable
-from mo_ext.ir import Const, Value, current_scope
+from mo_ext.ir import Const, Value, current_scope, postorder
 
 from .control_flow.frames import MERGES, Region
 from .control_flow.nesting import InliningBudget
@@ -193,24 +194,26 @@ class Frame:
 
     def run(self, names: Iterable[str]) -> None:
         """Convert these nodes and all that they depend on."""
-        for root in names:
-            path: dict[str, Any] = {}
-            if root not in self.produced:
-                self._structure([root])
-                path[root] = iter(self._dependencies(self._node(root, root)))
-            while path:
-                name = next(reversed(path))
-                for source in path[name]:
-                    if source in path:
-                        raise ConversionError(printable(f"Node '{source}' depends on itself."))
-                    if source not in self.produced:
-                        path[source] = iter(self._dependencies(self._node(source, name)))
-                        break
-                else:
-                    path.popitem()
-                    node = self.nodes[name]
-                    inputs = [self.tensor(source) for source in node.inputs]
-                    self.produced[name] = self.importer.visit(self, node, inputs)
+
+        def roots() -> Iterator[str]:
+            for name in filterfalse(self.produced.__contains__, names):
+                self._structure([name])
+                self._node(name, name)
+                yield name
+
+        def sources(user: str) -> Iterator[str]:
+            for name in self._dependencies(self.nodes[user]):
+                if name not in self.produced:
+                    self._node(name, user)
+                    yield name
+
+        def refuse_cycle(name: str) -> None:
+            raise ConversionError(printable(f"Node '{name}' depends on itself."))
+
+        for name in postorder(roots(), sources, refuse_cycle):
+            node = self.nodes[name]
+            inputs = [self.tensor(source) for source in node.inputs]
+            self.produced[name] = self.importer.visit(self, node, inputs)
 
     def name_of(self, reference: str) -> str:
         """What `--input` and `--output` call a tensor that has been converted."""

@@ -1,8 +1,11 @@
 """Each layer of the package imports only the layers below it."""
 
 import ast
+from collections import Counter
+from functools import cache
 from pathlib import Path
 
+import networkx as nx
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -14,13 +17,38 @@ MAY_IMPORT = {
     "front": {"ir", "ops"},
     "transforms": {"ir", "ops"},
 }
+KNOW_THE_BACK_ENDS = {"ops/__init__.py", "transforms/__init__.py"}
+# These still use OpenVINO's recipes. Take a file out when it no longer does, and never add one.
+NOT_YET_NEUTRAL = {
+    "front/extractors/sparse/cross.py",
+    "front/extractors/sparse/sparse_tensor.py",
+    "front/extractors/strings/raw.py",
+    "front/extractors/strings/text.py",
+    "front/interface/inputs.py",
+    "ops/strings/block_hashes.py",
+    "ops/strings/csv.py",
+    "ops/strings/hashes.py",
+    "ops/strings/joins.py",
+    "ops/strings/lookups.py",
+    "ops/strings/numbers.py",
+    "ops/strings/parsing.py",
+    "ops/strings/parts.py",
+    "ops/strings/patterns.py",
+    "ops/strings/splits.py",
+    "ops/strings/unicode.py",
+}
+
+
+@cache
+def parsed(path):
+    return ast.parse(path.read_text("utf-8"))
 
 
 def imports(path):
     """The full name of everything that a file imports, split at its dots."""
     package = list(path.relative_to(ROOT).parent.parts)
     package = package if package[0] == "mo_ext" else ["mo_ext", *package]
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+    for node in ast.walk(parsed(path)):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -60,3 +88,51 @@ def test_a_folder_is_reached_through_its_exports():
         if name[0] == "mo_ext" and len(name) > 3 and name[1] in set(FOLDERS) - {folder}
     ]
     assert not deep
+
+
+def test_a_folder_has_at_most_about_twenty_modules():
+    sizes = Counter(path.parent for path in files("mo_ext", *FOLDERS, "tests"))
+    assert not {folder: size for folder, size in sizes.items() if size > 22}
+
+
+def module_of(path):
+    parts = path.relative_to(ROOT).with_suffix("").parts
+    return ".".join(parts if parts[0] == "mo_ext" else ("mo_ext", *parts)).removesuffix(".__init__")
+
+
+def test_no_modules_import_one_another_in_a_circle():
+    """Imports inside functions count too, and so do those that are only for the type checker."""
+    modules = {module_of(path): path for path in files("mo_ext", *FOLDERS)}
+    graph = nx.DiGraph()
+    for module, path in modules.items():
+        for name in imports(path):
+            targets = (".".join(name), ".".join(name[:-1]))
+            graph.add_edge(module, next((x for x in targets if x in modules), name[0]))
+    # `ConvertedModel.verify` still calls verification, which converts parts of the model again.
+    graph.remove_edge("mo_ext.conversion.pipeline", "mo_ext.verification")
+    assert not [group for group in nx.strongly_connected_components(graph) if len(group) > 1]
+
+
+def names_defined_in(path):
+    for node in parsed(path).body:
+        if isinstance(node, ast.ClassDef | ast.FunctionDef):
+            yield node.name
+        elif isinstance(node, ast.Assign | ast.AnnAssign):
+            yield ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target)
+
+
+def test_nothing_neutral_uses_what_is_in_an_openvino_folder():
+    recipes = {name for path in files("ops/openvino") for name in names_defined_in(path)}
+    found = set()
+    for path in files("mo_ext/ir", *FOLDERS):
+        relative = path.relative_to(ROOT)
+        if {"openvino", "partition"} & {
+            *relative.parent.parts
+        } or relative.as_posix() in KNOW_THE_BACK_ENDS:
+            continue
+        attributes = (x for x in ast.walk(parsed(path)) if isinstance(x, ast.Attribute))
+        used = {x.attr for x in attributes if getattr(x.value, "id", None) == "ops"}
+        used |= {name[-1] for name in imports(path) if name[:2] == ["mo_ext", "ops"]}
+        if used & recipes or any("openvino" in name for name in imports(path)):
+            found.add(relative.as_posix())
+    assert found == NOT_YET_NEUTRAL
