@@ -178,7 +178,8 @@ class Options(NamedTuple):
         bool, Flag("", "compare the IR with TensorFlow on generated inputs", switch)
     ] = False
     verify_inputs: Annotated[
-        Path | None, Flag("FILE.npz", "compare them on these inputs instead", as_path)
+        Path | None,
+        Flag("FILE", "compare them on a TFRecord, Parquet or .npz file instead", as_path),
     ] = None
 
     @property

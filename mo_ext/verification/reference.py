@@ -6,6 +6,7 @@ import operator
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
+from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,7 +72,9 @@ class Reference:
     `places` gives the type of each tensor to be fed, or of one node's input, as in `0:node`.
     """
 
-    def __init__(self, model: ModelFile, graph_def: Any, places: Mapping[str, DType]) -> None:
+    def __init__(
+        self, model: ModelFile, graph_def: Any, places: Mapping[str, DType], optimizes: bool = False
+    ) -> None:
         self._tf = tf = import_tensorflow("--verify")
         opened = tf.compat.v1.GraphDef()
         opened.CopyFrom(graph_def)
@@ -79,7 +82,7 @@ class Reference:
         self._placeholders = [node for node in graph_def.node if node.op == "Placeholder"]
         self._assets = {f"{node}:0": bytes(path) for node, path in model.assets.items()}
         config = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
-        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        config.graph_options.rewrite_options.disable_meta_optimizer = not optimizes
         try:
             with tf.Graph().as_default() as self._graph:
                 tf.import_graph_def(opened, name="")
@@ -93,8 +96,10 @@ class Reference:
 
     def run(self, fetches: Sequence[str], feeds: Feeds) -> list[Array]:
         fed = {self._tensors[place]: array for place, array in feeds.arrays.items()}
+        everything, start = self._blanks(feeds) | self._assets | fed, perf_counter()
         try:
-            results = self._session.run(list(fetches), self._blanks(feeds) | self._assets | fed)
+            results = self._session.run(list(fetches), everything)
+            self.last_seconds = perf_counter() - start
         except (self._tf.errors.OpError, ValueError) as error:
             raise RejectedError(f"TensorFlow rejects the inputs: {_gist(error)}") from error
         return [np.asarray(x, object if isinstance(x, bytes) else None) for x in results]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,10 +18,11 @@ from mo_ext.runtime.runner import Runner, load
 from .comparison import differences, magnitude, mismatch, tolerance_for
 from .inputs import Caution, Generator
 from .locating import first_difference
-from .reference import Feeds, Reference, RejectedError, load_graph_def, with_calls_inlined
+from .reference import Feeds, RejectedError
+from .sessions import example_count, reference_for
 
 _BATCHES = (5, 1, 8, 3)
-_GIVE_INPUTS = "Give real inputs with --verify_inputs FILE.npz."
+_GIVE_INPUTS = "Give real inputs with --verify_inputs FILE."
 
 
 class Verification(NamedTuple):
@@ -31,6 +32,10 @@ class Verification(NamedTuple):
     values: int
     largest_difference: float
     random_outputs: list[str]
+    replay: str = ""
+    """How much recorded traffic was run, and how fast."""
+    seconds: tuple[float, float] | None = None
+    """On such traffic, the median time of a call in TensorFlow and in `load`."""
 
     def __str__(self) -> str:
         text = (
@@ -39,7 +44,7 @@ class Verification(NamedTuple):
         )
         if self.random_outputs:
             text += f"; cannot compare {', '.join(self.random_outputs)}, made by random ops"
-        return text
+        return f"{text}; {self.replay}" if self.replay else text
 
 
 class _Case(NamedTuple):
@@ -59,8 +64,10 @@ def verify_ir(model: ConvertedModel, xml: Path, progress: Progress) -> Verificat
     progress("verifying: compiling", 0)
     runner = load(xml)
     progress("verifying: running TensorFlow", 0.3)
-    oracle = _Oracle(model)
     given = model.source.options.verify_inputs
+    if given and given.suffix != ".npz":
+        return _verify_recorded(model, runner, given, is_random, progress)
+    oracle = _Oracle(model)
     cases = [oracle.case(_read_inputs(given, runner))] if given else oracle.generated_cases()
     scales = [max(magnitude(case.expected[k]) for case in cases) for k in range(len(names))]
     progress("verifying: running the IR", 0.8)
@@ -78,11 +85,39 @@ def verify_ir(model: ConvertedModel, xml: Path, progress: Progress) -> Verificat
                 raise VerificationError(printable(f"The output '{names[k]}' {problem}.{origin}"))
             largest = max(largest, float(differences(got, want).max(initial=0)))
     counts = {names[k]: sum(_telling(case.expected[k]) for case in cases) for k in compared}
+    return _outcome(names, counts, len(cases), largest)
+
+
+def _outcome(names: list[str], counts: dict[str, int], runs: int, largest: float) -> Verification:
+    """`counts` has the number of values that were compared, for each output but the random ones."""
     if blank := [name for name, count in counts.items() if not count]:
         problem = f"Nothing was compared in '{blank[0]}', which was empty or NaN in every run."
         raise VerificationError(printable(f"{problem}\n{_GIVE_INPUTS}"))
-    random_outputs = [name for name, random in zip(names, is_random) if random]
-    return Verification(len(cases), sum(counts.values()), largest, random_outputs)
+    random_outputs = [name for name in names if name not in counts]
+    return Verification(runs, sum(counts.values()), largest, random_outputs)
+
+
+def _verify_recorded(
+    model: ConvertedModel, runner: Runner, path: Path, is_random: Sequence[bool], progress: Progress
+) -> Verification:
+    try:
+        from .recorded import Replay
+    except ModuleNotFoundError as error:
+        remedy = "Install the score extra: pip install 'mo-ext[score]'."
+        raise VerificationError(f"Reading {path} needs {error.name}.\n{remedy}") from error
+    names, replay = list(runner.output_names), Replay(model, runner)
+    counts = {name: 0 for name, random in zip(names, is_random) if not random}
+    scales, largest, tolerance = dict.fromkeys(counts, 0.0), 0.0, tolerance_for(model.flow)
+    for place, results, expected in replay.answers(path, progress):
+        for name in counts:
+            got, want = results[name], expected[names.index(name)]
+            scales[name] = max(scales[name], magnitude(want))
+            if problem := mismatch(got, want, scales[name], tolerance):
+                raise VerificationError(printable(f"{place} on: the output '{name}' {problem}."))
+            largest = max(largest, float(differences(got, want).max(initial=0)))
+            counts[name] += _telling(want)
+    outcome = _outcome(names, counts, len(replay.timings), largest)
+    return outcome._replace(replay=str(replay), seconds=replay.seconds)
 
 
 class _Oracle:
@@ -97,14 +132,7 @@ class _Oracle:
         self.fetches = [imported.fetched[result.names[0]] for result in imported.flow.results]
         places = {place: x.dtype for place, x in zip(self.places, imported.flow.parameters)}
         places |= {place: array.dtype for place, array in imported.frozen.items()}
-        file = model.source.file
-        graph_def = load_graph_def(file)
-        reached = (place.split(":") for place in (*places, *self.fetches))
-        looks_inside = any(file.graph.nodes.keys().isdisjoint(parts) for parts in reached)
-        # Without an init op, what fills a table has to be found, and may lie in a function.
-        if looks_inside or (file.graph.functions and not file.init_ops):
-            graph_def = with_calls_inlined(graph_def)
-        self.reference = Reference(file, graph_def, places)
+        self.reference = reference_for(model.source.file, places, self.fetches)
 
     def case(self, inputs: list[Array]) -> _Case:
         arrays = list(inputs)
@@ -113,19 +141,11 @@ class _Oracle:
             for k, adjustment in self.preprocessing.inputs.items():
                 arrays[k] = adjustment.apply(Const(arrays[k])).constant("an input")
         fed = {**self.imported.frozen, **dict(zip(self.places, arrays, strict=True))}
-        feeds = Feeds(fed, self._example_count(dict(zip(self.imported.fed, arrays))))
+        feeds = Feeds(fed, example_count(self.imported, dict(zip(self.imported.fed, arrays))))
         expected = self.reference.run(self.fetches, feeds)
         for k, order in self.preprocessing.outputs.items():
             expected[k] = expected[k].transpose(order)
         return _Case(inputs, feeds, expected)
-
-    def _example_count(self, arrays: Mapping[str, Array]) -> int:
-        features = self.imported.frame.importer.inputs.features
-        for name, array in arrays.items():
-            if name in features and array.ndim and not name.endswith(("/indices", "/values")):
-                is_shape = name.endswith("/dense_shape")
-                return int(array[0]) if is_shape else len(array) - name.endswith("/row_splits")
-        return 1
 
     def generated_cases(self) -> list[_Case]:
         """For each batch size, ever tamer draws until TensorFlow gives an answer without NaNs."""
