@@ -42,7 +42,7 @@ assert numpy.allclose(y, [[0.6, 0.8]]), y
 
 
 def run(folder: Path, *command: str | Path, status: int = 0) -> None:
-    settings = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    settings = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
     settings["CI"] = "true"  # or OpenVINO sends usage statistics
     done = subprocess.run(command, cwd=folder, env=settings, capture_output=True, text=True)
     if done.returncode != status:
