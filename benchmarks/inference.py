@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import mo_ext
-from mo_ext.runtime.engine import import_openvino
+from mo_ext.runtime.openvino.engine import import_openvino
 
 from .cases import TABLE_SETUP, Case, Feeds
 from .report import OURS, UNJOINED

@@ -16,7 +16,7 @@ from typing import Any
 import tensorflow as tf
 
 import mo_ext
-from mo_ext.runtime.engine import import_openvino
+from mo_ext.runtime.openvino.engine import import_openvino
 from scripts.check_shapes import read_case
 
 

@@ -39,6 +39,8 @@ class Imported(NamedTuple):
     """The TensorFlow tensors that were frozen, with their values."""
     node_count: int
     frame: Frame
+    parser: Graph | None = None
+    """If the model parses records: from the inputs as TensorFlow takes them to those of `flow`."""
     unused_inputs: tuple[tuple[str, ...], ...] = ()
     """All names of each input that the IR lacks, and that cannot change an answer if it is fed."""
 

@@ -36,3 +36,9 @@ MAX_CAPACITY = MAX_SPARSE_BATCH
 INITIALIZER_GROWTH = 1 << 26
 # Size of one record in a TFRecord file.
 MAX_RECORD_BYTES = 1 << 30
+# Elements of one tensor while a plan runs.
+MAX_TENSOR_ELEMENTS = 2**31 - 1
+# Memory that one call may hold at once, the copy of its request's strings included.
+MAX_CALL_BYTES = 4 << 30
+# Memory that a worker keeps for its next call.
+KEPT_CALL_BYTES = 256 << 20

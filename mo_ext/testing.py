@@ -60,32 +60,70 @@ class TestedModel:
         """The ops of the IR."""
         return self.converted.flow.op_counts
 
+    @property
+    def instruction_counts(self) -> Counter[str]:
+        """The ops of the plan."""
+        assert self.converted.document.plan, "the model has no plan"
+        return self.converted.document.plan.main.op_counts
+
+    @cached_property
+    def _xml(self) -> Path:
+        self._folder = tempfile.TemporaryDirectory()
+        return self.converted.save(Path(self._folder.name) / "model.xml")
+
     @cached_property
     def runner(self) -> Runner:
-        self._folder = tempfile.TemporaryDirectory()
-        path = Path(self._folder.name) / "model.xml"
-        self.converted.save(path)
-        return load(path)
+        """The model as `load` runs it."""
+        return load(self._xml)
+
+    @cached_property
+    def layers(self) -> Runner:
+        """The IR's own layers, on OpenVINO."""
+        return load(self._xml, join_inputs=False) if self.converted.document.plan else self.runner
+
+    @property
+    def _runners(self) -> dict[str, Runner]:
+        has_both = self.converted.document.plan and not self.converted.needs_load
+        return {"load": self.runner} | ({"OpenVINO": self.layers} if has_both else {})
 
     def run_tensorflow(self, **feeds: Any) -> list[Array]:
         fed = {self._inputs[name]: array for name, array in self._arrays(feeds).items()}
         return [np.asarray(result) for result in self._session.run(self._outputs, fed)]
 
     def run(self, **feeds: Any) -> list[Array]:
-        """The IR's outputs."""
-        wanted = {spec.name.removesuffix(":0") for spec in self.runner.inputs}
-        results = self.runner({k: v for k, v in self._arrays(feeds).items() if k in wanted})
+        """The outputs that `load` gives."""
+        return self._call(self.runner, feeds)
+
+    def run_layers(self, **feeds: Any) -> list[Array]:
+        """The outputs of the IR's own layers."""
+        assert not self.converted.needs_load, self.converted.needs_load
+        return self._call(self.layers, feeds)
+
+    def _call(self, runner: Runner, feeds: Mapping[str, Any]) -> list[Array]:
+        wanted = {spec.name.removesuffix(":0") for spec in runner.inputs}
+        results = runner({k: v for k, v in self._arrays(feeds).items() if k in wanted})
         return [results[output.name] for output in self._outputs]
 
     def assert_matches_tensorflow(self, tolerance: float = 1e-5, /, **feeds: Any) -> None:
-        """The IR gives TensorFlow's values, types and shapes, which lie within the inferred facts.
+        """The plan and the IR's layers give TensorFlow's values, types and shapes, which lie within
+        the inferred facts.
 
         Floats may differ by `tolerance` times the largest of them.
         """
-        expected, got = self.run_tensorflow(**feeds), self.run(**feeds)
+        self._compare(self._runners, tolerance, feeds)
+
+    def assert_only_load_matches(self, problem: str, /, **feeds: Any) -> None:
+        """The plan gives TensorFlow's answer, and the layers raise an error with `problem`."""
+        self._compare({"load": self.runner}, 1e-5, feeds)
+        self._assert_raises(self.layers, problem, feeds)
+
+    def _compare(self, runners: Mapping[str, Runner], tolerance: float, feeds: Any) -> None:
+        expected = self.run_tensorflow(**feeds)
+        for place, runner in runners.items():
+            for output, want, have in zip(self._outputs, expected, self._call(runner, feeds)):
+                _assert_same(f"{output.name} on {place}", have, want, tolerance)
         inferred = [result.value for result in self.converted.stages["import"].results]
-        for output, want, have, value in zip(self._outputs, expected, got, inferred, strict=True):
-            _assert_same(output.name, have, want, tolerance)
+        for output, want, value in zip(self._outputs, expected, inferred, strict=True):
             _assert_within(output.name, want, value)
         if not self.converted.source.options.static_shape:  # whose input sizes are capacities
             self.assert_inference_holds(**feeds)
@@ -111,19 +149,23 @@ class TestedModel:
         return session, fetchable(survey, graph), survey.equalities()
 
     def assert_raises_like_tensorflow(self, node: str = "", /, **feeds: Any) -> None:
-        """Both reject these inputs, and the IR's message holds `node`."""
+        """TensorFlow, the plan and the layers reject these inputs. Our messages hold `node`."""
         try:
             self.run_tensorflow(**feeds)
         except tf.errors.OpError:
             pass
         else:
             raise AssertionError("TensorFlow accepts these inputs")
+        for runner in self._runners.values():
+            self._assert_raises(runner, node, feeds)
+
+    def _assert_raises(self, runner: Runner, node: str, feeds: Mapping[str, Any]) -> None:
         try:
-            results = self.run(**feeds)
+            results = self._call(runner, feeds)
         except InferenceError as error:
             assert node in str(error), f"{node!r} is not named in: {error}"
         else:
-            raise AssertionError(f"TensorFlow raises, but the IR gives {results}")
+            raise AssertionError(f"it should raise, but gives {results}")
 
     def _arrays(self, feeds: Mapping[str, Any]) -> dict[str, Array]:
         arrays = {}

@@ -46,6 +46,9 @@ from .openvino.strings.spans import *
 from .openvino.unique import *
 from .openvino.words import *
 from .openvino.words_native import *
+from .plan.fused import *
+from .plan.instructions import INSTRUCTION_NAMES as INSTRUCTION_NAMES
+from .plan.instructions import INSTRUCTIONS as INSTRUCTIONS
 from .sparse.cross import *
 from .sparse.embedding import *
 from .sparse.hashing import *

@@ -1,9 +1,12 @@
 """Rewrites a graph in stages: first into the neutral graph, then into OpenVINO's layers."""
 
 from .openvino.stages import OPENVINO_STAGES
+from .partition.instructions import is_planned
+from .partition.parts import is_all_dense
+from .partition.stages import PLAN_STAGES
 from .preprocessing import Preprocessing, plan_preprocessing, read_layouts
 from .rewriter import Replacement, Rule, rewrite, rule
-from .stage import Stage
+from .stage import Stage, all_ops
 from .stages import LAST_NEUTRAL_STAGE, NEUTRAL_STAGES
 
 STAGES = [*NEUTRAL_STAGES, *OPENVINO_STAGES]
@@ -12,11 +15,15 @@ __all__ = [
     "LAST_NEUTRAL_STAGE",
     "NEUTRAL_STAGES",
     "OPENVINO_STAGES",
+    "PLAN_STAGES",
     "STAGES",
     "Preprocessing",
     "Replacement",
     "Rule",
     "Stage",
+    "all_ops",
+    "is_all_dense",
+    "is_planned",
     "plan_preprocessing",
     "read_layouts",
     "rewrite",

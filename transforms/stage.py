@@ -58,7 +58,7 @@ class Stage(NamedTuple):
 
     def run(self, flow: Graph, enabled: Sequence[Rule], applied: Counter[str]) -> Graph:
         """The function sees every body before any rule does, as a rule may inline one."""
-        if self.only_with and not any(map(self.only_with, _all_ops(flow))):
+        if self.only_with and not any(map(self.only_with, all_ops(flow))):
             return flow
         result = _everywhere(self.function, flow) if self.function else flow
         if not (sets := self.rules if result is flow else self.rule_sets):
@@ -67,11 +67,11 @@ class Stage(NamedTuple):
         return _everywhere(partial(rewrite, rules=chosen, applied=applied), result)
 
 
-def _all_ops(flow: Graph) -> Iterator[Op]:
+def all_ops(flow: Graph) -> Iterator[Op]:
     for op in flow.ops:
         yield op
         for name in op.body_fields:
-            yield from _all_ops(getattr(op, name))
+            yield from all_ops(getattr(op, name))
 
 
 def _everywhere(function: Callable[..., Any], flow: Graph) -> Graph:

@@ -28,6 +28,7 @@ def summary(model: ConvertedModel, xml: Path) -> str:
         "Inputs": _table(inputs),
         "Outputs": _table(outputs),
         "Nodes": [nodes],
+        "Needs": [f"mo_ext.load or mo-serve. {model.needs_load}"] if model.needs_load else [],
         "Fused": list(_fusions(model)),
         "Packed": _packing(model),
         "Weights": _compression(model),

@@ -15,18 +15,17 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias
 
 from mo_ext import front, ops
-from mo_ext.errors import UsageError, naming_the_node, printable
+from mo_ext.errors import NeedsLoad, UsageError, naming_the_node, printable
 from mo_ext.ir import Graph, Scope
 from mo_ext.plugins.blame import blaming_plugins
 from mo_ext.plugins.registry import built_in
-from mo_ext.serialize.interface import describe_interface
+from mo_ext.serialize.document import Document, write_document
 from mo_ext.serialize.saving import replacing, weights_path, xml_path
-from mo_ext.serialize.writer import write_ir
-from mo_ext.transforms import STAGES, Preprocessing, Rule, Stage
-from mo_ext.version import __version__
+from mo_ext.transforms import LAST_NEUTRAL_STAGE, STAGES, Preprocessing, Rule, Stage
 
 from .importing import import_source
 from .options import Options, parse_options
+from .planning import make_plan
 from .source import Source, read_source
 
 if TYPE_CHECKING:
@@ -95,13 +94,37 @@ def convert_imported(
 ) -> ConvertedModel:
     flow = preprocessing.apply(imported.flow)
     records = {"import": Record(flow, import_seconds, Counter())}
-    records.update(run_stages(flow, chosen_stages(source.options), source, progress))
-    return ConvertedModel(source, imported, preprocessing, records)
+    layers: Graph | NeedsLoad
+    try:
+        records.update(run_stages(flow, chosen_stages(source.options), source, progress))
+        *_, layers = (record.flow for record in records.values())
+    except NeedsLoad as cause:
+        layers, names = cause, [*records]
+        records = {name: records[name] for name in names[: names.index(LAST_NEUTRAL_STAGE) + 1]}
+    progress("making the plan", 1)
+    document = make_document(source, imported, records[LAST_NEUTRAL_STAGE].flow, layers)
+    return ConvertedModel(source, imported, preprocessing, records, document)
 
 
-def chosen_stages(options: Options) -> list[Stage]:
+def make_document(
+    source: Source, imported: front.Imported, neutral: Graph | None, layers: Graph | NeedsLoad
+) -> Document:
+    """The IR's contents. Without the `neutral` graph from which the layers came, it has no plan."""
+
+    def run(flow: Graph, stages: Sequence[Stage]) -> Graph:
+        *_, (_, last) = run_stages(flow, chosen_stages(source.options, stages), source)
+        return last.flow
+
+    needs_load = layers if isinstance(layers, NeedsLoad) else None
+    plan = None
+    if neutral is not None:
+        plan = make_plan(neutral, imported.parser, source.options, needs_load, run)
+    return Document(source.name, layers, plan, imported.unused_inputs)
+
+
+def chosen_stages(options: Options, stages: Sequence[Stage] = STAGES) -> list[Stage]:
     settings = options._asdict()
-    return [chosen for stage in STAGES if (chosen := stage.under(settings))]
+    return [chosen for stage in stages if (chosen := stage.under(settings))]
 
 
 def run_stages(
@@ -126,27 +149,28 @@ def _enabled_rules(rules: dict[str, Rule], disabled: Sequence[str]) -> list[Rule
     return [rule for name, rule in rules.items() if name not in disabled]
 
 
-def write_files(flow: Graph, name: str, xml: Path, progress: Progress = no_progress) -> None:
+def write_files(document: Document, xml: Path, progress: Progress = no_progress) -> None:
     """Write a pair of files in place. `replacing` gives a safe place for that."""
-    with io.BufferedWriter(_Weights(weights_path(xml), flow, progress)) as weights:
-        xml.write_bytes(_serialize(flow, name, weights))
+    with io.BufferedWriter(_Weights(weights_path(xml), document, progress)) as weights:
+        xml.write_bytes(_serialize(document, weights))
 
 
-def _serialize(flow: Graph, name: str, weights: BinaryIO) -> bytes:
-    notes = {"version": __version__, "interface": describe_interface(flow)}
+def _serialize(document: Document, weights: BinaryIO) -> bytes:
     with blaming_plugins():
-        return write_ir(flow, name, weights, notes).encode()
+        return write_document(document, weights)
 
 
 class _Weights(io.FileIO):
     """A `.bin` file that reports how full it is."""
 
-    def __init__(self, path: Path, flow: Graph, progress: Progress) -> None:
+    def __init__(self, path: Path, document: Document, progress: Progress) -> None:
         super().__init__(path, "w")
-        self._flow, self._progress = flow, progress
+        self._flow = document.plan.main if document.plan else document.layers
+        self._progress = progress
 
     @cached_property
     def _expected(self) -> int:
+        assert isinstance(self._flow, Graph)
         stored = (op for op in self._flow.ops if op.outputs and not op.inputs and ops.is_stored(op))
         return sum(prod(ops.stored_shape(op)) * op.dtype.itemsize for op in stored)
 
@@ -165,6 +189,7 @@ class ConvertedModel:
         imported: front.Imported,
         preprocessing: Preprocessing,
         records: dict[str, Record],
+        document: Document,
     ) -> None:
         self.name = source.name
         self.source = source
@@ -174,6 +199,9 @@ class ConvertedModel:
         self.stages = {name: record.flow for name, record in records.items()}
         """The graph as imported, and after each stage."""
         *_, self.flow = self.stages.values()
+        self.document = document
+        self.needs_load = document.layers if isinstance(document.layers, NeedsLoad) else None
+        """Why OpenVINO alone cannot run the model. `flow` is then the neutral graph."""
         self.verification: Verification | None = None
 
     @property
@@ -191,7 +219,7 @@ class ConvertedModel:
         """Write the `.xml` and its `.bin`, and return the former. A failure leaves any old pair."""
         xml = xml_path(path, self.name)
         with replacing(xml, self.source.protected) as draft:
-            write_files(self.flow, self.name, draft, progress)
+            write_files(self.document, draft, progress)
             if verify:
                 from mo_ext.verification import verify_ir
 
@@ -209,8 +237,10 @@ class ConvertedModel:
 
     def to_openvino(self) -> Any:
         """The IR as an `openvino.Model`, without any file."""
-        from mo_ext.runtime.engine import core_for
+        from mo_ext.runtime.openvino.engine import core_for
 
+        if self.needs_load:
+            raise self.needs_load
         weights = io.BytesIO()
-        xml = _serialize(self.flow, self.name, weights)
+        xml = _serialize(self.document._replace(plan=None), weights)
         return core_for(xml).read_model(xml, weights.getvalue())

@@ -11,7 +11,7 @@ import numpy as np
 from mo_ext import front
 from mo_ext.errors import OpError
 from mo_ext.ir import STRING, Array, DType
-from mo_ext.runtime.engine import import_openvino, strings_of
+from mo_ext.runtime.openvino.engine import import_openvino, strings_of
 
 openvino = import_openvino()
 

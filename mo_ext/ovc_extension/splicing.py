@@ -14,8 +14,9 @@ from mo_ext.conversion.options import Options
 from mo_ext.conversion.pipeline import chosen_stages
 from mo_ext.ir import F32, I32, Graph, Parameter, Result, Scope, Value, current_scope, unknown
 from mo_ext.plugins.registry import built_in
-from mo_ext.runtime.engine import core_for
-from mo_ext.serialize.writer import write_ir
+from mo_ext.runtime.openvino.engine import core_for
+from mo_ext.serialize.weights import WeightsFile
+from mo_ext.serialize.writer import wrap_layers, write_layers
 from mo_ext.transforms import Rule
 
 from .reading import is_model_input, openvino
@@ -33,7 +34,7 @@ def splice(sources: Sources, values: Sequence[Value], rules: Sequence[Rule]) -> 
         with Scope():
             flow = stage.run(flow, rules, Counter())
     weights = io.BytesIO()
-    xml = write_ir(flow, "splice", weights, {}).encode()
+    xml = wrap_layers("splice", write_layers(flow, WeightsFile(weights)), {}).encode()
     libraries = set(re.findall(rb' version="(?!opset|\d)\w+"', xml))
     model = _lasting_core(b"".join(libraries)).read_model(xml, weights.getvalue())
     layers = model.get_ordered_ops()

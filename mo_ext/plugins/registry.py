@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from mo_ext.errors import ConversionError
 from mo_ext.front import EXTRACTOR_MODULES, Extractor
-from mo_ext.transforms import STAGES, Rule
+from mo_ext.transforms import PLAN_STAGES, STAGES, Rule
 
 Entry = TypeVar("Entry", Extractor, Rule)
 
@@ -50,6 +50,6 @@ def built_in() -> Registry:
     registry = Registry()
     for name in EXTRACTOR_MODULES:
         registry.add_module(import_module(name))
-    sets = (rules for stage in STAGES for rules in stage.rule_sets)
+    sets = (rules for stage in (*STAGES, *PLAN_STAGES) for rules in stage.rule_sets)
     registry.rules = {rule.name: rule for rules in sets for rule in rules.built_in}
     return registry

@@ -1,14 +1,13 @@
 """Turns a caller's named values into arrays that suit a model's inputs, or says why they do not.
 
-A request like the last one is recognized by a few passes of built-in functions. Python code looks
-at each input only to convert it, or to word an error.
+A request like the last one is recognized by one call of a built-in function. Python code looks at
+each input only to convert it, or to word an error.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from math import isfinite
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from numpy.typing import ArrayLike, NDArray
 from mo_ext.errors import InferenceError, printable
 
 UNBOUNDED = 2**62
-_dtype_of = attrgetter("dtype")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,10 +27,24 @@ class Input:
     shape: tuple[int | str, ...]
     sizes: tuple[range, ...]
 
-    def convert(self, value: ArrayLike) -> NDArray[Any]:
-        """`value` in this input's type. Only a float may be rounded."""
+    @classmethod
+    def of(cls, entry: Any) -> Input:
+        """From an entry of the IR's record."""
+        sizes = (range(low, high + 1 if high >= 0 else UNBOUNDED) for low, high in entry["bounds"])
+        return cls(entry["name"], np.dtype(entry["type"]), tuple(entry["shape"]), tuple(sizes))
+
+    @property
+    def array_type(self) -> np.dtype[Any]:
+        """Strings are held as objects, since numpy's own types pad them and drop trailing NULs."""
+        return np.dtype(object) if self.dtype.kind == "S" else self.dtype
+
+    def convert(self, value: ArrayLike, checks_strings: bool = True) -> NDArray[Any]:
+        """`value` as a contiguous array of this input's type. Only a float may be rounded."""
         if self.dtype.kind == "S":
-            return self._encode(value)
+            items = np.asarray(value, object, "C")
+            return self._encode(items) if checks_strings else items
+        if type(value) is np.ndarray and value.dtype == self.dtype:
+            return np.asarray(value, order="C")
         try:
             array = np.asarray(value)
             if array.dtype.kind == "O":
@@ -44,7 +56,7 @@ class Input:
         if array.dtype == np.float64 and self.dtype.kind in "iu" and (abs(array) >= 2**53).any():
             return self._exact_integers(np.asarray(value, object))
         with np.errstate(invalid="ignore"):
-            converted = array.astype(self.dtype)
+            converted = array.astype(self.dtype, "C")
         if self.dtype.kind != "f" and not np.array_equal(converted, array):
             raise self.error(
                 f"takes {self.dtype}, which cannot hold {array[converted != array][0]}"
@@ -57,12 +69,9 @@ class Input:
         for item in items.flat:
             if not (isfinite(item) and item == int(item) and limits.min <= int(item) <= limits.max):
                 raise self.error(f"takes {self.dtype}, which cannot hold {item}")
-        return items.astype(self.dtype)
+        return items.astype(self.dtype, "C")
 
-    def _encode(self, value: ArrayLike) -> NDArray[Any]:
-        if isinstance(value, np.ndarray) and value.dtype.kind == "S":
-            return value
-        items = np.asarray(value, object)
+    def _encode(self, items: NDArray[Any]) -> NDArray[Any]:
         try:
             texts = [item.encode() if isinstance(item, str) else item for item in items.flat]
         except UnicodeEncodeError:
@@ -70,9 +79,7 @@ class Input:
         for text in texts:
             if not isinstance(text, bytes):
                 raise self.error(f"takes strings, not {type(text).__name__}")
-            if text.endswith(b"\0"):
-                raise self.error("has a string that ends in a NUL byte, which OpenVINO would drop")
-        return np.array(texts, bytes).reshape(items.shape)
+        return np.array([*map(bytes, texts)], object).reshape(items.shape)
 
     def error(self, problem: str) -> InferenceError:
         return InferenceError(printable(f"input {self.name!r} {problem}"))
@@ -81,72 +88,65 @@ class Input:
 class Feeds:
     """The checks on the requests to one model. Any thread may use them."""
 
-    def __init__(self, inputs: Sequence[Input], positions: Mapping[str, int]) -> None:
-        self._inputs = inputs
-        self._positions = positions
-        self._classes = [np.ndarray] * len(inputs)
-        self._dtypes = [spec.dtype for spec in inputs]
-        self._pick = picker([spec.name for spec in inputs])  # by the names that were last used
-        self._ranks = [len(spec.shape) for spec in inputs]
-        # The axes of all inputs are numbered in one run.
-        sizes = [allowed for spec in inputs for allowed in spec.sizes]
-        fixed = [k for k, allowed in enumerate(sizes) if len(allowed) == 1]
-        self._fixed, self._fixed_sizes = picker(fixed), tuple(sizes[k].start for k in fixed)
-        bounded = [k for k, span in enumerate(sizes) if len(span) > 1 and span != range(UNBOUNDED)]
-        self._bounded, self._bounds = picker(bounded), [sizes[k] for k in bounded]
-        labels = enumerate(dim for spec in inputs for dim in spec.shape)
-        firsts: dict[int | str, int] = {}
-        twins = {k: firsts.setdefault(dim, k) for k, dim in labels if _is_name(dim)}
-        self._named, self._namesakes = picker(list(twins)), picker(list(twins.values()))
+    def __init__(self, entries: Sequence[Any], unused: Sequence[Sequence[str]] = ()) -> None:
+        """`unused` has the names of each input that the model takes, but no output needs."""
+        self.inputs = inputs = tuple(map(Input.of, entries))
+        self._positions = positions_by_name(entries)
+        self.names = self._positions.keys()
+        self._unused = {
+            short for names in unused for x in names for short in (x, x.removesuffix(":0"))
+        }
+        # By the names that were last used. Those of unused inputs come last.
+        self._last = picker([spec.name for spec in inputs]), len(inputs)
 
-    def arrange(self, feeds: Mapping[str, ArrayLike]) -> Sequence[NDArray[Any]]:
-        """One array for each input, in the inputs' order and types."""
+    def pick(self, feeds: Mapping[str, ArrayLike]) -> tuple[Any, ...]:
+        """One value for each input, in the inputs' order."""
         if type(feeds) is not dict:
             feeds = dict(feeds)
+        pick, count = self._last
         try:
-            values = self._pick(feeds)
+            if len(feeds) == count:
+                return pick(feeds)[: len(self.inputs)]
         except KeyError:
-            values = self._learn_names(feeds)
-        if len(feeds) != len(values):
-            values = self._learn_names(feeds)
-        if [*map(type, values)] == self._classes and [*map(_dtype_of, values)] == self._dtypes:
-            return values
-        return [
-            x if type(x) is np.ndarray and x.dtype == spec.dtype else spec.convert(x)
-            for spec, x in zip(self._inputs, values)
-        ]
+            pass
+        return self._learn_names(feeds)
+
+    def convert(self, values: tuple[Any, ...], checks_strings: bool = False) -> tuple[Any, ...]:
+        """The values as contiguous arrays of the inputs' types."""
+        return tuple(spec.convert(x, checks_strings) for spec, x in zip(self.inputs, values))
 
     def _learn_names(self, feeds: Mapping[str, ArrayLike]) -> tuple[Any, ...]:
-        names: list[str | None] = [None] * len(self._inputs)
+        names: list[str | None] = [None] * len(self.inputs)
         for name in feeds:
             position = self._positions.get(name)
+            if position is None and name in self._unused:
+                continue
             if position is None:
-                known = _listed([spec.name for spec in self._inputs])
+                known = _listed([spec.name for spec in self.inputs])
                 raise InferenceError(
-                    f"the model has no input {name!r}; it takes {known}. Conversion drops "
-                    "placeholders that are frozen or that no output needs, so leave those out"
+                    f"the model has no input {name!r}; it takes {known}. An input that was "
+                    "frozen or left at its default is part of the model, so leave it out"
                 )
             if names[position] is not None:
-                raise self._inputs[position].error("is given twice")
+                raise self.inputs[position].error("is given twice")
             names[position] = name
-        if missing := [spec.name for spec, name in zip(self._inputs, names) if name is None]:
+        if missing := [spec.name for spec, name in zip(self.inputs, names) if name is None]:
             raise InferenceError(f"missing inputs: {_listed(missing)}")
-        pick = self._pick = picker(names)
-        return pick(feeds)
+        self._last = picker([*names, *(feeds.keys() - self.names)]), len(feeds)
+        return tuple(feeds[name] for name in names if name is not None)
+
+    def size_limits(self) -> Iterator[tuple[int, ...]]:
+        """For each axis that is not free: its input and number, its range, and its namesake's."""
+        firsts: dict[int | str, tuple[int, int]] = {}
+        for k, spec in enumerate(self.inputs):
+            for axis, (dim, sizes) in enumerate(zip(spec.shape, spec.sizes)):
+                first = firsts.setdefault(dim, (k, axis)) if _is_name(dim) else (k, axis)
+                if first != (k, axis) or sizes != range(UNBOUNDED):
+                    yield k, axis, sizes.start, sizes.stop, *first
 
     def check_shapes(self, shapes: Sequence[tuple[int, ...]]) -> None:
-        sizes = [*chain.from_iterable(shapes)]
-        if (
-            [*map(len, shapes)] != self._ranks
-            or self._fixed(sizes) != self._fixed_sizes
-            or self._named(sizes) != self._namesakes(sizes)
-            or not all(map(range.__contains__, self._bounds, self._bounded(sizes)))
-        ):
-            self._reject(shapes)
-
-    def _reject(self, shapes: Sequence[tuple[int, ...]]) -> None:
         named_dims: dict[int | str, tuple[int, str]] = {}
-        for spec, shape in zip(self._inputs, shapes, strict=True):
+        for spec, shape in zip(self.inputs, shapes, strict=True):
             if len(shape) != len(spec.sizes) or not all(map(range.__contains__, spec.sizes, shape)):
                 expected = ", ".join(map(_spelled, spec.shape, spec.sizes))
                 raise spec.error(f"takes shape [{expected}], not {list(shape)}")
@@ -155,6 +155,13 @@ class Feeds:
                     first_size, source = named_dims.setdefault(dim, (size, spec.name))
                     if size != first_size:
                         raise spec.error(f"has {dim} = {size}, but {source!r} has {first_size}")
+
+
+def positions_by_name(entries: Sequence[Any]) -> dict[str, int]:
+    """Where each name leads. A primary name wins over another name, and that over a short form."""
+    positions = {name: k for k, entry in enumerate(entries) for name in entry["names"]}
+    positions |= {entry["name"]: k for k, entry in enumerate(entries)}
+    return {name.removesuffix(":0"): position for name, position in positions.items()} | positions
 
 
 def picker(keys: Sequence[object]) -> Callable[[Any], tuple[Any, ...]]:

@@ -1,23 +1,31 @@
 """Calls a converted model with named arrays."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
-from operator import attrgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mo_ext.errors import InferenceError, printable
 
-from .engine import Engine, Shapes, holds_strings
-from .feeds import UNBOUNDED, Feeds, Input
-from .packed_calls import PackedCalls
-from .padded_calls import PaddedCalls
+from .feeds import Feeds, Input, positions_by_name
+from .files import ModelFiles, read_files
+from .openvino.calls import LayerCalls
+from .openvino.engine import Engine, check_config
 
-_INTERFACE_KEY = ["mo_convert", "interface"]
-_shape_of = attrgetter("shape")
+if TYPE_CHECKING:
+    from .plan.calls import StepTime
+
+_THREADS = "INFERENCE_NUM_THREADS"
+
+
+class Settings(NamedTuple):
+    device: str
+    config: Mapping[str, object]
+    workers: int
+    packed: bool
+    join_inputs: bool
+    mapped: bool
 
 
 def load(
@@ -28,15 +36,23 @@ def load(
     workers: int = 1,
     packed: bool = False,
     join_inputs: bool = True,
-) -> "Runner":
-    """Compile the IR at `path`, in f32 unless the OpenVINO properties in `config` say otherwise.
+    mapped: bool = False,
+) -> Runner:
+    """Load the converted model at `path`. `config` holds OpenVINO's properties.
 
     Up to `workers` calls run at once. With `packed`, the caller fills the IR's packed inputs.
-    Without `join_inputs`, the runtime gets each input by itself, and runs the IR as it is.
+    Without `join_inputs`, OpenVINO runs the IR's layers as they are, in place of the plan.
+    With `mapped`, weights stay in the `.bin`, which must then not change while it is in use.
     """
     if not isinstance(workers, int) or workers < 1:
         raise InferenceError(printable(f"workers takes a positive whole number, not {workers!r}"))
-    return Runner(Engine(os.fspath(path), device, config or {}, workers, join_inputs), packed)
+    settings = Settings(device, dict(config or {}), workers, packed, join_inputs, mapped)
+    return _load(os.fspath(path), settings)
+
+
+def _load(path: str, settings: Settings) -> Runner:
+    wants_plan = settings.join_inputs and settings.device == "CPU"
+    return Runner(read_files(path, wants_plan, settings.packed, settings.mapped), settings)
 
 
 class Results(dict[str, NDArray[Any]]):
@@ -54,89 +70,88 @@ class Results(dict[str, NDArray[Any]]):
 class Runner:
     """A model as a function from named arrays to named arrays. Any thread may call it."""
 
-    def __init__(self, engine: Engine, packed: bool = False) -> None:
-        model = engine.model
-        interface = _read_interface(model, engine.inputs)
+    def __init__(self, files: ModelFiles, settings: Settings) -> None:
+        self._files, self._settings = files, settings
+        self._calls: Any
+        if files.plan:
+            interface, outputs = files.interface, files.plan["outputs"]
+            unused = interface.get("unused_inputs", ())
+            self._forms = [Feeds(entries, unused) for entries in files.plan["forms"]]
+            self._calls = _plan_calls(files, self._forms, settings)
+        else:
+            self._calls = calls = LayerCalls(_engine(files.xml, files, settings), settings.packed)
+            interface, outputs, self._forms = calls.interface, calls.outputs, [calls.feeds]
         self.packing: list[dict[str, Any]] = interface.get("packed", [])
         """The layout of each of the IR's packed inputs."""
-        self._run = engine.run
-        entries = _completed(interface["inputs"], engine.inputs)
-        if "input_lengths" in interface:
-            self._run = PaddedCalls(engine, interface).run
-        elif self.packing and not packed:
-            self._run = PackedCalls(engine, interface).run
-            entries = interface["model_inputs"]
-        outputs = [
-            {"names": port.get_names(), **entry}
-            for entry, port in zip(interface["outputs"], model.outputs)
-        ]
-        self.inputs = tuple(map(_describe_input, entries))
+        self.inputs: tuple[Input, ...] = self._forms[0].inputs
+        self.signature_inputs: tuple[Input, ...] = self._forms[-1].inputs
+        """The inputs as TensorFlow takes them: serialized records in place of their features."""
         self.output_names: tuple[str, ...] = tuple(entry["name"] for entry in outputs)
-        self._feeds = Feeds(self.inputs, _positions_by_name(entries))
         self._output_aliases = {
             name: self.output_names[position]
-            for name, position in _positions_by_name(outputs).items()
+            for name, position in positions_by_name(outputs).items()
         }
-        self._accepted_shapes: Shapes = []
+        self._record_names = self._forms[-1].names - self._forms[0].names
 
     def __call__(
         self, feeds: Mapping[str, ArrayLike] | None = None, /, **more_feeds: ArrayLike
     ) -> Results:
-        if feeds and more_feeds:
+        if not feeds:
+            feeds = more_feeds
+        elif more_feeds:
             if twice := more_feeds.keys() & feeds:
                 raise InferenceError(printable(f"input {min(twice)!r} is given twice"))
             feeds = {**more_feeds, **feeds}
-        arrays = self._feeds.arrange(feeds or more_feeds)
-        shapes = [*map(_shape_of, arrays)]
-        if shapes != self._accepted_shapes:
-            self._feeds.check_shapes(shapes)
-            self._accepted_shapes = shapes
-        results = Results(zip(self.output_names, self._run(arrays, shapes)))
+        form = self._form_of(feeds) if self._record_names else 0
+        results = Results(
+            zip(self.output_names, self._calls.run(self._forms[form].pick(feeds), form))
+        )
         results.aliases = self._output_aliases
         return results
 
     def arrange(self, feeds: Mapping[str, ArrayLike]) -> Sequence[NDArray[Any]]:
         """One array for each input, in the inputs' order and types."""
-        return self._feeds.arrange(feeds)
+        form = self._forms[self._form_of(feeds)]
+        return form.convert(form.pick(feeds), checks_strings=True)
+
+    def profile(self, feeds: Mapping[str, ArrayLike], repeats: int = 20) -> list[StepTime]:
+        """The time of each step of the plan on this request: the least of several calls."""
+        if not self._files.plan:
+            raise InferenceError("this model runs whole on OpenVINO, so it has no steps to time")
+        form = self._form_of(feeds)
+        return self._calls.profile(self._forms[form].pick(feeds), form, repeats)  # type: ignore[no-any-return]
+
+    def _form_of(self, feeds: Mapping[str, ArrayLike]) -> int:
+        return int(any(name in feeds for name in self._record_names))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the weights, unless they are mapped."""
+        if self._settings.mapped:
+            return _load, (os.path.abspath(self._files.path), self._settings)
+        return Runner, (self._files, self._settings)
 
 
-def _read_interface(model: Any, inputs: Sequence[Any]) -> Any:
-    """The names and shapes that the converter recorded, or else those of the ports."""
-    if model.has_rt_info(_INTERFACE_KEY):
-        return json.loads(model.get_rt_info(_INTERFACE_KEY).astype(str))
-    return {
-        "inputs": [
-            {"name": _port_name(port), "shape": [str(dim) for dim in port.get_partial_shape()]}
-            for port in inputs
-        ],
-        "outputs": [{"name": _port_name(port)} for port in model.outputs],
-    }
+def _engine(xml: bytes, files: ModelFiles, settings: Settings) -> Engine:
+    device, config, workers, *_ = settings
+    return Engine(files.path, xml, files.weights.whole, device, config, workers)
 
 
-def _port_name(port: Any) -> str:
-    return str(min(port.get_names(), default=port.get_node().get_friendly_name()))
+def _plan_calls(files: ModelFiles, forms: Sequence[Feeds], settings: Settings) -> Any:
+    try:
+        from .plan.calls import PlanCalls  # numba takes long to import
+    except ImportError as error:
+        raise InferenceError(
+            f"running a model needs the openvino extra ({error}): pip install 'mo-ext[openvino]'"
+        ) from error
 
+    def compile_part(layers: str) -> Engine:
+        return _engine(layers.encode(), files, settings)
 
-def _completed(entries: Sequence[Any], ports: Sequence[Any]) -> list[Any]:
-    """The entries, with what their ports tell. A static IR's lengths come last and have none."""
-    return [
-        {
-            "names": port.get_names(),
-            "type": bytes if holds_strings(port) else port.get_element_type().to_dtype(),
-            "bounds": [(dim.min_length, dim.max_length) for dim in port.get_partial_shape()],
-            **entry,
-        }
-        for entry, port in zip(entries, ports)
-    ]
-
-
-def _describe_input(entry: Any) -> Input:
-    sizes = tuple(range(low, high + 1 if high >= 0 else UNBOUNDED) for low, high in entry["bounds"])
-    return Input(entry["name"], np.dtype(entry["type"]), tuple(entry["shape"]), sizes)
-
-
-def _positions_by_name(entries: Sequence[Any]) -> dict[str, int]:
-    """Where each name leads. A primary name wins over another name, and that over a short form."""
-    positions = {name: k for k, entry in enumerate(entries) for name in entry["names"]}
-    positions |= {entry["name"]: k for k, entry in enumerate(entries)}
-    return {name.removesuffix(":0"): position for name, position in positions.items()} | positions
+    threads = str(settings.config.get(_THREADS, 0))
+    if settings.config.keys() - {_THREADS} or not threads.isdecimal():
+        check_config(settings.device, settings.config)
+    count = int(threads) or os.process_cpu_count() or 1
+    try:
+        return PlanCalls(files.plan, files.weights, forms, compile_part, settings.workers, count)
+    except InferenceError as error:
+        raise InferenceError(printable(f"cannot load {files.path}: {error}")) from error

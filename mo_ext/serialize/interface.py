@@ -1,50 +1,41 @@
 """The record of a model's inputs and outputs that the IR carries for `mo_ext.load`."""
 
-import json
 from collections import Counter
+from collections.abc import Sequence
 from math import inf
 
 from mo_ext import ops
-from mo_ext.ir import STRING, Dim, Graph, Op, Parameter, Result, Shape, dims
+from mo_ext.ir import STRING, Dim, Graph, Parameter, Shape, dims
 
 
-def describe_interface(flow: Graph) -> str:
-    """JSON in which two dims share a name only if they are one and the same size.
+def describe_interface(flow: Graph) -> dict[str, object]:
+    """A record in which two dims share a name only if they are one and the same size.
 
     It describes requests and their answers. The lengths of a static IR are listed apart.
     """
     shapes = {x: _requested(x) for x in flow.parameters if not isinstance(x, ops.LengthInput)}
     outputs = [y for y in flow.results if not isinstance(y, ops.LengthOutput)]
-    return json.dumps(
-        {
-            "inputs": _described(shapes),
-            "outputs": _outputs(flow, outputs),
-            "elementwise": len(shapes) == 1 and all(map(_is_elementwise, flow.ops)),
-            **_lengths(flow, list(shapes.values())),
-            **_packing(flow.parameters),
-        }
-    )
+    return {
+        "inputs": _described(shapes),
+        "outputs": [{"name": y.names[0]} for y in outputs],
+        **_lengths(flow, list(shapes.values())),
+        **_packing(flow.parameters),
+    }
 
 
-def _outputs(flow: Graph, outputs: list[Result]) -> list[dict[str, object]]:
-    """A size that varies is null."""
-    padded = {(y.position, y.axis) for y in flow.results if isinstance(y, ops.LengthOutput)}
-
-    def describe(position: int, y: Result) -> dict[str, object]:
-        sizes = enumerate(y.value.shape)
-        shape = [
-            n if isinstance(n, int) and (position, k) not in padded else None for k, n in sizes
-        ]
-        return {"name": y.names[0], "type": y.value.dtype.name, "shape": shape}
-
-    return [describe(*pair) for pair in enumerate(outputs)]
+def describe_inputs(inputs: Sequence[Parameter]) -> list[dict[str, object]]:
+    """Entries for inputs that are no ports of the IR, and so also say what a port would."""
+    entries = _described({x: x.shape for x in inputs})
+    for x, entry in zip(inputs, entries):
+        bounds = [(low, -1 if high == inf else high) for low, high in map(dims.bounds, x.shape)]
+        entry.update(
+            names=x.names, type="bytes" if x.dtype == STRING else x.dtype.name, bounds=bounds
+        )
+    return entries
 
 
-def _is_elementwise(op: Op) -> bool:
-    if isinstance(op, Result):
-        return op.value.rank > 0
-    is_scalar = not op.inputs and all(value.rank == 0 for value in op.outputs)
-    return is_scalar or isinstance(op, Parameter | ops.Elementwise)
+def describe_outputs(flow: Graph) -> list[dict[str, object]]:
+    return [{"name": y.names[0], "names": y.names} for y in flow.results]
 
 
 def _described(shapes: dict[Parameter, Shape]) -> list[dict[str, object]]:
@@ -87,11 +78,4 @@ def _packing(inputs: tuple[Parameter, ...]) -> dict[str, object]:
         | ({"sizes": x.extents} if x.extents else {"lengths": inputs[k + 1].names[0]})
         for k, x in packs.items()
     ]
-    originals = packs[0].model_inputs
-    entries = _described({x: x.shape for x in originals})
-    for x, entry in zip(originals, entries):
-        bounds = [(low, -1 if high == inf else high) for low, high in map(dims.bounds, x.shape)]
-        entry.update(
-            names=x.names, type="bytes" if x.dtype == STRING else x.dtype.name, bounds=bounds
-        )
-    return {"packed": layouts, "model_inputs": entries}
+    return {"packed": layouts, "model_inputs": describe_inputs(packs[0].model_inputs)}

@@ -1,9 +1,8 @@
-"""Serialises a lowered graph as OpenVINO IR v11. Equal graphs give equal bytes."""
+"""Serialises a lowered graph as the layers of an OpenVINO IR v11."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import BinaryIO
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from mo_ext import ops
 from mo_ext.errors import ConversionError, printable
 from mo_ext.ir import (
     STRING,
-    Array,
     Const,
     DType,
     Graph,
@@ -24,56 +22,36 @@ from mo_ext.ir import (
     current_scope,
     element_type,
 )
-from mo_ext.limits import FOLDED_SIZE
 
-_ALIGNMENT = 64  # the runtime reads weights in place, from the mapped file
+from .weights import WeightsFile, is_splat
+
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": "&#10;"})
 
 
-def write_ir(flow: Graph, name: str, weights: BinaryIO, notes: Mapping[str, str]) -> str:
-    """Stream the constants to `weights` and return the XML. `notes` go to the model's `rt_info`."""
+def write_layers(flow: Graph, weights: WeightsFile) -> str:
+    """The XML of the layers and edges. Their constants are streamed to `weights`."""
     with Scope():
-        body, _ = _BodyWriter(_Weights(weights), not flow.graph.get(ops.ALLOWS_BF16)).write(flow)
-    entries = "".join(f'<{key} value="{_escape(text)}"/>' for key, text in notes.items())
+        return _BodyWriter(weights, not flow.graph.get(ops.ALLOWS_BF16)).write(flow)[0]
+
+
+def wrap_layers(name: str, layers: str, record: Mapping[str, str]) -> str:
+    """A whole document, with `record` in the model's `rt_info`."""
+    entries = "".join(f"<{key} value={_quoted(text)}/>" for key, text in record.items())
     return (
-        f'<?xml version="1.0" encoding="UTF-8"?>\n<net name="{_escape(name)}" version="11">\n'
-        f"{body}<rt_info><mo_convert>{entries}</mo_convert></rt_info>\n</net>\n"
+        f'<?xml version="1.0" encoding="UTF-8"?>\n<net name="{escape(name)}" version="11">\n'
+        f"{layers}<rt_info><mo_convert>{entries}</mo_convert></rt_info>\n</net>\n"
     )
 
 
-class _Weights:
-    """The `.bin` file. A constant that several bodies use is stored once."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self.file = file
-        self.length = 0
-        self.places: dict[object, tuple[int, int]] = {}
-
-    def place(self, value: Const | ops.Streamed) -> tuple[int, int]:
-        """The offset and size of a constant's bytes."""
-        if value.key not in self.places:
-            self.length += self.file.write(bytes(-self.length % _ALIGNMENT))
-            offset = self.length
-            for chunk in _stored_form(value):
-                self.length += self.file.write(
-                    np.ascontiguousarray(chunk).reshape(-1).view("u1").data
-                )
-            self.places[value.key] = offset, self.length - offset
-        return self.places[value.key]
-
-
-def _stored_form(value: Value) -> Iterable[Array]:
-    if value.dtype != STRING:
-        return ops.chunks(value)
-    texts = value.constant("a string").ravel().tolist()
-    offsets = np.cumsum([0, *map(len, texts)])
-    return np.array([len(texts), *offsets], "<i4"), np.frombuffer(b"".join(texts), np.uint8)
+def _quoted(text: str) -> str:
+    """In single quotes, since JSON is full of double ones."""
+    return f"'{text.replace('&', '&amp;').replace('<', '&lt;').replace("'", '&apos;')}'"
 
 
 class _BodyWriter:
     """The layers and edges of one graph."""
 
-    def __init__(self, weights: _Weights, keeps_f32: bool) -> None:
+    def __init__(self, weights: WeightsFile, keeps_f32: bool) -> None:
         self.weights = weights
         self.keeps_f32 = keeps_f32
         self.ids: dict[Op, int] = {}
@@ -95,6 +73,9 @@ class _BodyWriter:
             # A constant is written when a layer needs it: some layers spell theirs differently.
             if not isinstance(op, ops.Assume | Const):
                 self._add(op)
+        for op in flow.ops:
+            if isinstance(op, Const | ops.Streamed):
+                self.weights.trace(op)
         layers, edges = "".join(self.layers), "".join(self.edges)
         return f"<layers>\n{layers}</layers>\n<edges>\n{edges}</edges>\n", self.ids
 
@@ -120,7 +101,7 @@ class _BodyWriter:
         self.layers.append(self._layer(op, number, layer, len(sources)))
 
     def _constant(self, op: Const | ops.Streamed) -> Layer:
-        if isinstance(op, Const) and _is_splat(op.array):
+        if isinstance(op, Const) and is_splat(op.array):
             repeated = np.asarray(op.array.flat[0]), np.array(op.array.shape)
             return Layer(repeated, {"mode": "numpy"}, "Broadcast")
         offset, size = self.weights.place(op)
@@ -130,7 +111,7 @@ class _BodyWriter:
     def _layer(self, op: Op, number: int, layer: Layer, input_count: int) -> str:
         kind = layer.type or type(op).__name__
         name = self._unique(layer.name or _layer_name(op, kind), number)
-        text = f'<layer id="{number}" name="{_escape(name)}" type="{kind}" version="{op.opset}"'
+        text = f'<layer id="{number}" name="{escape(name)}" type="{kind}" version="{op.opset}"'
         # These replace the tensor's names, so they must not when an input or output shares it.
         if isinstance(op, Result) and op.names and self.tensor_names[_source(op.value)] == op.names:
             text += f' output_names="{_joined(op.names)}"'
@@ -167,12 +148,6 @@ class _BodyWriter:
         return f'<port id="{number}" precision="{_precision(value.dtype)}"{named}>{sizes}</port>'
 
 
-def _is_splat(array: Array) -> bool:
-    """Whether a large constant is one number, which is all that the model's file stores too."""
-    steps = (step for step, size in zip(array.strides, array.shape) if size > 1)
-    return array.size > FOLDED_SIZE and array.itemsize <= 4 and not any(steps)
-
-
 def _source(value: Value) -> Value:
     while isinstance(value, ops.Assume):
         value = value.x
@@ -198,12 +173,12 @@ def _spell(attribute: object) -> str:
         return element_type(attribute)
     if isinstance(attribute, tuple | list):
         return ",".join(map(_spell, attribute))
-    return _escape(str(attribute))
+    return escape(str(attribute))
 
 
 def _joined(names: Iterable[str]) -> str:
-    return ",".join(_escape(name).replace(",", "\\,") for name in dict.fromkeys(names))
+    return ",".join(escape(name).replace(",", "\\,") for name in dict.fromkeys(names))
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
     return printable(text).translate(_ESCAPES)

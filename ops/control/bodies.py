@@ -80,7 +80,7 @@ class Trace(Scope):
         sources = {value: hoisted.get(value, value) for value in read if value not in made}
         captured = tuple(dict.fromkeys(x for x in sources.values() if not is_stored(x)))
         with Scope():
-            arguments = _arguments((*own, *captured))
+            arguments = arguments_like((*own, *captured))
             copies: dict[Value, Value] = dict(zip((*own, *captured), arguments))
             for value, source in sources.items():
                 stored = source if source.const is None else Const(source.const)
@@ -110,7 +110,7 @@ class _Boundary:
         return op in self.given or (isinstance(op, Op) and op.key not in self.trace.ops)
 
 
-def _arguments(values: Sequence[Value]) -> list[Argument]:
+def arguments_like(values: Sequence[Value]) -> list[Argument]:
     """Inputs with the facts of `values`. Equal dims stay equal, under new symbols."""
     renamed: dict[Dim, Dim] = {}
 

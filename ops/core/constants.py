@@ -5,6 +5,7 @@ from __future__ import annotations
 import mmap
 from collections.abc import Callable, Iterator, Sequence
 from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,6 +49,42 @@ def common_type(values: Sequence[Value]) -> DType:
     return dtype
 
 
+class Stacking(NamedTuple):
+    """A constant is these, one below the other."""
+
+    parts: tuple[Value, ...]
+
+
+class Recoding(NamedTuple):
+    """A constant has the elements of `source` in order, in another shape or in fewer bits."""
+
+    source: Value
+    row_scales: Value | None = None
+
+
+class Reordering(NamedTuple):
+    """A constant is `source`, taken in this `order` along an axis."""
+
+    source: Value
+    axis: int
+    order: tuple[int, ...]
+
+
+class Reordered(Const):
+    """A constant that knows its source, so that the plan need not store that too."""
+
+    made_from: Reordering
+
+    @classmethod
+    def _key(cls, args: tuple[Any, ...]) -> object:
+        return super()._key(args[:1])
+
+    @classmethod
+    def of(cls, source: Value, order: Array, axis: int) -> Value:
+        array = np.take(source.constant("a weight"), order, axis)
+        return cls(array, Reordering(source, axis, tuple(order.tolist())))
+
+
 class Streamed(Op, opset="opset1"):
     """A constant whose rows are computed piece by piece, while the IR is being written."""
 
@@ -55,6 +92,8 @@ class Streamed(Op, opset="opset1"):
     stored_shape: tuple[int, ...]
     read: Callable[[int, int], Array]
     """Gives the rows from a start up to a stop."""
+    made_from: Stacking | Recoding | None = None
+    """Lets the plan read its sources from it, so that they are not stored twice."""
 
     def infer(self) -> Fact:
         return Fact(self.stored_type, self.stored_shape)
@@ -112,10 +151,14 @@ def join_rows(parts: Sequence[Value]) -> Value:
         ]
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
-    return Streamed(common_type(parts), (ends[-1], *stored_shape(parts[0])[1:]), read)
+    return Streamed(
+        common_type(parts), (ends[-1], *stored_shape(parts[0])[1:]), read, Stacking(tuple(parts))
+    )
 
 
-def map_rows(function: Callable[..., Array], *sources: Value) -> Value:
+def map_rows(
+    function: Callable[..., Array], *sources: Value, made_from: Recoding | None = None
+) -> Value:
     """`function` of stored values with equally many rows, where it treats each row on its own."""
 
     step = min(map(_rows_in_chunk, sources))  # the result's rows may be much shorter
@@ -129,4 +172,4 @@ def map_rows(function: Callable[..., Array], *sources: Value) -> Value:
 
     rows = stored_shape(sources[0])[0]
     sample = read(0, min(rows, 1))
-    return Streamed(sample.dtype, (rows, *sample.shape[1:]), read)
+    return Streamed(sample.dtype, (rows, *sample.shape[1:]), read, made_from)

@@ -139,7 +139,7 @@ def test_errors_are_short(arguments, status, message, capsys):
 
 
 def test_an_unexpected_exception_has_a_traceback_only_if_verbose(monkeypatch, capsys):
-    monkeypatch.setattr(pipeline, "write_ir", lambda *_: 1 / 0)
+    monkeypatch.setattr(pipeline, "write_document", lambda *_: 1 / 0)
     assert cli.run(["net.pb"]) == 1
     error = capsys.readouterr().err
     assert "ZeroDivisionError" in error and "Traceback" not in error

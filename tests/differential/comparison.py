@@ -1,18 +1,15 @@
 """Draws one graph and one way to convert it, and compares the IR with TensorFlow."""
 
-import io
 from collections import Counter
 from contextlib import suppress
-from functools import cache
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf import config_pb2
 
 import mo_ext
-from mo_ext.conversion.pipeline import _serialize
 from mo_ext.plugins.registry import built_in
-from mo_ext.runtime.engine import Engine, core_for
 from mo_ext.testing import _assert_same, _assert_within
 
 from . import chain_steps, dense_steps, embedding_steps, sparse_steps
@@ -27,16 +24,12 @@ SESSION.graph_options.rewrite_options.disable_meta_optimizer = True
 SESSION.graph_options.optimizer_options.opt_level = config_pb2.OptimizerOptions.L0
 
 
-@cache
-def shared_core():
-    return core_for(b' version="extension"')
-
-
-class EngineInMemory(Engine):
-    def _read(self, converted):
-        weights = io.BytesIO()
-        xml = _serialize(converted.flow, converted.name, weights)
-        return shared_core(), shared_core().read_model(xml, weights.getvalue())
+def load_both(converted):
+    """The plan if there is one, and the IR's own layers if OpenVINO can run them."""
+    with TemporaryDirectory() as folder:
+        xml = converted.save(f"{folder}/model.xml")
+        ways = [*[True] * bool(converted.document.plan), *[False] * (not converted.needs_load)]
+        return [mo_ext.load(xml, config={"INFERENCE_NUM_THREADS": 1}, join_inputs=x) for x in ways]
 
 
 def draw_graph(random):
@@ -150,8 +143,7 @@ def _compare(graph, sketch, options, requests, answers):
     names = [x.name for x in sketch.outputs]
     try:
         converted = mo_ext.convert(graph.as_graph_def(), output=names, **options)
-        config, joins_inputs = {"INFERENCE_NUM_THREADS": 1}, sketch.chance(0.5)
-        runner = mo_ext.Runner(EngineInMemory(converted, "CPU", config, 1, joins_inputs))
+        runners = load_both(converted)
     except (mo_ext.ConversionError, mo_ext.InferenceError) as error:
         if all(isinstance(answer, Exception) for answer in answers):
             return Counter(["graphs that both reject"])
@@ -169,7 +161,8 @@ def _compare(graph, sketch, options, requests, answers):
         counts.update(f"rule {name}" for name in record.applied)
     for (feeds, is_malformed), answer in zip(requests, answers):
         try:
-            counts[_judge(runner, feeds, is_malformed, answer, inferred, options)] += 1
+            for runner in runners:
+                counts[_judge(runner, feeds, is_malformed, answer, inferred, options)] += 1
         except Exception as error:
             error.add_note(f"Request: { {name: x.tolist() for name, x in feeds.items()} }")
             raise

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from mo_ext.errors import InferenceError
-from mo_ext.runtime.engine import import_openvino
+from mo_ext.runtime.openvino.engine import import_openvino
 from mo_ext.runtime.runner import load
 
 ov = import_openvino()
@@ -149,7 +149,7 @@ def test_unreadable_model(tmp_path):
 def test_missing_tokenizers(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "openvino_tokenizers", None)
     (tmp_path / "model.xml").write_text('<net><layer version="extension"/></net>')
-    with pytest.raises(InferenceError, match="pip install openvino-tokenizers"):
+    with pytest.raises(InferenceError, match="need the openvino-tokenizers package"):
         load(tmp_path / "model.xml")
 
 
@@ -158,7 +158,7 @@ def test_import_sends_nothing_and_changes_no_setting(tmp_path):
 import os, openvino_telemetry.utils.sender as sender
 sent = []
 sender.TelemetrySender.send = lambda *arguments: sent.append(arguments)
-from mo_ext.runtime.engine import import_openvino
+from mo_ext.runtime.openvino.engine import import_openvino
 import_openvino()
 assert not sent and "CI" not in os.environ
 """

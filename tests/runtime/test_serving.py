@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 
 import mo_ext
-from mo_ext.runtime.engine import import_openvino
+from mo_ext.runtime.openvino.engine import import_openvino
 from mo_ext.testing import convert_function
 
 REQUESTS = int(os.environ.get("SOAK_REQUESTS", 1500))  # in all three tests

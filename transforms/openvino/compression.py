@@ -97,7 +97,9 @@ def _fits_f16(weight: Value) -> bool:
 
 
 def _as_f16(weight: Value) -> Value:
-    return ops.map_rows(lambda rows: rows.astype(np.float16), weight)
+    return ops.map_rows(
+        lambda rows: rows.astype(np.float16), weight, made_from=ops.Recoding(weight)
+    )
 
 
 def _can_be_flat(table: Value, lookups: Sequence[Op]) -> bool:
@@ -115,7 +117,7 @@ def _as_flat_f16(table: Value) -> Value:
         elements = ops.read_rows(table, first, -(-stop // width)).astype(np.float16).ravel()
         return elements[start - first * width : stop - first * width]
 
-    flat = ops.Streamed(np.dtype(np.float16), (count * width,), read)
+    flat = ops.Streamed(np.dtype(np.float16), (count * width,), read, ops.Recoding(table))
     # One spare element, since vector instructions fetch four bytes at a time.
     return ops.join_rows([flat, ops.const([0], np.float16)])
 
@@ -128,8 +130,12 @@ def _fits_int8(table: Value) -> bool:
 
 
 def _as_int8(table: Value) -> Value:
-    levels = ops.map_rows(lambda rows: np.rint(rows / _row_scales(rows)).astype(np.int8), table)
-    return ops.Decompress(levels) * ops.map_rows(_row_scales, table)
+    def to_levels(rows: Array) -> Array:
+        return np.rint(rows / _row_scales(rows)).astype(np.int8)
+
+    scales = ops.map_rows(_row_scales, table)
+    levels = ops.map_rows(to_levels, table, made_from=ops.Recoding(table, scales))
+    return ops.Decompress(levels) * scales
 
 
 def _row_scales(rows: Array) -> Array:

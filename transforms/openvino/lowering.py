@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from mo_ext import ops
+from mo_ext.errors import NeedsLoad
 from mo_ext.ir import I32, STRING, Check, Op, Value, dims
 
 from ..rewriter import Replacement, rule
@@ -13,6 +14,8 @@ def lower(op: Op) -> Replacement:
     """An op without an opset is its lowering."""
     if op.opset is not None or isinstance(op, Check | ops.Assume | ops.WordMarker):
         return None
+    if type(op).lower is Op.lower and type(op) in ops.INSTRUCTION_NAMES:
+        raise NeedsLoad(op.origin, "it has no layers for this op")
     return op.lower()
 
 

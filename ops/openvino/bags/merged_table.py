@@ -11,7 +11,7 @@ from mo_ext.ir import BOOL, I32, Array, Value
 
 from ...core.arithmetic import Sqrt, minimum
 from ...core.checks import outside
-from ...core.constants import const, join_rows, map_rows, read_rows, stored_shape
+from ...core.constants import Recoding, const, join_rows, map_rows, read_rows, stored_shape
 from ...core.elementwise import cast, clamp, where
 from ...core.logic import GreaterEqual, equal, not_equal
 from ...core.movement import full_like
@@ -40,7 +40,7 @@ class MergedTable:
     @cached_property
     def vector(self) -> Value:
         """A table of width one as a vector, from which the runtime gathers much faster."""
-        return map_rows(np.ravel, self.value)
+        return map_rows(np.ravel, self.value, made_from=Recoding(self.value))
 
 
 def _drops_only_negatives(bag: EmbeddingBag) -> bool:

@@ -97,7 +97,7 @@ class _Followers:
                 value, moves = self._moved[a]
                 axis = int(op.transpose_b)
                 if b.shape[axis] == len(moves):
-                    return op.replace(a=value, b=ops.const(np.take(b.const, moves, axis)))
+                    return op.replace(a=value, b=ops.Reordered.of(b, moves, axis))
             case ops.Reduction(x, (1,)) | ops.Size(x):
                 return op.replace(x=self._moved[x].value)
         return None
@@ -132,7 +132,7 @@ class _Followers:
             return None
         match self._ends.get(x, x):
             case ops.MatMul(_, b) as layer if b.const is not None and b.rank == 2:
-                return layer.replace(b=ops.const(np.take(b.const, moves, 1 - layer.transpose_b)))
+                return layer.replace(b=ops.Reordered.of(b, moves, 1 - layer.transpose_b))
             case ops.Elementwise() as step:
                 return self._on_operands(step, moves, depth - 1)
         return None

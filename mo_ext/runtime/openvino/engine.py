@@ -1,28 +1,35 @@
 """Runs an IR on OpenVINO, from arrays in port order to arrays in port order."""
 
+import ctypes
 import importlib
 import os
 import re
 import sys
 import threading
+import weakref
 from collections.abc import Mapping, Sequence
 from queue import SimpleQueue
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mo_ext.errors import CHECK_PREFIX, InferenceError, printable
 
-from .joining import join_inputs
-from .joints import Sources
-
-Shapes: TypeAlias = list[tuple[int, ...]]
+type Arrays = Sequence[NDArray[Any]]
+type Shapes = list[tuple[int, ...]]
 
 # Lending an array to the runtime takes 2.6 us, in which about this many bytes can be copied.
 _LARGEST_COPY = 64 * 1024
 
 _import_lock = threading.Lock()
+_FORKED = (
+    "OpenVINO's threads do not survive a fork, and this process was forked after it had started "
+    "them. Load the model after the fork (gunicorn: without --preload), or use the 'spawn' or "
+    "'forkserver' method of multiprocessing"
+)
+_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
+_first_process: list[int] = []  # the process that started OpenVINO's threads
 
 
 def import_openvino() -> Any:
@@ -49,25 +56,29 @@ def import_openvino() -> Any:
 class Engine:
     """A compiled model that any thread may call, up to `workers` calls at a time.
 
-    The arrays must suit the ports in type and shape. Strings go in as `S` arrays and come out as
-    object arrays of bytes.
+    The arrays must suit the ports in type and shape. Strings are object arrays of bytes.
     """
 
     def __init__(
         self,
         path: str,
+        xml: bytes,
+        weights: NDArray[Any],
         device: str,
         config: Mapping[str, object],
         workers: int = 1,
-        joins_inputs: bool = False,
     ) -> None:
-        self._openvino = import_openvino()
-        self._core, self.model = self._read(path)
-        self.inputs: list[Any] = self.model.inputs
-        """The IR's own ports, which `run` takes arrays for. Joining changes those of `model`."""
-        self._sources = Sources(range(len(self.inputs)))
-        if joins_inputs:
-            self._sources = join_inputs(self._openvino, self.model)
+        _first_process[:] = _first_process or [os.getpid()]
+        self.is_forked = _first_process != [os.getpid()]
+        if self.is_forked:
+            raise InferenceError(_FORKED)
+        _engines.add(self)
+        self._openvino, self._core = import_openvino(), core_for(xml)
+        self._weights = self._openvino.Tensor(np.require(weights, requirements="W"), True)
+        try:
+            self.model = self._core.read_model(xml, self._weights)
+        except RuntimeError as error:
+            raise InferenceError(f"cannot read {printable(path)}: {_gist(error)}") from error
         self._device = device
         self._config = {"EXECUTION_MODE_HINT": "ACCURACY", **config}
         if workers > 1 and device == "CPU":
@@ -82,6 +93,8 @@ class Engine:
         self, arrays: Sequence[NDArray[Any]], shapes: Shapes | None = None
     ) -> Sequence[NDArray[Any]]:
         """`shapes` are those of the arrays, from a caller that has them at hand."""
+        if self.is_forked:
+            raise InferenceError(_FORKED)
         sound = None
         request = self._idle.get()
         try:
@@ -101,18 +114,6 @@ class Engine:
         finally:
             self._idle.put(sound)
 
-    def _read(self, path: str) -> tuple[Any, Any]:
-        try:
-            with open(path, "rb") as file:
-                text = file.read()
-        except OSError as error:
-            raise InferenceError(f"cannot read {printable(path)}: {error.strerror}") from None
-        core = core_for(text)
-        try:
-            return core, core.read_model(path)
-        except RuntimeError as error:
-            raise InferenceError(f"cannot read {printable(path)}: {_gist(error)}") from error
-
     def _compile(self) -> "_Request":
         try:
             compiled = self._core.compile_model(self.model, self._device, self._config)
@@ -126,14 +127,13 @@ class Engine:
             >= 2 * max(1, int(str(compiled.get_property("NUM_STREAMS"))))
             and not any(map(holds_strings, compiled.outputs))
         )
-        return _Request(self._openvino, compiled, self._sources, synchronous)
+        return _Request(self._openvino, compiled, synchronous)
 
 
 class _Request:
     """An infer request with input tensors that last from call to call."""
 
-    def __init__(self, openvino: Any, compiled: Any, sources: Sources, synchronous: bool) -> None:
-        self._sources = sources
+    def __init__(self, openvino: Any, compiled: Any, synchronous: bool) -> None:
         self._tensor_class = openvino.Tensor
         # The public subclass would inspect every input again on every call.
         self._request = openvino._pyopenvino.CompiledModel.create_infer_request(compiled)
@@ -147,11 +147,11 @@ class _Request:
 
     def run(self, arrays: Sequence[NDArray[Any]], shapes: Shapes) -> Sequence[NDArray[Any]]:
         if shapes == self._view_shapes:
-            self._sources.refill(arrays, self._views)
+            for view, array in zip(self._views, arrays):
+                view[...] = array
         else:
-            given = self._sources(arrays)
             self._view_shapes = shapes
-            self._rebind(given)
+            self._rebind(arrays)
         if self._synchronous:
             return [*self._request.infer({}, False, False).values()]
         self._request.start_async({}, None)
@@ -171,7 +171,7 @@ class _Request:
 
     def _bind(self, port: int, array: NDArray[Any]) -> None:
         view = None
-        if array.dtype.kind == "S":
+        if array.dtype.kind == "O":
             tensor = self._string_tensor(array)
         elif array.nbytes > _LARGEST_COPY:
             tensor = self._tensor_class(np.require(array, requirements=("C", "A", "W")), True)
@@ -185,7 +185,10 @@ class _Request:
             self._view_shapes = None
 
     def _string_tensor(self, array: NDArray[Any]) -> Any:
-        tensor = self._tensor_class(array.ravel())
+        if any(text.endswith(b"\0") for text in array.flat):
+            self._view_shapes = None
+            raise InferenceError("a string ends in a NUL byte, which OpenVINO would drop")
+        tensor = self._tensor_class(array.ravel().astype(bytes))
         tensor.shape = array.shape
         return tensor
 
@@ -210,19 +213,39 @@ def core_for(xml: bytes) -> Any:
     """An `openvino.Core` that knows every layer of this IR."""
     openvino = import_openvino()
     if b' version="extension"' in xml or b' version="openvino_tokenizers"' in xml:
-        _register_tokenizers()
+        return _core_with_tokenizers()
     return openvino.Core()
 
 
-def _register_tokenizers() -> None:
+def _core_with_tokenizers() -> Any:
     """Importing the package adds its layers to every Core that is made afterwards."""
     try:
         importlib.import_module("openvino_tokenizers")
-    except ImportError as error:
+        return import_openvino().Core()
+    except (ImportError, OSError, RuntimeError) as error:  # the last two if the releases differ
         raise InferenceError(
-            "this model works on strings, and needs the openvino-tokenizers package of the same "
-            "release as OpenVINO: pip install openvino-tokenizers"
+            "these layers work on strings, and need the openvino-tokenizers package of the same "
+            f"release as OpenVINO {import_openvino().__version__.partition('-')[0]}. Install it, "
+            "or convert the model again and load it with default options, which need no tokenizers"
         ) from error
+
+
+def check_config(device: str, config: Mapping[str, object]) -> None:
+    try:
+        import_openvino().Core().set_property(device, config)
+    except (RuntimeError, TypeError) as error:
+        raise InferenceError(f"cannot compile for {device}: {_gist(error)}") from error
+
+
+def _abandon_engines() -> None:
+    """In a forked child, even destroying a compiled model would wait for threads that are gone."""
+    for engine in _engines:
+        engine.is_forked = True
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_abandon_engines)
 
 
 def _guard_message(report: str) -> str | None:
@@ -238,7 +261,7 @@ def _guard_message(report: str) -> str | None:
     return messages.partition(f"[{number}] ")[2].partition(f" [{number + 1}] ")[0] or messages
 
 
-def _gist(error: RuntimeError) -> str:
+def _gist(error: Exception) -> str:
     """OpenVINO's report without its trail of C++ source lines, but with the layer's name."""
     lines = (line for line in str(error).splitlines() if not re.search(r"pp:\d+:$", line))
     gist, layer = " ".join(filter(None, lines)), re.search(r"with name ('.*?')", str(error))

@@ -14,7 +14,7 @@ class PaddedCalls:
 
     def __init__(self, engine: Engine, interface: Any) -> None:
         self._engine = engine
-        inputs = engine.inputs[: len(interface["inputs"])]
+        inputs = engine.model.inputs[: len(interface["inputs"])]
         self._capacities = [tuple(port.shape) for port in inputs]
         self._output_count = len(interface["outputs"])
         # For each length among the IR's last ports, the position and axis that it describes.
@@ -35,6 +35,6 @@ class PaddedCalls:
 def _padded(array: NDArray[Any], capacity: tuple[int, ...]) -> NDArray[Any]:
     if array.shape == capacity:
         return array
-    padded = np.zeros(capacity, array.dtype)
+    padded = np.full(capacity, b"" if array.dtype == object else 0, array.dtype)
     padded[tuple(map(slice, array.shape))] = array
     return padded

@@ -1,0 +1,1 @@
+"""What kernels are written with: compilation, spans, vectors, memory and threads."""

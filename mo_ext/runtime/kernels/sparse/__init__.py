@@ -1,0 +1,1 @@
+"""Kernels on sparse and ragged tensors, ids and tables."""

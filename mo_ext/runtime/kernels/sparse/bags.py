@@ -1,0 +1,324 @@
+"""Embedding bags, which write straight into their columns of the matrix that joins them."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ...jit.compiling import Compiled, inline, subroutine
+from ...jit.memory import allocate_as, fill, temporary
+from ...jit.native import call
+from ...jit.spans import Span, copy, item_type, on_stack, prefetch, recast, span
+from ...jit.steps import Rejected, Step, Tensor, elements, integers, kernel, raw_bytes, task
+from ...jit.threads import parallel
+from ...jit.vectors import VectorType, load, multiply_add, splat, store
+from ...plan.binding import (
+    BOOL,
+    F16,
+    F32,
+    F64,
+    Call,
+    DType,
+    Instruction,
+    Register,
+    binds,
+    require,
+)
+from ..control import view
+
+_MATRIX, _TABLE, _SCALES, _IDS, _KEEP, _WEIGHTS, _ROWS, _DENSE_SHAPE = range(8)
+(
+    _TASK, _SELECT, _COLUMN, _COMBINER, _DEFAULT, _DIVIDES_BY_ZERO, _IS_LISTED, _HAS_KEEP,
+    _HAS_WEIGHTS, _DROPS_NEGATIVES, _NEEDS_POSITIVE, _CHECKS_DROPPED, _SPARES_UNWEIGHTED, _IGNORES,
+) = range(14)  # fmt: skip
+_SUM, _MEAN, _SQRTN = range(3)
+_BLOCK = 512
+_AHEAD = 16
+_HEAD = 8  # a job starts with its entries, its rows and how many entries count
+_JOB_WORDS = _HEAD + 3 * _BLOCK
+_BAD_ID = "an id is out of range: {0} is not in [0, {1})"
+
+
+@kernel
+def _new_matrix(step: Step) -> None:
+    if step.inputs[0].size != 1:
+        raise Rejected("the number of rows must be a scalar")
+    allocate_as(step, step.outputs[0], (integers(step.inputs[0])[0], step.arguments[0]))
+
+
+@binds("new_matrix")
+def new_matrix(step: Instruction, rows: Register, *, of: DType, width: int) -> Call:
+    require(rows.is_index, of.kind == "f")
+    step.gives((of, 2))
+    step.plan.once("matrices", set[Register]).update(step.outputs)
+    return Call(_new_matrix, [rows], [width])
+
+
+@inline
+def _same_matrix(step: Step, rows: int, stop: int) -> Tensor:
+    """The output is the first input, of which the step fills the columns up to `stop`."""
+    matrix, y = step.inputs[_MATRIX], step.outputs[0]
+    if rows != matrix.shape[0] or stop > matrix.shape[1]:
+        step.worker.details[0], step.worker.details[1] = rows, matrix.shape[0]
+        raise Rejected("it has {0} rows, but the columns beside it have {1}")
+    copy(y.shape, matrix.shape)
+    view(y, matrix)
+    return y
+
+
+def _require_matrix(step: Instruction, matrix: Register, dtype: DType, column: int) -> None:
+    require(matrix.rank == 2, matrix.dtype == dtype, 0 <= column < 2**31)
+    writable: set[Register] = step.plan.once("matrices", set)  # never an input or a constant
+    require(matrix in writable)
+    writable.update(step.outputs)
+    step.gives((dtype, 2))
+
+
+@task
+def _put_rows(step: Step, start: int, stop: int) -> None:
+    y, part = step.outputs[0], step.inputs[1]
+    target, source = raw_bytes(y)[step.arguments[1] * y.item_size :], raw_bytes(part)
+    stride, width = y.shape[1] * y.item_size, step.state[0] * y.item_size
+    for row in range(start, stop):
+        copy(target[row * stride :], source[row * width : (row + 1) * width])
+
+
+@kernel
+def _put_columns(step: Step) -> None:
+    part, width = step.inputs[1], step.arguments[2]
+    rows = part.shape[0]
+    if part.size != rows * width:
+        raise Rejected("the joined tensors differ in size")
+    _same_matrix(step, rows, step.arguments[1] + width)
+    step.state[0] = width
+    parallel(step, step.arguments[0], rows, 3 * rows + part.size // 8)
+
+
+@binds("put_columns")
+def put_columns(
+    step: Instruction, matrix: Register, part: Register, *, column: int, width: int
+) -> Call:
+    _require_matrix(step, matrix, part.dtype, column)
+    require(part.rank, 0 <= width < 2**31)
+    return Call(_put_columns, [matrix, part], [_put_rows, column, width], 1, shares=True)
+
+
+@subroutine
+def _first_entry(rows: Span[int], stride: int, count: int, row: int) -> int:
+    low, high = 0, count
+    while low < high:
+        middle = (low + high) >> 1
+        if rows[middle * stride] < row:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@inline
+def _entries(step: Step, start: int, stop: int) -> tuple[int, int]:
+    """The entries of a range of rows. If the rows are not sorted, one of them is in another."""
+    count, batch = step.inputs[_IDS].size, step.outputs[0].shape[0]
+    if not step.arguments[_IS_LISTED]:
+        return start * step.state[0], stop * step.state[0]
+    rows, stride = integers(step.inputs[_ROWS]), step.state[0]
+    first = _first_entry(rows, stride, count, start) if start else 0
+    last = _first_entry(rows, stride, count, stop) if stop < batch else count
+    if last < first:
+        raise Rejected("the rows are not sorted")  # so one thread does it all
+    return first, last
+
+
+@cache
+def _selector(dtype: DType) -> Compiled:
+    item = item_type(dtype)
+
+    @task
+    def select(step: Step, address: int, _: int) -> None:
+        """Lists the row, id and weight of each entry that counts. An ignored bad id is -1."""
+        job, options, given = span(address, _JOB_WORDS, np.int64), step.arguments, step.inputs
+        first, last, start, stop = job[0], job[1], job[2], job[3]
+        out_rows, out_ids = job[_HEAD:], job[_HEAD + _BLOCK :]
+        out_weights = recast(job[_HEAD + 2 * _BLOCK :], item)
+        ids, rows, stride = integers(given[_IDS]), integers(given[_ROWS]), step.state[0]
+        keep, weights = elements(given[_KEEP], np.uint8), elements(given[_WEIGHTS], item)
+        is_listed, has_keep = options[_IS_LISTED], options[_HAS_KEEP]
+        has_weights, needs_positive = options[_HAS_WEIGHTS], options[_NEEDS_POSITIVE]
+        least = 0 if options[_DROPS_NEGATIVES] else -(2**63)
+        vocabulary, checks_dropped = given[_TABLE].shape[0], options[_CHECKS_DROPPED] != 0
+        row, place = (0, 0) if is_listed else divmod(first, stride)
+        count = 0
+        for at in range(first, last):
+            key, weight = ids[at], weights[at] if has_weights else item(1)
+            is_kept = (key >= least) & (not has_keep or keep[at] != 0)
+            is_kept &= not needs_positive or weight > 0
+            if is_listed:
+                row = rows[at * stride]
+            if (np.uint64(key) >= np.uint64(vocabulary)) & (is_kept | checks_dropped):
+                if not (options[_IGNORES] or (options[_SPARES_UNWEIGHTED] and weight == 0)):
+                    step.worker.details[0], step.worker.details[1] = key, vocabulary
+                    raise Rejected(_BAD_ID)
+                key = -1
+            if is_kept & (np.uint64(row - start) >= np.uint64(stop - start)):
+                if not options[_IGNORES] or 0 <= row < step.outputs[0].shape[0]:
+                    step.worker.details[0] = row
+                    raise Rejected("a row is out of range: {0}")
+                is_kept = False
+            out_rows[count], out_ids[count], out_weights[count] = row, key, weight
+            count += is_kept
+            place += 1
+            row, place = (row + 1, 0) if place == stride else (row, place)
+        job[4] = count
+
+    return select
+
+
+@cache
+def _pooler(stored: DType, dtype: DType, lanes: int) -> Compiled:
+    item, stored_item = item_type(dtype), item_type(stored)
+    vector, has_scales = VectorType(item, lanes), stored.kind == "i"
+    line = 64 // stored.itemsize
+
+    @inline
+    def add_row(target: Span[Any], table: Span[Any], at: int, width: int, factor: float) -> None:
+        factors, k = splat(vector, factor), 0
+        while k + lanes <= width:
+            row = load(vector, table, at + k, None)
+            store(multiply_add(row, factors, load(vector, target, k, None)), target, k, None)
+            k += lanes
+        if k < width:
+            rest = width - k
+            row = load(vector, table, at + k, rest)
+            store(multiply_add(row, factors, load(vector, target, k, rest)), target, k, rest)
+
+    @task
+    def pool(step: Step, start: int, stop: int) -> None:
+        options, y = step.arguments, step.outputs[0]
+        table, scales = elements(step.inputs[_TABLE], stored_item), step.inputs[_SCALES]
+        width, stride, combiner = step.inputs[_TABLE].shape[1], y.shape[1], options[_COMBINER]
+        result, default = elements(y, item)[options[_COLUMN] :], options[_DEFAULT]
+        for row in range(start, stop):
+            for k in range(0, width, lanes):
+                store(splat(vector, 0), result, row * stride + k, width - k)
+        # For each row, how many entries count and the total of their weights.
+        totals = temporary(step, 2 * (stop - start) if combiner or default >= 0 else 0, item)
+        fill(totals, 0)
+        job = on_stack(_JOB_WORDS, np.int64)
+        rows, ids = job[_HEAD:], job[_HEAD + _BLOCK :]
+        weights = recast(job[_HEAD + 2 * _BLOCK :], item)
+        first, last = _entries(step, start, stop)
+        for begin in range(first, last, _BLOCK):
+            job[0], job[1], job[2], job[3] = begin, min(begin + _BLOCK, last), start, stop
+            call(options[_SELECT], (step, job.address, begin))
+            count = job[4]
+            for k in range(-_AHEAD, count):
+                if k + _AHEAD < count:
+                    coming = ids[k + _AHEAD] * width
+                    prefetch(table, coming + width - 1)
+                    for ahead in range(0, width - 1, line):
+                        prefetch(table, coming + ahead)
+                if k >= 0 and ids[k] >= 0:
+                    factor = (
+                        weights[k] * elements(scales, item)[ids[k]] if has_scales else weights[k]
+                    )
+                    add_row(result[rows[k] * stride :], table, ids[k] * width, width, factor)
+            for k in range(count if len(totals) else 0):
+                at = 2 * (rows[k] - start)
+                totals[at] += item(1)
+                totals[at + 1] += weights[k] * weights[k] if combiner == _SQRTN else weights[k]
+        for row in range(start, start + len(totals) // 2):
+            target, members = result[row * stride :], totals[2 * (row - start)]
+            total = totals[2 * (row - start) + 1]
+            if default >= 0 and members == 0:
+                factor = elements(scales, item)[default] if has_scales else item(1)
+                add_row(target, table, default * width, width, factor)
+            elif combiner:
+                is_zero = total == 0
+                if options[_DIVIDES_BY_ZERO]:
+                    is_zero = options[_HAS_WEIGHTS] != 0 and members == 0
+                scale = item(1) / (np.sqrt(total) if combiner == _SQRTN else total)
+                scaled, zero = splat(vector, item(0) if is_zero else scale), splat(vector, 0)
+                for k in range(0, width, lanes):
+                    sums = load(vector, target, k, width - k)
+                    store(multiply_add(sums, scaled, zero), target, k, width - k)
+
+    return pool
+
+
+@kernel
+def _bag(step: Step) -> None:
+    options, given = step.arguments, step.inputs
+    ids, width = given[_IDS], given[_TABLE].shape[1]
+    if options[_IS_LISTED]:
+        rows = given[_ROWS]
+        step.state[0] = rows.shape[1] if len(rows.shape) == 2 else 1
+        if not given[_DENSE_SHAPE].size or not step.state[0]:
+            raise Rejected("the sparse tensor has no axis")
+        batch, fits = integers(given[_DENSE_SHAPE])[0], rows.shape[0] == ids.size
+    else:
+        batch, fits = ids.shape[0], True
+        step.state[0] = ids.size // batch if batch else 0
+    if not fits or given[_KEEP].size != ids.size or given[_WEIGHTS].size != ids.size:
+        raise Rejected("the sparse tensor's indices, values and weights differ in length")
+    _same_matrix(step, batch, options[_COLUMN] + width)
+    if ids.size and not batch:
+        call(options[_TASK], (step, batch, batch))  # which finds the rows out of range
+    parallel(step, options[_TASK], batch, (ids.size + batch) * (3 + width // 8))
+
+
+@binds("embedding_bag")
+def embedding_bag(
+    step: Instruction,
+    matrix: Register,
+    table: Register,
+    ids: Register,
+    keep: Register | None,
+    weights: Register | None,
+    rows: Register | None,
+    dense_shape: Register | None,
+    *,
+    column: int,
+    combiner: str,
+    default_id: int | None,
+    divides_by_zero: bool,
+    drops_negative_ids: bool,
+    needs_positive_weights: bool,
+    checks_dropped_ids: bool,
+    spares_unweighted_ids: bool,
+    rows_node: str,
+) -> Call:
+    dtype, stored = table.dtype, table.stored
+    assert stored
+    _require_matrix(step, matrix, dtype, column)
+    require(table.rank == 2, dtype in (F32, F64), ids.is_index, ids.rank)
+    require(not keep or keep.dtype == BOOL, not weights or weights.dtype == dtype)
+    require(not rows or (rows.is_index and rows.rank in (1, 2) and dense_shape))
+    require(not dense_shape or dense_shape.is_index)
+    require(default_id is None or 0 <= default_id < len(stored.array))
+    scales = ids
+    if dtype == F32 and (stored.array.dtype == F16 or stored.row_scales is not None):
+        require(stored.array.dtype == (F16 if stored.row_scales is None else np.int8))
+        table = Register.of(stored.array)
+        scales = ids if stored.row_scales is None else Register.of(stored.row_scales)
+    width = stored.array.shape[1]
+    arguments: list[int | Compiled] = [
+        _pooler(table.dtype, dtype, 1 if width == 1 else 8 if width % 16 else 16),
+        _selector(dtype),
+        column,
+        ("sum", "mean", "sqrtn").index(combiner),
+        -1 if default_id is None else default_id,
+        divides_by_zero,
+        *(port is not None for port in (rows, keep, weights)),
+        drops_negative_ids,
+        needs_positive_weights,
+        checks_dropped_ids,
+        spares_unweighted_ids,
+        step.plan.ignores_bad_indices,
+    ]
+
+    def explain(problem: str, *details: int) -> str:
+        return f"{step.node if problem == _BAD_ID else rows_node}: {problem.format(*details)}"
+
+    # The ids stand in for each port that is left out.
+    inputs = [matrix, table, scales, ids, *(x or ids for x in (keep, weights, rows, dense_shape))]
+    return Call(_bag, inputs, arguments, 1, shares=True, explain=explain)

@@ -1,0 +1,1 @@
+"""Reads a plan, binds its instructions to kernels, and runs them."""

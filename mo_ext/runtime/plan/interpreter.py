@@ -1,0 +1,218 @@
+"""A program laid out in memory, and the loop that runs its steps."""
+
+import ctypes
+import weakref
+from collections.abc import Sequence
+from math import prod
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from mo_ext.errors import InferenceError, printable
+from mo_ext.limits import KEPT_CALL_BYTES
+
+from ..jit.arrays import FIRST_ITEM, Classes, kind_of, read_array, write_array
+from ..jit.compiling import Compiled, entry_point
+from ..jit.memory import release, rewind
+from ..jit.native import call
+from ..jit.spans import item_size, span
+from ..jit.steps import Arena, Buffer, Rejected, Step, Tensor, Worker
+from ..jit.structs import Words, address_of, struct_at
+from ..jit.threads import count_call, pool_with
+from ..kernels.control import keep
+from .binding import Array, Call, PythonCall, Register
+from .program import Line, Program
+
+_STEP, _TENSOR, _WORKER, _CLASSES = Step.kind, Tensor.kind, Worker.kind, Classes.kind
+
+
+def _take_arrays(address: int, arrays: int, is_request: int) -> bool:
+    """Set a step's outputs from a tuple of arrays. Its arguments are `Classes` and the kinds."""
+    step = struct_at(address, _STEP)
+    classes = struct_at(step.arguments[0], _CLASSES)
+    if is_request:
+        rewind(step.worker, step.worker.strings)
+    values = span(arrays + FIRST_ITEM, len(step.outputs), np.int64)
+    for k in range(len(values)):
+        rewind(step.worker, step.worker.temporaries)
+        if not read_array(step, classes, values[k], step.arguments[k + 1], step.outputs[k]):
+            return False
+        if not is_request:
+            keep(step, step.outputs[k], step.outputs[k])
+    return True
+
+
+def _run_steps(address: int, first: int, most: int) -> int:
+    """Run up to `most` steps. Returns the next one, which may be Python's, or zero at the end."""
+    worker = struct_at(address, _WORKER)
+    worker.following = first
+    count_call(worker, 1)
+    while worker.following and most:
+        step = struct_at(worker.following, _STEP)
+        if not step.kernel:
+            break
+        worker.current, worker.following = address_of(step), step.following
+        rewind(worker, worker.temporaries)
+        call(step.kernel, (step,))
+        most -= 1
+    count_call(worker, -1)
+    return worker.following  # type: ignore[no-any-return]
+
+
+def _give_array(tensor: int, array: int) -> None:
+    write_array(struct_at(tensor, _TENSOR), array)
+
+
+def _tidy(address: int, has_raised: int) -> None:
+    worker = struct_at(address, _WORKER)
+    count_call(worker, -has_raised)
+    if not has_raised:
+        release(worker)
+
+
+_TAKE, _GIVE, _TIDY = entry_point(_take_arrays), entry_point(_give_array), entry_point(_tidy)
+_RUN = entry_point(_run_steps, nogil=True)
+
+
+def _let_go(tidy: Any, worker: int, words: Words) -> None:
+    tidy(worker, 0)
+
+
+class Interpreter:
+    """The memory and the state for one call at a time."""
+
+    def __init__(self, program: Program, threads: int) -> None:
+        self._program, self._words = program, Words()
+        self._take, self._run, self._give, self._tidy = (
+            function.callable for function in (_TAKE, _RUN, _GIVE, _TIDY)
+        )
+        words = self._words
+        self._buffers = [words.struct(Buffer) for _ in range(program.buffer_count)]
+        self._worker = words.struct(
+            Worker,
+            temporaries=words.struct(Arena),
+            strings=words.struct(Arena),
+            buffers=self._buffers,
+            details=[0, 0],
+            lock=[0],
+            threads=threads,
+            pool=pool_with(threads),
+        )
+        weakref.finalize(self, _let_go, self._tidy, self._worker, words).atexit = False
+        self._held_bytes = Worker.field(self._worker, "held_bytes")
+        self._classes = words.struct(Classes, array=id(np.ndarray), bytes=id(bytes), str=id(str))
+        self._tensors: dict[Register, int] = {}
+        self._readers: dict[Register, tuple[Any, Any, int]] = {}
+        self._steps = [*map(self._step, program.lines), 0]
+        self._lines = dict(zip(self._steps, program.lines))
+        for step, following, line in zip(self._steps, self._steps[1:], program.lines):
+            Step.field(step, "following").value = following
+            if line.target is not None:
+                arguments = Step.field(step, "arguments").value
+                ctypes.c_int64.from_address(arguments).value = self._steps[line.target]
+
+    def door(self, registers: Sequence[Register]) -> int:
+        """A step through which arrays enter these registers."""
+        kinds = [self._classes, *(kind_of(x.dtype) for x in registers)]
+        tensors = [*map(self._tensor, registers)]
+        return self._words.struct(Step, worker=self._worker, outputs=tensors, arguments=kinds)
+
+    def enter(self, door: int, arrays: tuple[Any, ...]) -> bool:
+        """Take a request, if it is contiguous arrays of the right types and ranks."""
+        try:
+            return self._take(door, id(arrays), 1)  # type: ignore[no-any-return]
+        except Rejected as error:
+            raise InferenceError(str(error)) from None
+
+    def run(self, line: int, seconds: list[float] | None = None) -> None:
+        """Run from a line to the end, adding each line's time to `seconds` if that is given."""
+        step = self._steps[line]
+        while step:
+            start, timed = seconds and perf_counter(), step
+            try:
+                step = self._run(self._worker, step, -1 if seconds is None else 1)
+            except BaseException as error:
+                self._tidy(self._worker, isinstance(error, Exception))
+                if isinstance(error, Rejected):
+                    raise self._explained(error, self._field("current")) from None
+                raise
+            if step and (seconds is None or (step == timed and self._is_python(step))):
+                step = self._run_python(step)
+            if start and seconds:
+                seconds[self._steps.index(timed)] += perf_counter() - start
+
+    def array(self, x: Register) -> Array:
+        """A copy of what a register holds."""
+        shape, dtype, tensor = self._readers.get(x) or self._reader(x)
+        array = np.empty(shape[:], dtype)
+        self._give(tensor, id(array))
+        return array
+
+    def shape(self, x: Register) -> tuple[int, ...]:
+        return tuple(self._reader(x)[0])
+
+    def finish(self) -> None:
+        """An unusually large request does not keep its memory."""
+        if self._held_bytes.value > KEPT_CALL_BYTES:
+            self._tidy(self._worker, 0)
+
+    def _reader(self, x: Register) -> tuple[Any, Any, int]:
+        tensor = self._tensor(x)
+        shape = (ctypes.c_int64 * x.rank).from_address(Tensor.field(tensor, "shape").value)
+        return self._readers.setdefault(x, (shape, x.dtype, tensor))
+
+    def _is_python(self, step: int) -> bool:
+        return isinstance(self._lines[step].call, PythonCall)
+
+    def _run_python(self, step: int) -> int:
+        line = self._lines[step]
+        assert isinstance(line.call, PythonCall)
+        given = (x.array if x.stored else self.array(x) for x in line.call.inputs)
+        try:
+            results = zip(line.call.function(*given), line.outputs, strict=True)
+            arrays = tuple(np.asarray(array, x.dtype, "C") for array, x in results)
+            if not self._take(step, id(arrays), 0):
+                raise Rejected("the result does not have the rank that was inferred")
+        except Rejected as error:
+            raise self._explained(error, step) from None
+        return Step.field(step, "following").value
+
+    def _explained(self, error: Rejected, step: int) -> InferenceError:
+        line, problem = self._lines[step], str(error)
+        details = (ctypes.c_int64 * 2).from_address(self._field("details"))
+        if isinstance(line.call, Call) and line.call.explain:
+            return InferenceError(printable(line.call.explain(problem, *details)))
+        return InferenceError(printable(f"{line.node}: {problem.format(*details)}"))
+
+    def _field(self, name: str) -> int:
+        return Worker.field(self._worker, name).value
+
+    def _tensor(self, x: Register) -> int:
+        if x not in self._tensors:
+            shape: Any = x.shape if x.stored else [0] * x.rank
+            buffer = self._program.buffer_of.get(x)
+            self._tensors[x] = self._words.struct(
+                Tensor,
+                address=x.memory.ctypes.data if x.stored else 0,
+                size=prod(shape) if x.stored else 0,
+                item_size=item_size(x.dtype),
+                shape=shape,
+                buffer=0 if buffer is None else self._buffers[buffer],
+            )
+        return self._tensors[x]
+
+    def _step(self, line: Line) -> int:
+        call = line.call
+        if isinstance(call, PythonCall):
+            return self.door(line.outputs)
+        arguments = [x.address if isinstance(x, Compiled) else int(x) for x in call.arguments]
+        return self._words.struct(
+            Step,
+            kernel=call.kernel.address,
+            worker=self._worker,
+            inputs=[*map(self._tensor, call.inputs)],
+            outputs=[*map(self._tensor, line.outputs)],
+            arguments=arguments if line.target is None else [0, *arguments],
+            state=[0] * call.state,
+        )

@@ -1,0 +1,154 @@
+"""Turns a plan's nested instructions into one list of steps with jumps, and shares out buffers."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from ..kernels import control
+from .binding import (
+    BINDERS,
+    BOOL,
+    I32,
+    Body,
+    Call,
+    Instruction,
+    InvalidPlan,
+    PythonCall,
+    Register,
+    require,
+)
+from .evaluation import evaluated
+
+
+@dataclass(slots=True)
+class Line:
+    """One step of a program."""
+
+    call: Call | PythonCall
+    outputs: Sequence[Register]
+    name: str
+    node: str
+    target: int | None = None
+    """The line that it may jump to, whose step's address is then its first argument."""
+
+
+class Program:
+    """What all workers of a model share. A buffer is used again once no live tensor is in it."""
+
+    def __init__(self) -> None:
+        self.lines: list[Line] = []
+        self.buffer_of: dict[Register, int] = {}
+        self.buffer_count = 0
+        self._held: dict[Register, set[int]] = {}
+        self._holders = Counter[int]()
+        self._free: list[int] = []
+
+    def add_body(self, body: Body) -> list[Register]:
+        """Returns those of its outputs that it made, which are still live."""
+        last_use = {x: step for step in body.instructions for x in (*step.outputs, *step.inputs)}
+        made: set[Register] = set()
+        kept = set(body.outputs)
+        for step in body.instructions:
+            try:
+                self._add_instruction(step)
+            except (InvalidPlan, TypeError, AttributeError, LookupError) as error:
+                raise InvalidPlan(f"{step.name!r} of {step.node!r}: {error}") from error
+            made.update(step.outputs)
+            touched = dict.fromkeys((*step.outputs, *step.inputs))
+            self._release(x for x in touched if last_use[x] is step and x in made and x not in kept)
+        return [x for x in dict.fromkeys(body.outputs) if x in made]
+
+    def add(
+        self, call: Call | PythonCall, outputs: Sequence[Register], name: str, node: str = ""
+    ) -> Line:
+        for x in outputs:
+            self._place(x, call.inputs[0] if isinstance(call, Call) and call.shares else None)
+        self.lines.append(Line(call, outputs, name, node))
+        return self.lines[-1]
+
+    def _add_instruction(self, step: Instruction) -> None:
+        if step.name == "if":
+            self._add_branches(step, **step.fields)
+        elif step.name == "loop":
+            self._add_loop(step, **step.fields)
+        else:
+            binder = BINDERS.get(step.name)
+            call = (binder and binder(step, **step.fields)) or evaluated(step)
+            self.add(call, step.outputs, step.name, step.node)
+
+    def _place(self, x: Register, viewed: Register | None = None) -> None:
+        if x in self._held:
+            return
+        if not self._free:
+            self._free.append(self.buffer_count)
+            self.buffer_count += 1
+        own = self.buffer_of[x] = self._free.pop()
+        self._held[x] = {own, *(self._held.get(viewed, ()) if viewed else ())}
+        self._holders.update(self._held[x])
+
+    def _release(self, registers: Iterable[Register]) -> None:
+        for x in registers:
+            for buffer in self._held.pop(x):
+                self._holders[buffer] -= 1
+                if not self._holders[buffer]:
+                    self._free.append(buffer)
+
+    def _copy(self, step: Instruction, sources: Sequence[Register], to: Sequence[Register]) -> None:
+        require(len(sources) == len(to))
+        for source, target in zip(sources, to):
+            require(source.dtype == target.dtype, source.rank == target.rank)
+            self.add(Call(control.assign, [source]), [target], step.name, step.node)
+
+    def _jump(self, step: Instruction, target: int | None = None) -> Line:
+        line = self.add(Call(control.jump, []), [], step.name, step.node)
+        line.target = target
+        return line
+
+    def _add_branches(
+        self, step: Instruction, predicate: Register, then_body: Body, else_body: Body, **_: object
+    ) -> None:
+        require(predicate.dtype == BOOL, not then_body.inputs, not else_body.inputs)
+        skip = self.add(Call(control.jump_unless, [predicate]), [], step.name, step.node)
+        for x in step.outputs:
+            self._place(x)
+        for body in then_body, else_body:
+            made = self.add_body(body)
+            self._copy(step, body.outputs, step.outputs)
+            self._release(made)
+            ended, skip = skip, self._jump(step, len(self.lines) + 1)
+            ended.target = len(self.lines)
+
+    def _add_loop(
+        self,
+        step: Instruction,
+        trips: Register,
+        starts: Register,
+        initial: Sequence[Register],
+        body: Body,
+        **_: object,
+    ) -> None:
+        (number, *current), (proceeds, *results) = body.inputs, body.outputs
+        count, goes_on = len(initial), Register(BOOL, starts.shape)
+        latest, joined = step.outputs[:count], step.outputs[count:]
+        require(trips.is_index, starts.dtype == proceeds.dtype == BOOL, len(current) == count)
+        require((number.dtype, number.rank) == (I32, 0), len(results) == len(step.outputs))
+
+        def add(call: Call, *outputs: Register) -> Line:
+            return self.add(call, outputs, step.name, step.node)
+
+        self._copy(step, initial, latest)
+        sizes = [size or 0 for row in results[count:] for size in row.shape]
+        add(Call(control.start_loop, [starts], sizes), number, goes_on, *joined)
+        top, test = len(self.lines), add(Call(control.next_trip, [trips, goes_on]), number)
+        for old, new in zip(latest, current):
+            require(old.dtype == new.dtype, old.rank == new.rank)
+            add(Call(control.hand_over, [old]), new)
+        made = self.add_body(body)
+        add(Call(control.set_flag, [proceeds]), goes_on)
+        self._copy(step, results[:count], latest)
+        for row, rows in zip(results[count:], joined):
+            require(row.dtype == rows.dtype, row.rank == rows.rank > 0)
+            add(Call(control.append_rows, [row]), rows)
+        self._jump(step, top)
+        test.target = len(self.lines)
+        self._release([*made, *body.inputs, goes_on])

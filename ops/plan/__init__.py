@@ -1,0 +1,1 @@
+"""The ops that a plan holds, under the names that it stores."""

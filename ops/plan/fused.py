@@ -1,0 +1,89 @@
+"""Ops that only a plan has. They do in one step what the neutral graph spells in several."""
+
+from collections.abc import Sequence
+
+from mo_ext.ir import DType, Fact, Graph, Op, Value
+
+from ..core.reductions import MatMul
+from ..sparse.embedding import BagCombiner
+
+
+class Dense(Op):
+    """A matrix product, plus a `bias` for each column, and then ReLU if it `rectifies`."""
+
+    a: Value
+    b: Value
+    bias: Value | None
+    transpose_a: bool
+    transpose_b: bool
+    rectifies: bool
+
+    def infer(self) -> Fact:
+        return MatMul(self.a, self.b, self.transpose_a, self.transpose_b).fact
+
+
+class NewMatrix(Op):
+    """A matrix whose columns the steps after it fill in place, which saves a concatenation."""
+
+    rows: Value
+    of: DType
+    width: int
+    identity: object
+    """Keeps two matrices of one shape apart."""
+
+    def infer(self) -> Fact:
+        return Fact(self.of, (*self.rows.as_dims(), self.width))
+
+
+class PutColumns(Op):
+    """`matrix`, with the `width` elements of each row of `part` from `column` on."""
+
+    matrix: Value
+    part: Value
+    column: int
+    width: int
+
+    def infer(self) -> Fact:
+        return self.matrix.fact
+
+
+class PutBag(Op):
+    """`matrix`, with the result of an `EmbeddingBag` from `column` on."""
+
+    matrix: Value
+    table: Value
+    ids: Value
+    keep: Value | None
+    weights: Value | None
+    rows: Value | None
+    dense_shape: Value | None
+    column: int
+    combiner: BagCombiner
+    default_id: int | None
+    divides_by_zero: bool
+    drops_negative_ids: bool
+    needs_positive_weights: bool
+    checks_dropped_ids: bool
+    spares_unweighted_ids: bool
+    """Whether an id beyond the table is no error where its weight is zero."""
+    rows_node: str
+
+    def infer(self) -> Fact:
+        return self.matrix.fact
+
+
+class OpenVinoPart(Op, outputs=...):
+    """Dense work that OpenVINO does, as a model of its own."""
+
+    parts: tuple[Value, ...]
+    layers: Part
+
+    def infer(self) -> Sequence[Fact]:
+        return self.layers.facts
+
+
+class Part:
+    """The graph of an `OpenVinoPart`, which stages do not take for a body."""
+
+    def __init__(self, graph: Graph, facts: Sequence[Fact]) -> None:
+        self.graph, self.facts = graph, facts

@@ -1,0 +1,152 @@
+"""The ops that a plan holds whole. Each has a kernel in `mo_ext/runtime/kernels/`, or `evaluate`.
+
+The names here, and the names of these ops' fields, are part of the stored format.
+"""
+
+from mo_ext.ir import Check, Op
+
+from ..control import branches, loops
+from ..core import (
+    arithmetic,
+    elementwise,
+    functions,
+    indexing,
+    logic,
+    movement,
+    randomness,
+    reductions,
+    scatter,
+    search,
+    shapes,
+    sorting,
+    special,
+    spectral,
+)
+from ..nn import activations
+from . import fused
+
+_ELEMENTWISE: dict[str, type[Op]] = {
+    "abs": arithmetic.Abs,
+    "acos": functions.Acos,
+    "acosh": functions.Acosh,
+    "add": arithmetic.Add,
+    "asin": functions.Asin,
+    "asinh": functions.Asinh,
+    "atan": functions.Atan,
+    "atanh": functions.Atanh,
+    "bitwise_and": logic.BitwiseAnd,
+    "bitwise_not": logic.BitwiseNot,
+    "bitwise_or": logic.BitwiseOr,
+    "bitwise_xor": logic.BitwiseXor,
+    "ceiling": functions.Ceiling,
+    "clamp": elementwise.Clamp,
+    "convert": elementwise.Convert,
+    "cos": functions.Cos,
+    "cosh": functions.Cosh,
+    "divide": arithmetic.Divide,
+    "elu": activations.Elu,
+    "equal": logic.Equal,
+    "erf": functions.Erf,
+    "exp": arithmetic.Exp,
+    "float_remainder": special.FloatRemainder,
+    "floor": arithmetic.Floor,
+    "floor_mod": arithmetic.FloorMod,
+    "gelu": activations.Gelu,
+    "greater_equal": logic.GreaterEqual,
+    "is_finite": functions.IsFinite,
+    "is_inf": functions.IsInf,
+    "is_nan": functions.IsNaN,
+    "leaky_relu": activations.LeakyRelu,
+    "left_shift": logic.BitwiseLeftShift,
+    "less": logic.Less,
+    "log": arithmetic.Log,
+    "logical_and": logic.LogicalAnd,
+    "logical_not": logic.LogicalNot,
+    "logical_or": logic.LogicalOr,
+    "logical_xor": logic.LogicalXor,
+    "maximum": arithmetic.Maximum,
+    "minimum": arithmetic.Minimum,
+    "multiply": arithmetic.Multiply,
+    "negative": arithmetic.Negative,
+    "not_equal": logic.NotEqual,
+    "power": arithmetic.Power,
+    "relu": arithmetic.Relu,
+    "right_shift": logic.BitwiseRightShift,
+    "round": functions.Round,
+    "select": elementwise.Select,
+    "sigmoid": arithmetic.Sigmoid,
+    "sin": functions.Sin,
+    "sinh": functions.Sinh,
+    "softplus": activations.SoftPlus,
+    "sqrt": arithmetic.Sqrt,
+    "subtract": arithmetic.Subtract,
+    "swish": activations.Swish,
+    "tan": functions.Tan,
+    "tanh": arithmetic.Tanh,
+}
+
+_DENSE: dict[str, type[Op]] = {
+    "broadcast": movement.Broadcast,
+    "bucketize": search.Bucketize,
+    "concat": shapes.Concat,
+    "cumsum": reductions.CumSum,
+    "dense": fused.Dense,
+    "dft": spectral.DFT,
+    "gather": indexing.Gather,
+    "gather_elements": indexing.GatherElements,
+    "irdft": spectral.IRDFT,
+    "log_softmax": activations.LogSoftmax,
+    "matmul": reductions.MatMul,
+    "new_matrix": fused.NewMatrix,
+    "nonzero": search.NonZero,
+    "openvino": fused.OpenVinoPart,
+    "pad": movement.Pad,
+    "put_columns": fused.PutColumns,
+    "random_uniform": randomness.RandomUniform,
+    "range": movement.Range,
+    "rdft": spectral.RDFT,
+    "reduce_all": reductions.ReduceLogicalAnd,
+    "reduce_any": reductions.ReduceLogicalOr,
+    "reduce_max": reductions.ReduceMax,
+    "reduce_mean": reductions.ReduceMean,
+    "reduce_min": reductions.ReduceMin,
+    "reduce_prod": reductions.ReduceProd,
+    "reduce_sum": reductions.ReduceSum,
+    "reshape": shapes.Reshape,
+    "scatter_elements": scatter.ScatterElements,
+    "scatter_nd": scatter.ScatterND,
+    "shape_of": shapes.ShapeOf,
+    "size": shapes.Size,
+    "slice": movement.Slice,
+    "softmax": activations.Softmax,
+    "squeeze": shapes.Squeeze,
+    "stable_order": sorting.StableOrder,
+    "stack": shapes.Stack,
+    "standardize": activations.Standardize,
+    "take": indexing.Take,
+    "tile": movement.Tile,
+    "top_k": search.TopK,
+    "transpose": movement.Transpose,
+    "unsqueeze": shapes.Unsqueeze,
+}
+
+_CONTROL: dict[str, type[Op]] = {
+    "check": Check,
+    "if": branches.If,
+    "loop": loops.Loop,
+}
+
+_SPARSE: dict[str, type[Op]] = {
+    "embedding_bag": fused.PutBag,
+}
+
+_IDS: dict[str, type[Op]] = {}
+
+_STRINGS: dict[str, type[Op]] = {}
+
+_RECORDS: dict[str, type[Op]] = {}
+
+_LIBRARIES: dict[str, type[Op]] = {}
+
+INSTRUCTIONS = _ELEMENTWISE | _DENSE | _CONTROL | _SPARSE | _IDS | _STRINGS | _RECORDS | _LIBRARIES
+INSTRUCTION_NAMES = {kind: name for name, kind in INSTRUCTIONS.items()}

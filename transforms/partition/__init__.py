@@ -1,0 +1,1 @@
+"""Turns the neutral graph into a plan: instructions for kernels and numpy, and OpenVINO's parts."""

@@ -1,0 +1,47 @@
+"""Makes one step of a matrix product, its bias and its ReLU."""
+
+from mo_ext import ops
+from mo_ext.ir import F32, Graph, Op, Value, dims
+
+_MOST_DOTS = 2  # with so few rows or columns, dot products beat transposing a matrix
+
+
+def fuse_layers(flow: Graph) -> Graph:
+    def change(old: Op, new: Op) -> Value | None:
+        if isinstance(new, ops.MatMul) and new.dtype == F32:
+            return _as_layer(new)
+        if not isinstance(new, ops.Add | ops.Relu):
+            return None
+        for before, layer in zip(old.inputs, new.inputs):
+            if (
+                isinstance(layer, ops.Dense)
+                and not layer.rectifies
+                and len(flow.users[before]) == 1
+            ):
+                if isinstance(new, ops.Relu):
+                    return layer.replace(rectifies=True)
+                bias = new.right if layer is new.left else new.left
+                if layer.bias is None and _is_bias(bias, layer):
+                    return layer.replace(bias=bias)
+        return None
+
+    return flow.rebuild(change) if any(isinstance(op, ops.MatMul) for op in flow.ops) else flow
+
+
+def _is_bias(x: Value, layer: Value) -> bool:
+    is_row = x.shape[-1:] == layer.shape[-1:] and x.size == layer.shape[-1]
+    return is_row and x.is_static and x.rank <= layer.rank
+
+
+def _as_layer(op: ops.MatMul) -> Value:
+    """The kernel streams the rows of the right matrix, or takes dot products with a few columns."""
+    b, transpose_b = op.b, op.transpose_b
+    rows, columns = map(dims.upper_bound, op.shape[-2:])
+    is_few = min(rows, columns) <= _MOST_DOTS if transpose_b else columns == 1
+    is_laid_out_at_load = ops.is_stored(b) and b.rank == 2
+    if not is_laid_out_at_load and transpose_b != (is_few and not op.transpose_a):
+        b, transpose_b = (
+            ops.transpose(b, [*range(b.rank - 2), b.rank - 1, b.rank - 2]),
+            not transpose_b,
+        )
+    return ops.Dense(op.a, b, None, op.transpose_a, transpose_b, False)

@@ -1,0 +1,21 @@
+"""The stages from the neutral graph to the plan that `mo_ext.load` runs."""
+
+from ..stage import RuleSet, Stage
+from ..stages import SIMPLIFY
+from .layers import fuse_layers
+from .matrices import fill_matrices, lookups_as_bags
+from .parts import split_off_parts
+
+# Identities that pay only where kernels run the graph. They see every neutral op still whole.
+KERNELS = RuleSet("kernels")
+INSTRUCTIONS = RuleSet("instructions", "partition.instructions")
+PLUGINS_LOWER = RuleSet("lower")
+
+PLAN_STAGES = [
+    Stage("kernels", rules=(SIMPLIFY, KERNELS)),
+    Stage("instructions", rules=(SIMPLIFY, PLUGINS_LOWER, INSTRUCTIONS)),
+    Stage("parts", split_off_parts),
+    Stage("layers", fuse_layers),
+    Stage("lookups", lookups_as_bags, options=("compress_to_fp16", "compress_tables")),
+    Stage("matrices", fill_matrices),
+]
