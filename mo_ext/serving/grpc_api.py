@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from threading import Semaphore
 from typing import Any
 
 import grpc
@@ -10,15 +11,18 @@ from . import messages
 from .methods import Version
 from .metrics import Call, recorded
 from .repository import Repository
-from .status import RequestError
+from .status import Code, RequestError
 
 _SIGNATURES = "signature_def"
 _SIGNATURES_TYPE = "type.googleapis.com/tensorflow.serving.SignatureDefMap"
 
 
 def grpc_server(repository: Repository, threads: int, options: Mapping[str, object]) -> grpc.Server:
-    """A server that has no port yet. The thread that reads a request also computes it."""
-    settings = repository.settings
+    """A server that has no port yet.
+
+    Each request has a thread, so a slow client holds up no other. `threads` of them compute.
+    """
+    settings, turn = repository.settings, Semaphore(threads)
 
     def on_version(method: Callable[[Version, Any], Any]) -> Callable[[Any, Call], Any]:
         def answer(request: Any, call: Call) -> Any:
@@ -49,22 +53,24 @@ def grpc_server(repository: Repository, threads: int, options: Mapping[str, obje
         "grpc.so_reuseport": 0,  # or a second server on the port would take half of the traffic
     }
     server = grpc.server(
-        ThreadPoolExecutor(threads, "grpc"),
+        ThreadPoolExecutor(settings.max_pending_requests, "grpc"),
         options=[*(defaults | dict(options)).items()],
         maximum_concurrent_rpcs=settings.max_pending_requests,
     )
     for service, methods in services.items():
-        handlers = {name: _handler(name, *method) for name, method in methods.items()}
+        handlers = {name: _handler(name, *method, turn) for name, method in methods.items()}
         generic = grpc.method_handlers_generic_handler(f"tensorflow.serving.{service}", handlers)
         server.add_generic_rpc_handlers([generic])
     return server
 
 
-def _handler(name: str, request_type: Any, answer: Callable[[Any, Call], Any]) -> Any:
+def _handler(name: str, request_type: Any, answer: Callable[[Any, Call], Any], turn: Semaphore) -> Any:
     # It parses the bytes itself: gRPC would report a malformed request as its own fault.
     def handle(data: bytes, context: grpc.ServicerContext) -> Any:
         try:
-            with recorded(name, "GRPC") as call:
+            with recorded(name, "GRPC") as call, turn:
+                if not context.is_active():
+                    raise RequestError("the client has given up", Code.DEADLINE_EXCEEDED)
                 return answer(request_type.FromString(data), call).SerializeToString()
         except RequestError as error:
             context.set_code(grpc.StatusCode[error.code.name])

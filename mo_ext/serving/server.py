@@ -72,8 +72,7 @@ def _address(host: str, port: int) -> str:
 
 
 def _start_grpc(flags: argparse.Namespace, repository: Repository, checks: Any) -> Any:
-    # A thread also waits for its request to arrive, so there are more of them than cores.
-    threads = flags.grpc_max_threads or max(16, 4 * repository.settings.workers)
+    threads = flags.grpc_max_threads or 2 * repository.settings.workers
     server = grpc_server(repository, threads, flags.grpc_channel_arguments or {})
     if flags.enable_grpc_healthcheck_service:
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)

@@ -9,6 +9,7 @@ import threading
 import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from tempfile import TemporaryDirectory
 
 import grpc
 import numpy as np
@@ -220,3 +221,22 @@ def test_a_changed_configuration_applies_and_sigterm_drains(tmp_path, irs):
             upload.sendall(b'{"inputs": [1]}')
             assert upload.makefile("rb").read().endswith(b'{"outputs": [101.0]}')
         assert server.process.wait(60) == 0
+
+
+def test_the_further_flags_work(tmp_path, irs):
+    base = shutil.copytree(irs[0], tmp_path / "m/1").parent
+    (tmp_path / "monitoring").write_text('prometheus_config { enable: true path: "/metrics" }')
+    flags = [f"--model_base_path={base}", f"--monitoring_config_file={tmp_path}/monitoring"]
+    flags += ["--enable_serialization_as_tensor_content", "--rest_api_enable_cors_support"]
+    with TemporaryDirectory() as short:  # The path of a socket has about 100 bytes at most.
+        flags += [f"--grpc_socket_path={short}/socket", "--rest_api_timeout_in_ms=100"]
+        with Server(tmp_path, *flags) as server, grpc.insecure_channel(f"unix:{short}/socket") as channel:
+            request = predict_request("default", ids=np.int64([1]))
+            response = type(server.predictions)(channel).Predict(request, 60)
+            assert response.outputs["y"].tensor_content == np.float32(101).tobytes()
+            assert "request_count" in server.rest("/metrics")[1]
+            with socket.create_connection(("127.0.0.1", server.rest_port), 60) as stalled:
+                head = b"POST /v1/models/default:predict HTTP/1.1\r\nHost: test\r\n"
+                stalled.sendall(head + b"Origin: http://localhost\r\nContent-Length: 9\r\n\r\n")
+                reply = stalled.recv(999)
+            assert b" 504 " in reply and b"access-control-allow-origin: *" in reply
