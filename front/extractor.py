@@ -10,6 +10,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import Value
 from mo_ext.limits import MAX_OUTPUTS
 
+from . import bfloat16
 from .files import DataType, FunctionRef, Node, Tensor
 
 IMPLIED_ATTRIBUTES = frozenset(
@@ -109,7 +110,7 @@ class Extractor:
                     return made
                 raise OpError(f"input {position} must be a tensor, not {value.description}")
         attributes = {}
-        for name, attribute in node.attrs.items():
+        for name, attribute in bfloat16.attributes_of(node).items():
             if name in signature.attributes:
                 _check_attribute(name, attribute, signature.attributes[name])
                 attributes[name] = _as_annotated(attribute, signature.attributes[name])
@@ -119,7 +120,7 @@ class Extractor:
             attributes["context"] = context
         if missing := signature.required - attributes.keys():
             raise OpError(f"its attribute '{min(missing)}' is missing")
-        return self.function(*inputs, **attributes)
+        return bfloat16.rounded(node, inputs, self.function(*inputs, **attributes))
 
 
 def _is_tensor(annotation: object) -> bool:

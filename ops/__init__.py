@@ -22,8 +22,10 @@ from .core.reductions import *
 from .core.scatter import *
 from .core.search import *
 from .core.shapes import *
+from .core.short_floats import *
 from .core.sorting import *
 from .core.special import *
+from .core.special_float64 import *
 from .core.spectral import *
 from .nn.activations import *
 from .nn.blocks import *

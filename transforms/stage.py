@@ -44,6 +44,8 @@ class Stage(NamedTuple):
     """The stage is skipped unless this holds for some op."""
     options: tuple[str, ...] = ()
     """If any are named, the stage runs only when one is set, and `function` gets them by name."""
+    reads: tuple[str, ...] = ()
+    """Further options that `function` gets, whether they are set or not."""
 
     @property
     def rule_sets(self) -> tuple[RuleSet, ...]:
@@ -54,6 +56,7 @@ class Stage(NamedTuple):
         given = {name: settings[name] for name in self.options}
         if given and not any(given.values()):
             return None
+        given |= {name: settings[name] for name in self.reads}
         return self._replace(function=self.function and partial(self.function, **given))
 
     def run(self, flow: Graph, enabled: Sequence[Rule], applied: Counter[str]) -> Graph:
@@ -77,6 +80,7 @@ def all_ops(flow: Graph) -> Iterator[Op]:
 def _everywhere(function: Callable[..., Any], flow: Graph) -> Graph:
     """Transform a graph, and then the bodies of its branches and loops."""
     done: Graph = function(flow)
+    done.graph.update(flow.graph | done.graph)  # what earlier stages noted
     changed: dict[Op, dict[str, Graph]] = {}
     for op in done.ops:
         if op.body_fields:

@@ -5,6 +5,7 @@ from mo_ext.ir import bodies_of
 from .dense.recurrent import fuse_cells
 from .dense.weights import fold_into_weights
 from .simplify.control import prune_bodies
+from .simplify.float64 import compute_in_float32
 from .stage import RuleSet, Stage
 
 SIMPLIFY = RuleSet(
@@ -29,6 +30,7 @@ FUSE = RuleSet(
     "sparse.bags",
     "sparse.crosses",
     "simplify.checks",
+    "simplify.buckets",
     "dense.kernels",
     "dense.layers",
     "dense.convolution",
@@ -42,6 +44,7 @@ BAGS = RuleSet(
 )
 
 NEUTRAL_STAGES = [
+    Stage("float32", compute_in_float32, options=("float64_as_float32",)),
     Stage("batches", prune_bodies, (BATCHES,), only_with=bodies_of),
     Stage("loops", prune_bodies, (SIMPLIFY, LOOPS), only_with=bodies_of),
     Stage("cells", fuse_cells),

@@ -156,6 +156,9 @@ class Options(NamedTuple):
     bf16: Annotated[
         bool, Flag("", "let OpenVINO compute in bfloat16 where the CPU has it", switch)
     ] = False
+    float64_as_float32: Annotated[
+        bool, Flag("", "compute in float32 what the model computes in float64", switch)
+    ] = False
     pack_inputs: Annotated[
         bool, Flag("", "give the IR a few concatenated inputs instead of many", switch)
     ] = False

@@ -8,7 +8,7 @@ from functools import reduce
 
 import numpy as np
 
-from mo_ext.ir import F32, I32, Value
+from mo_ext.ir import F32, I32, Array, Value
 
 from .arithmetic import Abs, Exp, Floor, Log, Sqrt, Tanh
 from .constants import like
@@ -37,6 +37,9 @@ _GAMMA_SHIFT = 4  # from here on, three terms of Stirling's series give full pre
 class Erfc(Unary):
     """`1 - erf(x)`, without losing the small results of large arguments."""
 
+    def evaluate(self, x: Array) -> Array:
+        return np.asarray(np.frompyfunc(math.erfc, 1, 1)(x), x.dtype)
+
     def lower(self) -> Value:
         x = self.x
         t = 1 / (1 + 0.5 * Abs(x))
@@ -61,16 +64,24 @@ class FloatRemainder(Binary):
         return cast(where(Abs(x) < step, x, where(x < 0, -rest, rest)), self.dtype)
 
 
+class ExactDivide(Binary):
+    """A division of floats that is right to the last bit, whatever follows it."""
+
+    evaluate = staticmethod(np.divide)
+
+    def lower(self) -> Value:
+        """The runtime multiplies by a reciprocal, which rounds twice."""
+        a, b = cast(self.left, F32), cast(self.right, F32)
+        inverse = 1 / b
+        rough = a * inverse
+        mended = rough + _less_product(a, rough, b) * inverse
+        return cast(where(IsFinite(mended), mended, rough), self.dtype)
+
+
 def exact_quotient(x: Value, y: Value) -> Value:
-    """`x / y` to the last bit. The runtime multiplies by a reciprocal, which rounds twice."""
+    """`x / y` to the last bit."""
     is_power_of_two = y.const is not None and (np.abs(np.frexp(y.const)[0]) == 0.5).all()
-    if is_power_of_two or (x.const is not None and y.const is not None):
-        return x / y
-    a, b = cast(x, F32), cast(y, F32)
-    inverse = 1 / b
-    rough = a * inverse
-    mended = rough + _less_product(a, rough, b) * inverse
-    return cast(where(IsFinite(mended), mended, rough), x.dtype)
+    return x / y if is_power_of_two else ExactDivide(x, y)
 
 
 def _less_product(x: Value, a: Value, b: Value) -> Value:
@@ -82,9 +93,14 @@ def _less_product(x: Value, a: Value, b: Value) -> Value:
 
 def _halves(x: Value) -> tuple[Value, Value]:
     """Two floats of 12 bits each that add up to `x`, so that their products are exact."""
-    scaled = x * 4096 + x
-    high = scaled - (scaled - x)
+    high = leading_bits(x, 12)
     return high, x - high
+
+
+def leading_bits(x: Value, count: int) -> Value:
+    """A float32, rounded to `count` significant bits by Veltkamp's splitting."""
+    scaled = x * 2.0 ** (24 - count) + x
+    return scaled - (scaled - x)
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:

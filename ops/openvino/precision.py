@@ -1,6 +1,11 @@
-"""The mark that keeps the runtime from computing a layer in a narrower type than the IR's."""
+"""The marks and layers that keep the runtime from changing the precision of floats."""
 
-from mo_ext.ir import Graph, Op, element_type
+import numpy as np
+
+from mo_ext.ir import Array, Fact, Graph, Layer, Op, Value, dims, element_type
+
+from ..core.elementwise import NUMPY_BROADCAST, Unary
+from ..nn.image import Interpolate
 
 ALLOWS_BF16 = "allows_bf16"
 """The attribute of a graph whose floats are left to the runtime's choice of precision."""
@@ -8,7 +13,7 @@ ALLOWS_BF16 = "allows_bf16"
 
 def allow_bf16(flow: Graph, bf16: bool) -> Graph:
     allowed = Graph(flow.parameters, flow.results, flow.checks)
-    allowed.graph.update(flow.graph, **{ALLOWS_BF16: bf16})
+    allowed.graph.update({ALLOWS_BF16: bf16})
     return allowed
 
 
@@ -18,3 +23,34 @@ def precision_marks(op: Op, keeps_64_bits: bool, keeps_f32: bool) -> dict[str, s
     if keeps_f32 and any(value.is_float for value in (*op.inputs, *op.outputs)):
         barred.append("dynamic:bf16,f16")
     return {"DisablePrecisionConversion": ";".join(barred)} if barred else {}
+
+
+class FirstElement(Op, opset="opset8"):
+    """The first element along every axis. Unlike flattening, it suits any memory layout."""
+
+    x: Value
+
+    def infer(self) -> Fact:
+        return Fact(self.x.dtype, tuple(dims.minimum(dim, 1) for dim in self.x.shape))
+
+    def layer(self) -> Layer:
+        ones = np.ones(self.x.rank, np.int64)
+        return Layer((self.x, ones - 1, ones, ones), type="Slice")
+
+
+class OlderInterpolate(Interpolate, opset="opset4"):
+    """The revision that the runtime runs. It would rebuild a later one without its mark."""
+
+    def layer(self) -> Layer:
+        (x, lengths, axes), data, *_ = super().layer()
+        return Layer((x, lengths, np.ones(2, np.float32), axes), data, "Interpolate")
+
+
+class Barrier(Unary, opset="opset1"):
+    """`x`, which the runtime cannot merge with the arithmetic around it, as it is read twice."""
+
+    def evaluate(self, x: Array) -> Array:
+        return x
+
+    def layer(self) -> Layer:
+        return Layer((self.x, self.x), NUMPY_BROADCAST, "Maximum")

@@ -24,7 +24,7 @@ def counts_of(network, *sizes):
     """The IR's layers, once it has proved right."""
     model = convert_function(network, x=tf.TensorSpec([None, *sizes, 4]))
     model.assert_matches_tensorflow(x=normal(2, *(size or 11 for size in sizes), 4))
-    return model.layer_counts
+    return model.converted.stages["lower"].op_counts  # before the workarounds
 
 
 @pytest.mark.parametrize("side", [8, None])
@@ -78,7 +78,7 @@ def test_the_scale_of_an_image_joins_the_first_filters():
     )
 
     model.assert_matches_tensorflow(x=np.arange(216).reshape(2, 6, 6, 3))
-    assert not model.layer_counts["Multiply"]
+    assert not model.converted.stages["lower"].op_counts["Multiply"]
 
 
 def test_convolution_with_other_readers_runs_once():

@@ -13,6 +13,7 @@ from mo_ext.ir import (
     INT32_MAX,
     INT32_MIN,
     STRING,
+    Check,
     Graph,
     Result,
     Scope,
@@ -20,22 +21,24 @@ from mo_ext.ir import (
     dims,
 )
 
-from .workarounds.bf16_choices import exposed_values, zero_from
+from .workarounds.bf16_mode import exposed_values, zero_from
+from .workarounds.stale_shapes import size_check
 
 _FEW_CHANNELS = 4  # the runtime calls its kernel for each pixel, but only once for a vector
 
 
-def attach_checks(flow: Graph, to_every_output: bool = False) -> Graph:
+def attach_checks(flow: Graph, bf16: bool = False, to_every_output: bool = False) -> Graph:
     """The runtime drops what no output needs, so an output is tied to the checks' one.
 
-    That also takes a zero which keeps choices exact in bf16 mode, unless the checks see to it.
+    That also takes a zero which keeps layers out of bf16 mode, unless the checks see to it.
     """
-    exposed = exposed_values(flow)
+    flow = _check_sizes_first(flow)
+    exposed = exposed_values(flow, bf16)
     if not (flow.checks or exposed):
         return flow
     with Scope() as scope:
         scope.origin = "checks"
-        one = _raise_if_any(flow) if flow.checks else ops.const(1, I32)
+        one = _raise_if_any(flow.checks, flow.is_static) if flow.checks else ops.const(1, I32)
         if exposed:
             one += zero_from(exposed)
         chosen = _last_computed(flow.results)
@@ -51,6 +54,18 @@ def attach_checks(flow: Graph, to_every_output: bool = False) -> Graph:
     return type(flow)(flow.parameters, results)
 
 
+def _check_sizes_first(flow: Graph) -> Graph:
+    """The runtime starts with what the first input of the first output's layer needs."""
+    first, *others = flow.results or [None]
+    with Scope() as scope:
+        scope.origin = "checks"
+        if first is None or first.value.size == 0 or (check := size_check(flow)) is None:
+            return flow
+        tied = _tie(first.value, _raise_if_any([check], is_static=False), leads=True)
+        scope.origin = first.origin
+        return type(flow)(flow.parameters, [first.replace(value=tied), *others], flow.checks)
+
+
 def _refuse_certain_failure(flow: Graph) -> None:
     """The runtime may compute nothing at all for outputs that are always empty."""
     for check in flow.checks:
@@ -58,15 +73,15 @@ def _refuse_certain_failure(flow: Graph) -> None:
             raise ConversionError(printable(f"Every request fails at {check.messages[0]}."))
 
 
-def _raise_if_any(flow: Graph) -> Value:
+def _raise_if_any(asked: Sequence[Check], is_static: bool) -> Value:
     # Of several failures the earliest is the cause, and it gets the highest number.
-    checks = list({check.violation: check for check in reversed(flow.checks)}.values())
+    checks = list({check.violation: check for check in reversed(asked)}.values())
     messages = [message for check in checks for message in check.messages]
     numbers = {message: number for number, message in enumerate(dict.fromkeys(messages), 1)}
     flags = ops.where(ops.check_flags(checks), ops.const([*map(numbers.get, messages)], I32), 0)
     if len(messages) > 1:
         flags = ops.reduce_max(flags, keep_dims=True)
-    if flow.is_static:  # no shape can go stale
+    if is_static:  # no shape can go stale
         return ops.squeeze(ops.Raise(flags, ops.const(1, I32), tuple(numbers)), 0)
     return ops.reduce_max(ops.Raise(flags, ops.squeeze(flags + 1, 0), tuple(numbers)))
 
@@ -92,15 +107,17 @@ def _tie_nothing(empty: Value, one: Value) -> Value:
     return ops.Broadcast(ops.zero_of(empty.dtype), _tied_shape(empty, one))
 
 
-def _tie(value: Value, one: Value) -> Value:
-    """`value` unchanged, but computed from `one` too."""
+def _tie(value: Value, one: Value, leads: bool = False) -> Value:
+    """`value` unchanged, but computed from `one` too, and from that first if it `leads`."""
     # Strings and 64-bit integers take no arithmetic, so go back to what they are made from.
     path: list[Value] = [value]
     while not _takes_zero(path[-1]) and path[-1].op.inputs:
         inputs = path[-1].op.inputs
         path.append(next((x for x in inputs if x.const is None), inputs[0]))
     old, zero = path.pop(), one - 1
-    if old.is_float:  # a sum would lose the sign of -0, and a difference takes another layer
+    if leads and old.dtype != BOOL and _takes_zero(old):
+        new: Value = ops.where(one > 0, old, 0)  # fusing keeps the order of a choice's inputs
+    elif old.is_float:  # a sum would lose the sign of -0, and a difference takes another layer
         is_narrow = old.rank > 2 and dims.at_most(old.shape[-1], _FEW_CHANNELS)
         new = (ops.flatten(old) if is_narrow else old) * ops.cast(one, old.dtype)
         new = ops.Reshape(new, ops.ShapeOf(old)) if is_narrow else new

@@ -16,10 +16,14 @@ from .bags.sibling_checks import merge_checks
 from .guards import attach_checks
 from .input_sizes import read_sizes_cheaply
 from .int64.narrowing import narrow_integers
+from .workarounds.bf16_mode import keep_marks
 from .workarounds.control_flow import hold_outputs
+from .workarounds.float64 import refuse_float64
 from .workarounds.float_edges import mend_floats
 from .workarounds.int32_rounding import make_exact
 from .workarounds.intervals import hide_bounded_sizes
+from .workarounds.last_bits import round_as_written
+from .workarounds.stale_shapes import note_agreements
 
 SIMPLIFY = RuleSet(
     "simplify",
@@ -28,7 +32,6 @@ SIMPLIFY = RuleSet(
     "openvino.lowering",
     "openvino.strings",
 )
-PREPARE = RuleSet("prepare", "openvino.workarounds.int32_rounding")
 COLUMNS = RuleSet(
     "columns",
     "columns.indicators",
@@ -77,7 +80,9 @@ def _compress(flow: Graph, compress_to_fp16: bool, compress_tables: str | None) 
 
 
 OPENVINO_STAGES = [
-    Stage("prepare", rules=(SIMPLIFY, PREPARE)),
+    Stage("float64", refuse_float64, reads=("float64_as_float32",)),
+    Stage("agreements", note_agreements),
+    Stage("prepare", rules=(SIMPLIFY,)),
     Stage("hashes", merge_hashes),
     Stage("indicators", merge_indicators),
     Stage("columns", merge_columns, rules_if_changed=(SIMPLIFY, COLUMNS)),
@@ -88,6 +93,7 @@ OPENVINO_STAGES = [
     Stage("layout", sink_transposes, rules_if_changed=(SIMPLIFY, LAYOUT)),
     Stage("filters", fold_into_filters),
     Stage("resizes", convolve_before_enlarging),
+    Stage("last_bits", round_as_written),
     Stage("lower", rules=(SIMPLIFY, LOWER)),
     Stage("strings", rules=(STRINGS, SIMPLIFY, LOWER), only_with=_gives_strings),
     Stage("static", _make_static, rules_if_changed=(SIMPLIFY, LOWER), options=("static_shape",)),
@@ -96,7 +102,8 @@ OPENVINO_STAGES = [
     Stage("intervals", hide_bounded_sizes),
     Stage("int32", make_exact),
     Stage("body_checks", export_checks),
-    Stage("checks", attach_checks),
+    Stage("f32", keep_marks, reads=("bf16",)),
+    Stage("checks", attach_checks, reads=("bf16",)),
     Stage("compress", _compress, options=("compress_to_fp16", "compress_tables")),
     Stage("finish", rules=(LOWER, FINISH)),
     Stage("input_sizes", read_sizes_cheaply),

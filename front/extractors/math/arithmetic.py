@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from mo_ext import ops
 from mo_ext.errors import OpError
 from mo_ext.ir import BOOL, I32, DType, Value, dims
 
 from ...extractor import Extractor, extractor
+from ...files import Node, node_of
+from ...importer import Context
 from ..array.sizes import check_leading_sizes, check_same_shape
 from .complex_numbers import Complex, as_complex
+
+_MOST_LITERAL_NODES = 32
 
 
 def _sign(x: Value) -> Value:
@@ -111,7 +115,25 @@ def quotient(x: Value, y: Value) -> Value:
     return floor + ops.cast((floor < 0) & ops.not_equal(floor * y, x), x.dtype)
 
 
-divide = extractor("Div", "RealDiv")(quotient)
+@extractor("Div", "RealDiv")
+def divide(x: Value, y: Value, *, context: Context | None = None) -> Value:
+    """TensorFlow's optimizer multiplies by the reciprocal of a constant, which rounds twice."""
+    is_by_constant = x.is_float and x.const is None and y.const is not None
+    if is_by_constant and context and _is_literal(context.frame.nodes, context.node.inputs[1]):
+        return x * (1 / y)
+    return quotient(x, y)
+
+
+def _is_literal(nodes: Mapping[str, Node], tensor: str) -> bool:
+    """Whether a tensor comes from `Const` nodes alone, unlike a variable or an argument."""
+    pending, seen = [node_of(tensor)], set[str]()
+    while pending and len(seen) < _MOST_LITERAL_NODES:
+        node = nodes.get(name := pending.pop())
+        if node is None or not (node.inputs or node.op == "Const"):
+            return False
+        seen.add(name)
+        pending += {*map(node_of, node.inputs)} - seen
+    return not pending
 
 
 @extractor("TruncateDiv")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from mo_ext import ops
 
 from .arithmetic import binary_table, unary_table
@@ -16,16 +18,16 @@ OF_ONE_NUMBER = unary_table(
         "Atanh": ops.Atanh,
         "Cos": ops.Cos,
         "Cosh": ops.Cosh,
-        "Digamma": ops.digamma,
+        "Digamma": partial(ops.special_function, "digamma"),
         "Erf": ops.Erf,
         "Erfc": ops.Erfc,
-        "Erfinv": ops.erfinv,
+        "Erfinv": partial(ops.special_function, "erfinv"),
         "Exp": ops.Exp,
         "Expm1": ops.expm1,
-        "Lgamma": ops.lgamma,
+        "Lgamma": partial(ops.special_function, "lgamma"),
         "Log": ops.Log,
-        "Log1p": ops.log1p,
-        "Ndtri": ops.ndtri,
+        "Log1p": partial(ops.special_function, "log1p"),
+        "Ndtri": partial(ops.special_function, "ndtri"),
         "Sin": ops.Sin,
         "Sinh": ops.Sinh,
         "Tan": ops.Tan,
@@ -36,7 +38,7 @@ OF_ONE_NUMBER = unary_table(
 OF_TWO_NUMBERS = binary_table(
     {
         "Atan2": ops.atan2,
-        "Xlog1py": lambda x, y: ops.where(ops.equal(x, 0), 0, x * ops.log1p(y)),
+        "Xlog1py": lambda x, y: ops.where(ops.equal(x, 0), 0, x * ops.special_function("log1p", y)),
         "Xlogy": lambda x, y: ops.where(ops.equal(x, 0), 0, x * ops.Log(y)),
     }
 )

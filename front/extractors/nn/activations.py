@@ -10,7 +10,7 @@ from ...extractor import extractor
 from ..math.arithmetic import unary_table
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
-_DROPS_NAN = "After a dense layer or among convolutions, NaN gives 0."
+_AMONG_CONVOLUTIONS = "Among convolutions, OpenVINO raises for NaN or an infinity."
 
 ONE_TO_ONE = unary_table(
     {
@@ -25,12 +25,12 @@ ONE_TO_ONE = unary_table(
 )
 
 
-@extractor("Relu", limits=_DROPS_NAN)
+@extractor("Relu", limits=_AMONG_CONVOLUTIONS)
 def relu(x: Value) -> Value:
     return ops.Relu(x) if x.is_float else ops.maximum(x, 0)
 
 
-@extractor("Relu6", limits=_DROPS_NAN)
+@extractor("Relu6", limits=_AMONG_CONVOLUTIONS)
 def relu6(x: Value) -> Value:
     return ops.clamp(x, 0, 6)
 

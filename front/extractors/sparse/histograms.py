@@ -19,7 +19,7 @@ from .ragged import whole_rows
 _MOST_EDGES = 2**16
 
 
-@extractor("Bucketize", limits="A float64 input is rounded to float32 first.")
+@extractor("Bucketize")
 def bucketize(x: Value, *, boundaries: Sequence[float] = ()) -> Value:
     edges = np.array(boundaries, F32)
     if (edges[1:] < edges[:-1]).any():

@@ -40,7 +40,7 @@ def test_whole_multiples_use_the_runtime_kernel():
 
     model = convert_function(resized, x=IMAGES)
     model.assert_matches_tensorflow(x=uniform(2, 37, 50, 2))
-    assert model.layer_counts["Interpolate"] == 2
+    assert model.layer_counts["OlderInterpolate"] == 2
 
 
 def test_resize_of_bytes():

@@ -49,7 +49,9 @@ def test_a_further_column_costs_little_more_than_its_input():
     small, _ = wide_and_deep(6)
     large, widths = wide_and_deep(18)
 
-    assert large.layer_counts.total() - small.layer_counts.total() <= 12
+    before_guards = [model.converted.stages["body_checks"].op_counts for model in (small, large)]
+    assert before_guards[1].total() - before_guards[0].total() <= 12
+    assert large.layer_counts.total() - small.layer_counts.total() <= 3 * 12  # sizes are compared
     assert large.layer_counts["BagSum"] == 2
     for batch in (5, 1, 3):
         large.assert_matches_tensorflow(**{key: padded(batch, w) for key, w in widths.items()})

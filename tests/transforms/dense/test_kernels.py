@@ -19,7 +19,7 @@ def layers_of(function):
     model = convert_function(function, x=tf.TensorSpec([None, None, 8]))
     model.assert_matches_tensorflow(x=X)
     model.assert_matches_tensorflow(x=X[:0])
-    return model.layer_counts
+    return model.converted.stages["lower"].op_counts  # before the workarounds
 
 
 GELUS = {

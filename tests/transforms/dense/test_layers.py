@@ -20,7 +20,7 @@ def layers_of(function, x=None):
     model = convert_function(function, x=tf.TensorSpec([None, WIDTH]))
     model.assert_matches_tensorflow(x=x)
     model.assert_matches_tensorflow(x=x[:0])
-    return model.layer_counts
+    return model.converted.stages["lower"].op_counts  # before the workarounds
 
 
 def test_a_batch_norm_and_the_layers_after_it_are_one_product():

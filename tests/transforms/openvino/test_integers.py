@@ -203,14 +203,6 @@ def test_what_does_not_fit_raises(too_wide):
     model.assert_matches_tensorflow(x=[2**31 - 1, -(2**31), 2**24 + 1])
 
 
-def test_a_double_that_the_runtime_has_rounded_raises():
-    model = convert_function(lambda x: tf.cast(x / 2, tf.int64), x=vector("int64"))
-
-    model.assert_matches_tensorflow(x=[-7, 1001])
-    with pytest.raises(InferenceError, match="float64 beyond"):
-        model.run(x=[2**26 + 2])
-
-
 def test_a_check_keeps_all_bits_of_the_only_output():
     def passed_on(x, n):
         with tf.control_dependencies([tf.debugging.assert_positive(n)]):

@@ -10,6 +10,7 @@ from mo_ext import ops
 from mo_ext.ir import Array, Graph, Op, Value
 
 from .barriers import opaque
+from .feature_maps import among_convolutions, check_finite, entrances, is_rectifier
 
 _STEP_FUNCTIONS = (ops.Floor, ops.Ceiling, ops.Round, ops.Bucketize, ops.Comparison)
 _MENDED = (
@@ -21,6 +22,9 @@ _MENDED = (
     ops.Clamp,
     ops.Reduction,
     ops.MatMul,
+    ops.Gelu,
+    ops.LogSoftmax,
+    ops.TopK,
 )
 _DEPTH = 4  # how far back to look for the proof that a tensor holds no NaN
 _Extreme = ops.Maximum | ops.Minimum
@@ -39,25 +43,57 @@ def _may_be_nan(value: Value, depth: int = _DEPTH) -> bool:
     return True
 
 
-def _is_rectifier(op: Op) -> bool:
-    is_relu6 = isinstance(op, ops.Clamp) and (op.low, op.high) == (0, 6)
-    return is_relu6 or isinstance(op, ops.Relu)
-
-
-def _is_dense_layer(value: Value, depth: int = _DEPTH) -> bool:
-    if depth and isinstance(value, ops.Add | ops.View | ops.Slice):
-        return any(_is_dense_layer(source, depth - 1) for source in value.inputs)
-    return isinstance(value, ops.MatMul)
+def _is_dense_layer(value: Value) -> bool:
+    """Whether `value` is a product with weights, and any bias that joins its kernel."""
+    match value:
+        case ops.Add(product, bias) if bias.const is not None and bias.shape == product.shape[-1:]:
+            value = product
+    return isinstance(value, ops.MatMul) and ops.is_stored(value.b)
 
 
 def _keeping_nan(op: Op) -> Value | None:
     """These give NaN for NaN. The runtime's kernels give a limit, the other operand or infinity."""
-    if not (isinstance(op, _Extreme | ops.Exp) or _is_rectifier(op)):
+    if not (isinstance(op, _Extreme | ops.Exp) or is_rectifier(op)):
         return None
+    if isinstance(op, ops.Relu) and (_is_dense_layer(op.x) or isinstance(op.x, ops.Slice)):
+        # The first op of a kernel keeps its operands' order, and x86 then gives the second's NaN.
+        return ops.maximum(0, op.x)
     result: Value = op
     for value in filter(_may_be_nan, op.inputs):
         result = ops.Select(ops.IsNaN(value), value, result)
     return None if result is op else result
+
+
+def _at_the_far_ends(flow: Graph, old: Op, op: Op) -> Value | None:
+    """Kernels that give NaN where TensorFlow's do not, or the reverse."""
+    match op:
+        case ops.Gelu(x) if not _spoils_whole_rows(flow, old):
+            return ops.where(ops.equal(x, np.inf), x, op)
+        case ops.LogSoftmax(_, axis):
+            return ops.where(ops.reduce_any(ops.IsNaN(op), axis, keep_dims=True), np.nan, op)
+        case ops.TopK(x) if _may_be_nan(x):
+            ops.check(ops.IsNaN(x), "OpenVINO cannot sort or rank NaN")
+    return None
+
+
+def _spoils_whole_rows(flow: Graph, gelu: Op) -> bool:
+    """Whether an infinity leaves only NaN after the next layer, in TensorFlow too.
+
+    Weights of both signs make a minus infinity of it, whose GELU is NaN.
+    """
+    layer = gelu.inputs[0].op
+    if not _is_dense_layer(layer):
+        return False
+    product = layer if isinstance(layer, ops.MatMul) else layer.inputs[0]
+    assert isinstance(product, ops.MatMul)
+    weights, units = product.b.const, -2 if product.transpose_b else -1
+    is_hidden = all(
+        isinstance(user, ops.MatMul) and user.a is gelu and not user.transpose_a
+        for user in flow.users[gelu]
+    )
+    if weights is None or not weights.size or not is_hidden:
+        return False
+    return bool(((weights.min(units) <= 0) & (weights.max(units) >= 0)).all())
 
 
 def _is_rounded_twice(value: Value) -> bool:
@@ -70,7 +106,9 @@ def _with_true_quotients(op: Op) -> Value | None:
     is_step = isinstance(op, _STEP_FUNCTIONS) or (isinstance(op, ops.Convert) and op.is_integer)
     if not (is_step and any(map(_is_rounded_twice, op.inputs))):
         return None
-    return op.map_inputs(lambda x: ops.exact_quotient(*x.op.inputs) if _is_rounded_twice(x) else x)
+    return op.map_inputs(
+        lambda x: ops.ExactDivide(*x.op.inputs).lower() if _is_rounded_twice(x) else x
+    )
 
 
 def _fused_constants(flow: Graph, op: Op) -> Iterator[Array]:
@@ -94,17 +132,19 @@ def _would_misplace_constant(flow: Graph, op: Op) -> bool:
 
 def mend_floats(flow: Graph) -> Graph:
     """No rule can do it, since what replaces an op here holds that op again."""
-    if not any(isinstance(op, _MENDED) and op.is_float for op in flow.ops):
+    if not any(isinstance(op, _MENDED) and op.outputs[0].is_float for op in flow.ops):
         return flow
-    has_feature_maps = any(isinstance(op, ops.Filtering) for op in flow.ops)
+    maps = among_convolutions(flow)
+    fused = {op for op in maps if is_rectifier(op) or isinstance(op, ops.Gelu)}
+    checked = set(entrances(fused))
 
     def mended(old: Op, op: Op) -> Value | None:
+        for value in checked.intersection(old.outputs):
+            check_finite(op.outputs[value.index])
         if _would_misplace_constant(flow, old):
             return opaque(op)
-        if _is_rectifier(op) and (
-            _is_dense_layer(op.inputs[0]) or (has_feature_maps and op.rank > 2)
-        ):
-            return None  # it stays in its layer's kernel, where TensorFlow's drops NaN as well
-        return _keeping_nan(op) or _with_true_quotients(op)
+        if old in fused:
+            return None
+        return _keeping_nan(op) or _at_the_far_ends(flow, old, op) or _with_true_quotients(op)
 
     return flow.rebuild(mended)

@@ -10,7 +10,6 @@ import numpy as np
 
 from mo_ext import ops
 from mo_ext.ir import (
-    F64,
     I32,
     INT32_MAX,
     INT32_MIN,
@@ -24,7 +23,6 @@ from mo_ext.ir import (
     dims,
 )
 
-from ...rewriter import rule
 from .barriers import opaque
 
 _FLOAT_LIMIT = 2**24 - 1  # up to here, no other integer rounds to the same float32
@@ -48,14 +46,6 @@ class SlowDivide(ops.Divide):
 class SlowFloorMod(ops.FloorMod):
     def layer(self) -> Layer:
         return Layer(self.inputs, ops.PDPD_BROADCAST, "FloorMod")
-
-
-@rule(ops.Convert, stage="prepare", is_needed=True)
-def whole_part_of_double(op: ops.Convert) -> None:
-    """The runtime holds a float64 in 32 bits, so from 2^24 on its whole part is lost."""
-    if op.x.dtype == F64 and op.is_integer:
-        problem = "a float64 beyond 2^24 is cast to an integer, but OpenVINO has rounded it"
-        ops.check(ops.Abs(op.x) > _FLOAT_LIMIT, problem)
 
 
 def make_exact(flow: Graph) -> Graph:
