@@ -20,11 +20,17 @@ from .interface.endpoints import Interface, Output, choose_interface, placeholde
 from .interface.input_spec import Selection
 from .interface.inputs import Declared, Inputs, inferred_size
 from .interface.iterators import without_iterators
+from .interface.outputs import STATE_WRITERS
 from .interface.ranks import complete_shapes
-from .interface.sparse_inputs import find_parts, refuse_batched_splits
+from .interface.sparse_inputs import (
+    find_parts,
+    find_triples,
+    refuse_batched_splits,
+    sparse_features,
+)
 from .refusals import refusal
 from .state.initializers import initialize
-from .topology import Nodes
+from .topology import Nodes, upstream
 
 
 class Imported(NamedTuple):
@@ -43,6 +49,8 @@ class Imported(NamedTuple):
     """If the model parses records: from the inputs as TensorFlow takes them to those of `flow`."""
     unused_inputs: tuple[tuple[str, ...], ...] = ()
     """All names of each input that the IR lacks, and that cannot change an answer if it is fed."""
+    sparse_inputs: Sequence[tuple[Value, Value]] = ()
+    """The indices and dense shape of each sparse input, where `--input` gives any values."""
 
 
 def import_model(
@@ -64,14 +72,16 @@ def import_model(
     if isinstance(selection.batch, int):
         refuse_batched_splits(flow, selection.batch)
     parameters = _parameters(flow, inputs, interface.order)
+    notes = [*interface.notes, *inputs.notes, *_renamed_outputs(parameters, flow.results)]
     return Imported(
         Graph(parameters, flow.results, flow.checks),
-        notes=[printable(note) for note in dict.fromkeys(interface.notes + inputs.notes)],
+        notes=[printable(note) for note in dict.fromkeys(notes)],
         fed={parameter.names[0]: inputs.tensors[parameter] for parameter in parameters},
         fetched={result.names[0]: output.tensor for result, output in zip(flow.results, outputs)},
         frozen=inputs.frozen,
         node_count=len(interface.graph.nodes) + importer.budget.spent,
         frame=frame,
+        sparse_inputs=[*inputs.sparse, *sparse_features(inputs)],
         unused_inputs=tuple(place.names for place in interface.unused),
     )
 
@@ -109,12 +119,20 @@ def fetch_outputs(
     inputs.unplaced = {spec.place: spec for spec in interface.unplaced if spec.place}
     frame = _open(importer, interface.graph, interface.nodes, interface.places, inferred)
     frame.expect(output.tensor for output in interface.outputs)
+    frame.run(_writes_behind(frame))
     outputs = dict(pair for output in interface.outputs for pair in _fetch(frame, output))
     for name in inputs.unplaced:
         if name not in inputs.features:
             likely = [*inputs.features, *(place.names[0] for place in interface.places)]
             raise unknown_name("--input", name, likely, interface.graph.nodes)
     return frame, outputs
+
+
+def _writes_behind(frame: Frame) -> list[str]:
+    """The writes that the outputs need. A read that does not precede one may as well follow it."""
+    writes = [name for name, node in frame.nodes.items() if node.op.startswith(STATE_WRITERS)]
+    needed = upstream(frame.nodes, frame.results, frame.given) if writes else ()
+    return [name for name in writes if name in needed]
 
 
 def _open(
@@ -149,6 +167,10 @@ def _open(
             x = inputs.add(place.names, place.reference, own, place.spec, has_batch=not part)
             is_extent = part == "dense_shape"
             given[place.reference] = inputs.batched_extent(place.names[0], x) if is_extent else x
+    if any(place.spec.value is not None for place in places):
+        for indices, _, dense_shape in find_triples(nodes, places, declared, list(pairs)):
+            if indices in given and dense_shape in given:
+                inputs.sparse.append((given[indices], given[dense_shape]))
     return Frame(importer, nodes, given)
 
 
@@ -219,6 +241,17 @@ def _results(outputs: Mapping[Output, Value]) -> list[Result]:
         current_scope().origin = output.key or node_of(output.tensor)
         results.append(Result(value, tensor_names(output.tensor, output.key)))
     return results
+
+
+def _renamed_outputs(parameters: Sequence[Parameter], results: Sequence[Result]) -> list[str]:
+    """A signature's inputs and outputs may share keys, but two tensors of an IR cannot."""
+    inputs = {name: x for x in parameters for name in x.names}
+    return [
+        f"The output '{name}' has the name of an input. mo_ext.load keeps it, but OpenVINO alone "
+        f"renames it, as in '{name}_1': take it there as output {position}."
+        for position, result in enumerate(results)
+        if inputs.get(name := result.names[0], result.value) is not result.value
+    ]
 
 
 def _without_examples(flow: Graph, inputs: Inputs) -> Graph:

@@ -48,9 +48,10 @@ def refusal(frame: Frame) -> ConversionError:
     importer.problems[:0] = explained.values()
     for op in explained:
         del importer.unsupported[op]
-    return ConversionError(
-        "\n".join([str(importer.refusal()), *map(printable, importer.inputs.hints[:3])])
-    )
+    message, hints = str(importer.refusal()), importer.inputs.hints[:3]
+    if KEEPS_STATE in message and any(x.op.startswith("TFRA>") for x in frame.nodes.values()):
+        hints.append("Call tfra.dynamic_embedding.enable_inference_mode() before the export.")
+    return ConversionError("\n".join([message, *map(printable, hints)]))
 
 
 def explanations(importer: Importer) -> Iterator[tuple[str, str]]:
@@ -112,6 +113,8 @@ def _training(family: list[Obstacle]) -> str:
 
 
 def _keeps_state(op: str) -> bool:
+    if op.startswith("TFRA>"):
+        return op.endswith(("Insert", "Accum", "Remove", "Clear", "Import"))
     return op.startswith((*STATE_WRITERS, *_GENERATORS)) and not op.startswith(OPTIMIZERS)
 
 

@@ -53,6 +53,13 @@ MODULES = [
         "sparse.tables",
         "strings.unicode",
         "graph.variables",
+        "graph.writes",
+        "gradients.array",
+        "gradients.elementwise",
+        "gradients.images",
+        "gradients.sparse",
+        "gradients.windows",
+        "sparse.dynamic_embeddings",
         "image.warping",
     )
 ]

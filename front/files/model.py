@@ -45,6 +45,7 @@ class ModelFile(NamedTuple):
     stored_graph: Message
     checkpoint_feed: str
     op_defs: OpDefs = OpDefs(Message())
+    notes: Sequence[str] = ()
 
     def find_vocabulary(self, name: str | bytes) -> Path:
         """The file for a path in the graph: there or beside the model, if it may be read."""
@@ -64,7 +65,8 @@ def read_model(
 
     `allowed` names files and folders that the model may read besides its own folder.
     """
-    path = _model_file(Path(path), allowed)
+    version = _highest_version(Path(path))
+    path = _model_file(version or Path(path), allowed)
     folder = path.parent
     data = map_file(path)
     with reading(path):
@@ -103,7 +105,7 @@ def read_model(
     in_own_folder = kind == "SavedModel" and path.stem == "saved_model"
     return ModelFile(
         graph,
-        name=(in_own_folder and Path(os.path.abspath(folder)).name) or path.stem,
+        name=_name_of_folder(folder) if in_own_folder else path.stem,
         folder=folder,
         allowed=allowed,
         files=[path, *(stored.files if stored else ()), *assets.values()],
@@ -115,6 +117,7 @@ def read_model(
         stored_graph=graph_def,
         checkpoint_feed=checkpoint_feed,
         op_defs=OpDefs(meta),
+        notes=[f"Took the highest version, {version}."] if version else [],
     )
 
 
@@ -124,6 +127,24 @@ def read_graph_def(data: bytes, *, allowed: Sequence[Path] = ()) -> ModelFile:
         stored = Message(memoryview(data))
         graph = read_graph(stored)
     return ModelFile(graph, "model", None, allowed, [], {}, [], {}, None, None, stored, "")
+
+
+def _is_version(name: str) -> bool:
+    return name.isascii() and name.isdecimal()
+
+
+def _highest_version(base: Path) -> Path | None:
+    """The folder that TensorFlow Serving would load, if this is a model's base folder."""
+    if any(base.glob("saved_model.pb*")):
+        return None
+    versions = [path for path in base.glob("*/") if _is_version(path.name)]
+    return max(versions, key=lambda path: int(path.name), default=None)
+
+
+def _name_of_folder(folder: Path) -> str:
+    """The innermost part of a SavedModel's path that says which model it is."""
+    names = (path.name for path in Path(os.path.abspath(folder), "saved_model.pb").parents)
+    return next(x for x in names if x != "saved_model" and not _is_version(x)) or "model"
 
 
 def _model_file(path: Path, allowed: Sequence[Path]) -> Path:

@@ -11,11 +11,19 @@ from mo_ext.limits import MAX_RESTORE_STEPS
 from .checkpoint import WRONG_CHECKPOINT, Checkpoint, StoredTensor
 from .graph import Function, FunctionRef, GraphDef, Node, node_of
 from .model import VARIABLE_OPS, ModelFile
+from .table_files import TableFiles, read_table
 from .tensors import DataType, Tensor
 
-_TABLE_OPS = ("MutableHashTable", "MutableDenseHashTable")  # And their longer variants.
+_ADDON_TABLES = ("TFRA>CuckooHashTable", "TFRA>HkvHashTable", "TFRA>RedisTable")
+_TABLE_OPS = (
+    "MutableHashTable",
+    "MutableDenseHashTable",
+    *(f"{table}OfTensors" for table in _ADDON_TABLES),
+)  # And their longer variants.
 # Ops that store into their first input, and how many inputs they take.
 _STORES = {"Assign": 2, "AssignVariableOp": 2, "LookupTableImport": 3, "LookupTableImportV2": 3}
+_STORES |= {f"{table}Import": 3 for table in _ADDON_TABLES}
+_FILE_LOADS = {f"{table}LoadFromFileSystem" for table in _ADDON_TABLES}
 _FORWARDS = ("Identity", "IdentityN", "RefIdentity", "Snapshot")
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 NOT_SHARED = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # The shared name of anonymous resources.
@@ -28,7 +36,7 @@ def variable_values(model: ModelFile) -> Mapping[str, tuple[StoredTensor, ...]]:
     """
     if model.checkpoint is None:
         return {}
-    return _RestoredValues(model.graph, model.checkpoint, model.restore_op)
+    return _RestoredValues(model, model.checkpoint)
 
 
 class _Scope(NamedTuple):
@@ -53,19 +61,39 @@ class _Tracer:
 
     def stores(self, roots: Iterable[str]) -> Iterator[tuple[Node, list[_Ref]]]:
         """Each top-level node that running `roots` stores into, and the tensors that it gets."""
+        for scope, node in self._nodes_run(roots, enters_branches=False):
+            if _STORES.get(node.op) == len(node.inputs):
+                yield from self._into_top(scope, node)
+
+    def file_loads(self, roots: Iterable[str]) -> Iterator[tuple[Node, list[_Ref]]]:
+        """Each top-level table that may be loaded from files of its own, with folder and name."""
+        for scope, node in self._nodes_run(roots, enters_branches=True):
+            is_load = node.op in _FILE_LOADS and len(node.inputs) == 3
+            if is_load and not node.attrs.get("load_entire_dir"):
+                yield from self._into_top(scope, node)
+
+    def _into_top(self, scope: _Scope, node: Node) -> Iterator[tuple[Node, list[_Ref]]]:
+        handle, *values = [_Ref(scope, tensor) for tensor in node.inputs]
+        owner, target, _ = self.origin(handle)
+        if owner is self._top:
+            yield target, values
+
+    def _nodes_run(
+        self, roots: Iterable[str], enters_branches: bool
+    ) -> Iterator[tuple[_Scope, Node]]:
         pending = [(self._top, node) for node in self._needed_by(roots)]
         while pending:
             self._count(1)
             scope, node = pending.pop()
-            if call := self._enter(scope, node):
+            call = self._enter(scope, node)
+            if enters_branches and node.op == "If":
+                call = self._bind(scope, node.attrs.get("then_branch"), node.inputs[1:])
+            if call:
                 inner, function = call
                 self._count(len(function.nodes))
                 pending += [(inner, body_node) for body_node in function.nodes.values()]
-            elif _STORES.get(node.op) == len(node.inputs):
-                handle, *values = [_Ref(scope, tensor) for tensor in node.inputs]
-                owner, target, _ = self.origin(handle)
-                if owner is self._top:
-                    yield target, values
+            else:
+                yield scope, node
 
     def origin(self, ref: _Ref) -> tuple[_Scope, Node, int]:
         """The node and output that compute a tensor."""
@@ -84,6 +112,8 @@ class _Tracer:
                 scope, sources = call[0], call[1].returns
             elif node.op in _FORWARDS:
                 sources = node.inputs
+            elif node.op == "Switch":
+                sources = node.inputs[:1] * 2
             else:
                 return scope, node, index
             if index >= len(sources):
@@ -99,13 +129,17 @@ class _Tracer:
         return [self._top.nodes[name] for name in postorder(map(node_of, roots), sources)][::-1]
 
     def _enter(self, scope: _Scope, node: Node) -> tuple[_Scope, Function] | None:
-        callee = node.attrs.get("f") if node.op in _CALLS else None
-        name = callee.name if isinstance(callee, FunctionRef) else node.op
-        if name not in self._functions:
+        callee = node.attrs.get("f") if node.op in _CALLS else FunctionRef(node.op, {})
+        return self._bind(scope, callee, node.inputs)
+
+    def _bind(
+        self, scope: _Scope, callee: object, inputs: Sequence[str]
+    ) -> tuple[_Scope, Function] | None:
+        if not isinstance(callee, FunctionRef) or callee.name not in self._functions:
             return None
-        function = self._functions[name]
-        self._count(len(node.inputs))
-        arguments = {p: _Ref(scope, tensor) for p, tensor in zip(function.parameters, node.inputs)}
+        function = self._functions[callee.name]
+        self._count(len(inputs))
+        arguments = {p: _Ref(scope, tensor) for p, tensor in zip(function.parameters, inputs)}
         return _Scope(function.nodes, arguments), function
 
     def _count(self, steps: int) -> None:
@@ -115,11 +149,12 @@ class _Tracer:
 
 
 class _RestoredValues(Mapping[str, tuple[StoredTensor, ...]]):
-    def __init__(self, graph: GraphDef, checkpoint: Checkpoint, restore_op: str | None) -> None:
-        self._graph = graph
+    def __init__(self, model: ModelFile, checkpoint: Checkpoint) -> None:
+        self._model = model
+        self._graph = model.graph
         self._checkpoint = checkpoint
-        self._restore_op = restore_op
-        self._tracer = _Tracer(graph)
+        self._restore_op = model.restore_op
+        self._tracer = _Tracer(model.graph)
         self._values: dict[str, tuple[StoredTensor, ...]] = {}
 
     def __iter__(self) -> Iterator[str]:
@@ -133,20 +168,29 @@ class _RestoredValues(Mapping[str, tuple[StoredTensor, ...]]):
 
     def __getitem__(self, name: str) -> tuple[StoredTensor, ...]:
         if name not in self._values:
-            values = tuple(self._read(name, source) for source in self._sources[name])
-            self._check(self._graph.nodes[name], values)
+            node, sources = self._graph.nodes[name], self._sources[name]
+            if isinstance(sources, TableFiles):
+                values = read_table(self._model, node, sources)
+            else:
+                values = tuple(self._read(name, source) for source in sources)
+            self._check(node, values)
             self._values[name] = values
         return self._values[name]
 
     @cached_property
-    def _sources(self) -> dict[str, Sequence[_Ref | str]]:
+    def _sources(self) -> dict[str, list[_Ref] | list[str] | TableFiles]:
         """For each node, the tensors that are restored into it, or their checkpoint keys."""
         nodes = self._graph.nodes
         holders = [n for n in nodes.values() if n.op in VARIABLE_OPS or n.op.startswith(_TABLE_OPS)]
-        sources: dict[str, Sequence[_Ref | str]] = {}
+        sources: dict[str, list[_Ref] | list[str] | TableFiles] = {}
         if self._restore_op:
             for node, refs in self._tracer.stores([self._restore_op]):
                 sources[node.name] = refs
+            # The Saver of TensorFlow 1 runs a table's loads apart from the restore op.
+            for roots in ([self._restore_op], nodes):
+                if any(x.op.startswith(_ADDON_TABLES) and x.name not in sources for x in holders):
+                    for node, (folder, stem) in self._tracer.file_loads(roots):
+                        sources.setdefault(node.name, self._table_files(folder, stem))
         else:
             # A bare graph names no restore op. Only what a default Saver would not find under
             # its own name, such as a partition, is left to the restore nodes that it may have.
@@ -164,6 +208,10 @@ class _RestoredValues(Mapping[str, tuple[StoredTensor, ...]]):
             for node in holders
             if (found := sources.get(node.name) or shared.get(_resource(node)))
         }
+
+    def _table_files(self, folder: _Ref, stem: _Ref) -> TableFiles:
+        is_given = self._tracer.origin(folder)[1].op == "Const"
+        return TableFiles(self._string(folder, 0) if is_given else None, self._string(stem, 0))
 
     def _default_keys(self, node: Node) -> list[str] | None:
         suffixes = [""] if node.op in VARIABLE_OPS else ["-keys", "-values"]

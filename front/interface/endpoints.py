@@ -52,7 +52,7 @@ class Interface(NamedTuple):
 def choose_interface(model: ModelFile, selection: Selection, orders: OutputOrders) -> Interface:
     model = model._replace(graph=with_calls_opened(model, selection, orders))
     nodes = without_iterators(model.graph.nodes)
-    notes: list[str] = []
+    notes = list(model.notes)
     signature = _choose_signature(model, selection, notes)
     named, unplaced, order = _named_places(model.graph.nodes, signature.inputs, selection.inputs)
     outputs = [_find_output(name, nodes, signature.outputs) for name in selection.outputs]

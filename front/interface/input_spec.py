@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +55,8 @@ class Selection(NamedTuple):
     signature: str | None = None
     exposed: Sequence[str] = ()
     """Further nodes to take out of their functions, as those of the inputs and outputs are."""
+    greatest_values: Mapping[str, int] = {}
+    """Bounds on the values of some inputs, for those whose entries give none."""
 
 
 def parse_inputs(

@@ -85,6 +85,9 @@ class Inputs:
         """The inputs that the IR has only if it reads them."""
         self.batch_sizes: dict[object, Value | None] = {}
         """For each tensor of serialized examples, its length as its features tell it."""
+        self.sparse: list[tuple[Value, Value]] = []
+        """The indices and dense shape of sparse inputs."""
+        self._greatest_values = selection.greatest_values
         self.notes: list[str] = []
         self.hints: list[str] = []
         """What may help, should the conversion fail."""
@@ -192,6 +195,8 @@ class Inputs:
             array = _in_shape(typed_value(spec.value, dtype, name), shape, name)
             self.frozen[tensor] = array.astype(declared.dtype)
             return Const(self.frozen[tensor])
+        elif not ranges and name in self._greatest_values:
+            ranges = [DimSpec(0, self._greatest_values[name])]
         if shape is None:
             raise ConversionError(printable(f"The input '{name}' {missing_rank(name)}."))
         if has_batch and spec.shape is None:

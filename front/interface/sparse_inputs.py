@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from mo_ext import ops
 from mo_ext.errors import UsageError, printable
-from mo_ext.ir import I64, Graph, Parameter, in_order
+from mo_ext.ir import I64, Graph, Parameter, Value, in_order
 
 from ..files import DataType, Tensor, node_of
 from ..topology import Nodes
 from .cuts import Place
-from .inputs import Declared
+from .inputs import Declared, Inputs
 
 
 class Triple(NamedTuple):
@@ -34,7 +34,7 @@ def find_parts(
     `pairs` holds the indices and dense shapes that some op reads together.
     """
     parts = _ragged_parts(places)
-    for triple in _find_triples(nodes, places, declared, pairs):
+    for triple in find_triples(nodes, places, declared, pairs):
         parts |= dict(zip(triple, Triple._fields))
     loose = {indices for indices, _ in pairs} - parts.keys()
     for place in places:
@@ -48,7 +48,7 @@ def find_parts(
     return parts
 
 
-def _find_triples(
+def find_triples(
     nodes: Nodes,
     places: Sequence[Place],
     declared: Mapping[str, Declared],
@@ -70,6 +70,14 @@ def _find_triples(
             found.append(triple)
             taken.update(triple)
     return found
+
+
+def sparse_features(inputs: Inputs) -> Iterator[tuple[Value, Value]]:
+    """The indices and dense shape of each sparse feature of parsed examples."""
+    for name, (_, indices) in inputs.features.items():
+        key, _, part = name.rpartition("/")
+        if part == "indices" and (extent := inputs.features.get(f"{key}/dense_shape")):
+            yield indices, extent[1]
 
 
 def open_dense_shapes(nodes: Nodes) -> set[str]:

@@ -27,14 +27,16 @@ def _assign(target: Value | Handle, value: Value, *, context: Context) -> Value:
     node = producer(context.frame.nodes, context.node)
     if node and node.op in VARIABLE_OPS:
         target = variable_of(context._replace(node=node))
-    require_variable(target).assign(value.constant("the initial value"))
+    variable = require_variable(target)
+    variable.assign(value.constant("the initial value"))
+    variable.is_overwritten = True
     return value
 
 
 @extractor("Variable", "VariableV2", irrelevant=DECLARATION)
 def _reference(*, context: Context) -> Value | Handle:
     variable = variable_of(context)
-    return variable.read() if variable.has_value else variable
+    return variable.peek() if variable.has_value else variable
 
 
 def initialize(model: ModelFile, extractors: Mapping[str, Extractor]) -> Resources:
@@ -60,6 +62,8 @@ def initialize(model: ModelFile, extractors: Mapping[str, Extractor]) -> Resourc
     if failures:
         resources.failure = failures[-1]
         _distrust(frame)
+    for variable in resources.variables.values():
+        variable.begin_request()
     return resources
 
 

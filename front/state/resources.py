@@ -55,6 +55,11 @@ class Variable(Handle):
         self.resources = resources
         self.name = name
         self.was_missed = False
+        self.is_overwritten = False
+        """Whether the request has replaced all of it, so that earlier requests do not matter."""
+        self._early_reads: list[Callable[[], bool]] = []
+        self.aliases: list[str] = []
+        """In TensorFlow 1, the nodes whose output is the variable itself."""
         self._assigned: Array | None = None
         self.value: Value | None = None
 
@@ -63,10 +68,30 @@ class Variable(Handle):
         return self.name in self.resources.saved or self._assigned is not None
 
     def assign(self, array: Array | None) -> None:
-        """Store what the model's init op does. `None` leaves the variable to the checkpoint."""
+        """Store new contents. `None` leaves the variable to the checkpoint."""
         self._assigned, self.value = array, None
 
-    def read(self) -> Value:
+    def begin_request(self) -> None:
+        self.is_overwritten, self._early_reads, self.aliases = False, [], []
+
+    @property
+    def is_read_early(self) -> bool:
+        """Whether the request uses what earlier requests could have left in it."""
+        return any(is_used() for is_used in self._early_reads)
+
+    def array(self) -> Array:
+        self.peek()
+        if self._assigned is not None:
+            return self._assigned
+        return self.resources.saved[self.name][0].array()
+
+    def read(self, is_used: Callable[[], bool] = lambda: True) -> Value:
+        if not self.is_overwritten:
+            self._early_reads.append(is_used)
+        return self.peek()
+
+    def peek(self) -> Value:
+        """The contents, for a node that is no read of them yet."""
         if self.value is None:
             self.value = self._load()
         return self.value.op.replace()  # the same constant, in the scope of whoever reads it

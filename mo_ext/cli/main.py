@@ -39,7 +39,7 @@ _FILE_FLAGS = {
 }
 _MESSAGE_FLAGS = {
     "silent": Flag("", "print errors only", switch),
-    "verbose": Flag("", "print each stage and rule, and tracebacks", switch),
+    "verbose": Flag("", "print every input, each stage and rule, and tracebacks", switch),
     "progress": Flag("", "show progress even when not on a terminal", switch),
     "stream_output": Flag("", "", switch),
     "log_level": Flag("LEVEL", "", one_of(*_LOG_LEVELS)),
@@ -159,7 +159,7 @@ def _convert(arguments: argparse.Namespace) -> None:
     if arguments.verbose:
         print(details(model), file=sys.stderr)
     if not arguments.silent:
-        _print(summary(model, xml))
+        _print(summary(model, xml, is_whole=bool(arguments.verbose)))
 
 
 def _print(text: str) -> None:
@@ -234,7 +234,7 @@ def _parser() -> _Parser:
         formatter_class=partial(argparse.HelpFormatter, max_help_position=32, width=100),
         allow_abbrev=False,
     )
-    kinds = "a frozen graph, a SavedModel folder, a .meta file or a Keras file"
+    kinds = "a frozen graph, a SavedModel or base folder, a .meta file or a Keras file"
     parser.add_argument("model", metavar="MODEL", nargs="?", help=kinds)
     parser.add_argument("--version", action="version", version=f"mo-convert {__version__}")
     for name, flag in _ALL_FLAGS.items():

@@ -17,7 +17,8 @@ _MOST_ROWS = 12
 _WIDEST_NAME = 48
 
 
-def summary(model: ConvertedModel, xml: Path) -> str:
+def summary(model: ConvertedModel, xml: Path, is_whole: bool = False) -> str:
+    capped = list if is_whole else _capped
     flow, labels = model.flow, Labels(model.imported.flow.equal_dims)
     inputs = [(x.names[0], labels.tensor(x)) for x in flow.parameters]
     outputs = [(y.names[0], labels.tensor(y.value)) for y in _results(model)]
@@ -25,14 +26,14 @@ def summary(model: ConvertedModel, xml: Path) -> str:
     nodes = f"{model.imported.node_count:,} in TensorFlow, {layers:,} in the IR"
     weights = weights_path(xml)
     sections = {
-        "Inputs": _table(inputs),
-        "Outputs": _table(outputs),
+        "Inputs": capped(_table(inputs)),
+        "Outputs": capped(_table(outputs)),
         "Nodes": [nodes],
         "Needs": [f"mo_ext.load or mo-serve. {model.needs_load}"] if model.needs_load else [],
         "Fused": list(_fusions(model)),
         "Packed": _packing(model),
         "Weights": _compression(model),
-        "Notes": _capped(model.imported.notes),
+        "Notes": capped(model.imported.notes),
         "Verified": [str(model.verification)] if model.verification else [],
         "Wrote": [f"{xml} ({_size(xml)})", f"{weights} ({_size(weights)})"],
     }
@@ -93,14 +94,17 @@ def _compression(model: ConvertedModel) -> list[str]:
 
 
 def _table(rows: Sequence[tuple[str, str]]) -> list[str]:
-    width = min(max((len(name) for name, _ in rows[:_MOST_ROWS]), default=0), _WIDEST_NAME)
-    return _capped([f"{name:<{width}}  {tensor}" for name, tensor in rows])
+    width = min(max((len(name) for name, _ in rows), default=0), _WIDEST_NAME)
+    return [f"{name:<{width}}  {tensor}" for name, tensor in rows]
 
 
 def _capped(rows: Sequence[str]) -> list[str]:
     if len(rows) <= _MOST_ROWS:
         return list(rows)
-    return [*rows[: _MOST_ROWS - 1], f"and {len(rows) - _MOST_ROWS + 1:,} more"]
+    return [
+        *rows[: _MOST_ROWS - 1],
+        f"and {len(rows) - _MOST_ROWS + 1:,} more; --verbose lists all",
+    ]
 
 
 def _size(path: Path) -> str:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from mo_ext import front, ops
 from mo_ext.errors import ConversionError, UsageError, naming_the_node, printable
-from mo_ext.ir import Graph, Scope
+from mo_ext.ir import Graph, Parameter, Scope, in_order
+from mo_ext.limits import MAX_CAPACITY
 from mo_ext.plugins.blame import blaming_plugins
 from mo_ext.transforms import Preprocessing, plan_preprocessing, read_layouts
 
@@ -29,7 +30,10 @@ def selection_of(source: Source) -> front.Selection:
 
 def import_source(source: Source) -> tuple[front.Imported, Preprocessing]:
     options = source.options
-    imported = import_part(source, selection_of(source))
+    selection = selection_of(source)
+    imported = import_part(source, selection)
+    if options.static_shape and (greatest := _coordinate_bounds(imported)):
+        imported = import_part(source, selection._replace(greatest_values=greatest))
     if contradiction := imported.flow.equal_dims.contradiction:
         raise ConversionError(printable(contradiction))
     for x in imported.flow.parameters:
@@ -51,6 +55,26 @@ def import_part(source: Source, selection: front.Selection) -> front.Imported:
     with naming_the_node(), blaming_plugins(), Scope() as scope:
         scope.ignores_bad_indices = source.options.bad_indices == "ignore"
         return front.import_model(source.file, source.registry.extractors, selection)
+
+
+def _coordinate_bounds(imported: front.Imported) -> dict[str, int]:
+    """What a dense shape allows, for the sparse inputs whose coordinates set a tensor's size.
+
+    They do in the lengths of a sequence column, which has as many segments as its last row says.
+    """
+    segment_ids = (
+        op.segment_ids
+        for op in imported.flow.ops
+        if isinstance(op, ops.SegmentReduce) and op.count is None
+    )
+    sources = set(in_order(ids.op for ids in segment_ids if not ops.fill_of_rows(ids)))
+    return {
+        x.names[0]: max(dense_shape.bounds[1] - 1, 0)
+        for indices, dense_shape in imported.sparse_inputs
+        if dense_shape.bounds[1] < MAX_CAPACITY
+        for x in in_order([indices.op])
+        if type(x) is Parameter and x in sources
+    }
 
 
 def _with_batch_axes(selection: front.Selection, flow: Graph, options: Options) -> front.Selection:

@@ -11,7 +11,8 @@ from mo_ext.front.extractor import IMPLIED_ATTRIBUTES, _fits
 from mo_ext.front.files import DataType
 from mo_ext.plugins.registry import built_in
 
-EXTRACTORS = built_in().extractors
+ADD_ONS = ("TFRA>", "Tfra")  # TensorFlow alone does not define their ops.
+EXTRACTORS = {op: x for op, x in built_in().extractors.items() if not op.startswith(ADD_ONS)}
 STORED = {"int": 1, "float": 1.0, "bool": True, "string": b"", "type": DataType.int32, "shape": ()}
 STORED |= {f"list({kind})": [example] for kind, example in STORED.items()}
 

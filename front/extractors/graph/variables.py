@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from itertools import chain
+
 from mo_ext import ops
 from mo_ext.errors import OpError
 from mo_ext.ir import I32, DType, Value
 
 from ...extractor import Handle, extractor
+from ...files import node_of
 from ...importer import Context
 from ...state.resources import Variable
+from ...topology import upstream
 from ..array.indexing import gather_v2
 from ..sparse.scatter import gather_nd
 
@@ -33,9 +37,13 @@ def _read(resource: Value | Handle) -> Value:
     return resource if isinstance(resource, Value) else require_variable(resource).read()
 
 
+def _peek(resource: Value | Handle) -> Value:
+    return resource if isinstance(resource, Value) else require_variable(resource).peek()
+
+
 @extractor("Variable", "VariableV2", irrelevant=DECLARATION)
 def reference_variable(*, context: Context) -> Value:
-    return variable_of(context).read()
+    return variable_of(context).peek()
 
 
 @extractor("VarHandleOp", irrelevant=[*DECLARATION, "allowed_devices", "debug_name"])
@@ -44,8 +52,17 @@ def var_handle(*, context: Context) -> Handle:
 
 
 @extractor("ReadVariableOp", irrelevant=["dtype"])
-def read_variable(resource: Value | Handle) -> Value:
-    return _read(resource)
+def read_variable(resource: Value | Handle, *, context: Context) -> Value:
+    frame, name = context.frame, context.node.name
+
+    def is_used() -> bool:
+        """`v[0].assign(...)` waits for a read of `v` that nothing needs."""
+        needed = (frame.nodes[other] for other in upstream(frame.nodes, frame.results))
+        # In a function, a result without a port is only waited for.
+        results = (x for x in frame.results if ":" in x or not frame.depth)
+        return name in map(node_of, chain(results, *(node.inputs for node in needed)))
+
+    return resource if isinstance(resource, Value) else require_variable(resource).read(is_used)
 
 
 @extractor("ResourceGather", irrelevant=["dtype", "validate_indices"])
@@ -62,12 +79,12 @@ def resource_gather_nd(resource: Value | Handle, indices: Value) -> Value:
 
 @extractor("VariableShape")
 def variable_shape(input: Value | Handle, *, out_type: DType = I32) -> Value:
-    return ops.shape_of(_read(input), out_type)
+    return ops.shape_of(_peek(input), out_type)
 
 
 @extractor("VarIsInitializedOp", "IsVariableInitialized", irrelevant=["dtype"])
 def is_initialized(resource: Value | Handle) -> Value:
-    _read(resource)  # A variable without a value means an incomplete model, not the answer "no".
+    _peek(resource)  # A variable without a value means an incomplete model, not the answer "no".
     return ops.const(True)
 
 

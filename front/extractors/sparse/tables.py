@@ -29,7 +29,7 @@ def _declare(context: Context, key_type: DType, value_type: DType, is_mutable: b
     return table
 
 
-def _table(handle: Value | Handle) -> Table:
+def require_table(handle: Value | Handle) -> Table:
     if not isinstance(handle, Table):
         raise OpError("its first input must be a lookup table")
     return handle
@@ -92,7 +92,7 @@ def _fill(handle: Value | Handle, keys: Value, values: Value, replaces: bool) ->
     if keys.const is None or values.const is None:
         raise OpError(f"it writes to a table what each request gives, {KEEPS_STATE}")
     entries = keys.const, values.const
-    _table(handle).fill(lambda: entries, replaces)
+    require_table(handle).fill(lambda: entries, replaces)
 
 
 @extractor(
@@ -117,7 +117,10 @@ def insert(table_handle: Value | Handle, keys: Value, values: Value, *, context:
 
 
 def _require_unconditional(handle: Value | Handle, context: Context) -> None:
-    if _table(handle).is_mutable and current_scope() is not context.frame.importer.inputs.scope:
+    if (
+        require_table(handle).is_mutable
+        and current_scope() is not context.frame.importer.inputs.scope
+    ):
         raise OpError(f"it writes to a table inside a branch or loop, {KEEPS_STATE}")
 
 
@@ -133,7 +136,7 @@ def initialize_from_file(
     offset: int = 0,
     context: Context,
 ) -> None:
-    table, names = _table(table_handle), filename.constant("the file name").ravel().tolist()
+    table, names = require_table(table_handle), filename.constant("the file name").ravel().tolist()
     if len(names) != 1 or not isinstance(names[0], bytes):
         raise OpError("the file name must be one string")
     types = [
@@ -150,13 +153,13 @@ def initialize_from_file(
 
 @extractor("LookupTableFind", "LookupTableFindV2", irrelevant=_TYPES)
 def find(table_handle: Value | Handle, keys: Value, default_value: Value) -> Value:
-    table = _table(table_handle)
+    table = require_table(table_handle)
     known, values = table.entries
     if (keys.dtype, default_value.dtype) != (table.key_type, table.value_type):
         raise OpError(f"its types are not those of the table '{table.name}'")
     for vacant in table.vacant_keys:
         ops.check(ops.equal(keys, vacant), "a key is the table's empty or deleted key")
-    positions = ops.find_key(keys, known) if len(known) else ops.full_like(keys, 0, I32)
+    positions = positions_of(keys, known)
     default = default_value.const
     if default is not None and default.shape == table.value_shape:
         return ops.gather(_with_last_row(values, default), positions)
@@ -168,6 +171,11 @@ def find(table_handle: Value | Handle, keys: Value, default_value: Value) -> Val
     return ops.where(missing, default_value, found)
 
 
+def positions_of(keys: Value, known: Array) -> Value:
+    """Where each key is among those of a table. A missing one comes after all of them."""
+    return ops.find_key(keys, known) if len(known) else ops.full_like(keys, 0, I32)
+
+
 def _with_last_row(rows: Array, last: Array) -> Value:
     if rows.dtype.kind == "f" and rows.ndim > 1 and len(rows):  # embeddings, which stay unread
         return ops.join_rows([Const(rows), Const(last[np.newaxis])])
@@ -176,7 +184,7 @@ def _with_last_row(rows: Array, last: Array) -> Value:
 
 @extractor("LookupTableSize", "LookupTableSizeV2")
 def size(table_handle: Value | Handle) -> Value:
-    return ops.const(len(_table(table_handle).entries[0]), I64)
+    return ops.const(len(require_table(table_handle).entries[0]), I64)
 
 
 @extractor(
@@ -186,7 +194,7 @@ def size(table_handle: Value | Handle) -> Value:
     limits="no dense tables; entries come in the order in which they were added",
 )
 def export(table_handle: Value | Handle) -> dict[str, Value]:
-    table = _table(table_handle)
+    table = require_table(table_handle)
     if table.vacant_keys:
         raise OpError("exporting the slots of a dense table is not supported")
     keys, values = table.entries

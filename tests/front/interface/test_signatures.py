@@ -60,7 +60,7 @@ def test_resource_variables(tmp_path):
 def test_writing_a_variable_is_refused_by_name(tmp_path):
     calls = tf.Variable(0.0)
     function = traced(lambda x: x + calls.assign_add(1), x=tf.TensorSpec([]))
-    with pytest.raises(ConversionError, match=r"AssignAddVariableOp\) changes a variable"):
+    with pytest.raises(ConversionError, match=r"AssignAddVariableOp.*keeps state"):
         imported(save(tmp_path, function, calls=calls))
 
 
