@@ -1,12 +1,15 @@
 """Each layer of the package imports only the layers below it."""
 
 import ast
+import re
 from collections import Counter
 from functools import cache
 from pathlib import Path
 
 import networkx as nx
 import pytest
+
+from mo_ext.plugins.registry import built_in
 
 ROOT = Path(__file__).parent.parent
 FOLDERS = ("front", "ops", "transforms")
@@ -136,3 +139,11 @@ def test_nothing_neutral_uses_what_is_in_an_openvino_folder():
         if used & recipes or any("openvino" in name for name in imports(path)):
             found.add(relative.as_posix())
     assert found == NOT_YET_NEUTRAL
+
+
+def test_every_rule_is_in_a_stage():
+    marked = re.compile(r"^@rule\(.*\ndef (\w+)", re.MULTILINE)
+    texts = (path.read_text("utf-8") for path in files("transforms"))
+    assert sorted(name for text in texts for name in marked.findall(text)) == sorted(
+        built_in().rules
+    )

@@ -15,6 +15,10 @@ _NEEDED_STAGES = ("lower", "strings", "finish")
 _MOST_PENDING = 100_000  # rewrites that wait for one another; only rules that never end get there
 
 
+class Declined(Exception):
+    """Raised by a rule that leaves an op as it is, to tell the report why."""
+
+
 class Rule:
     """An identity that replaces one op. See `rule`."""
 
@@ -43,13 +47,17 @@ def rule(
 
     It gets an op whose inputs no rule changes any further, and returns the values that replace its
     outputs, or `None`. It may ask for checks. A `Check` is replaced by another, or by `()`.
+    Where users would want to know why it does not apply, it raises `Declined` instead.
     A rule `is_needed` if the IR is wrong without it, and not only slow.
     """
     return lambda function: Rule(function, roots, stage, overrides, is_needed)
 
 
 def rewrite(flow: Graph, rules: Iterable[Rule], applied: Counter[str] | None = None) -> Graph:
-    """`flow` with no op left that a rule matches. `applied` counts the rules' uses by name."""
+    """`flow` with no op left that a rule matches. `applied` counts the rules' uses by name.
+
+    The result's `graph["declined"]` has the reason for each op that a rule declined.
+    """
     with Scope() as scope:
         rewriter = _Rewriter(list(rules), scope, Counter() if applied is None else applied)
         for op in flow.ops:
@@ -60,7 +68,9 @@ def rewrite(flow: Graph, rules: Iterable[Rule], applied: Counter[str] | None = N
             for check in asked:
                 rewriter.settle(check)
             checks += [rewriter.settled[check] for check in asked]
-    return flow.with_terminals(rewriter.settled, checks)
+    result = flow.with_terminals(rewriter.settled, checks)
+    result.graph["declined"] = rewriter.declined
+    return result
 
 
 class _Rewriter:
@@ -69,6 +79,7 @@ class _Rewriter:
         self.scope = scope
         self.applied = applied
         self.rules_by_class: dict[type[Op], list[Rule]] = {}
+        self.declined: dict[Op, str] = {}
         self.rewritten: set[Op] = set()
         self.final: dict[Value, Value] = {}
         self.settled: dict[Op, Op] = {}
@@ -142,7 +153,11 @@ class _Rewriter:
         if kind not in self.rules_by_class:
             self.rules_by_class[kind] = [r for r in self.rules if issubclass(kind, r.roots)]
         for candidate in self.rules_by_class[kind]:
-            made = candidate.function(op)
+            try:
+                made = candidate.function(op)
+            except Declined as reason:
+                self.declined[op] = str(reason)
+                continue
             if made is None or made is op:
                 continue
             self.applied[candidate.name] += 1

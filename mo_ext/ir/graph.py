@@ -19,6 +19,18 @@ type BodyWriter = Callable[[Graph], tuple[str, Mapping[Op, int]]]
 """Gives the XML of a body's layers and edges, and the id of each op's layer."""
 
 
+class OpCounts(Counter[str]):
+    """A name that no op has raises, so that a misspelt one cannot pass for an absent op."""
+
+    def __missing__(self, name: str) -> int:
+        if all(kind.__name__ != name for kind in postorder([Op], type.__subclasses__)):
+            raise KeyError(f"there is no op named {name}")
+        return 0
+
+    def __contains__(self, name: Any) -> bool:
+        return self[name] > 0
+
+
 class Graph(nx.DiGraph):  # type: ignore[type-arg]
     """A frozen graph of ops: a whole model, or the body of a branch or loop.
 
@@ -90,9 +102,8 @@ class Graph(nx.DiGraph):  # type: ignore[type-arg]
     @property
     def op_counts(self) -> Counter[str]:
         """How many ops of each class there are, apart from inputs, constants and outputs."""
-        counts = Counter(type(op).__name__ for op in self.ops if op.inputs)
-        del counts["Result"]
-        return counts
+        counted = (op for op in self.ops if op.inputs and type(op) is not Result)
+        return OpCounts(type(op).__name__ for op in counted)
 
     def rebuild(self, change: Callable[[Op, Op], Value | Sequence[Value] | None]) -> Self:
         """A copy in which `change(old, new)` may replace the outputs of each op.

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple, TypeGuard
 
 from mo_ext import ops
 from mo_ext.conversion.pipeline import ConvertedModel
-from mo_ext.ir import Graph, Op, Value, bodies_of
+from mo_ext.ir import Graph, Op, Value, bodies_of, postorder
+from mo_ext.transforms import LAST_NEUTRAL_STAGE
 
 Lookup = ops.Take | ops.Gather
 
@@ -26,25 +28,39 @@ class Column(NamedTuple):
 def find_columns(model: ConvertedModel) -> list[Column]:
     variables = model.imported.frame.importer.resources.variable_names()
     by_reader = {x.op.origin: name for x, name in variables.items()}
-    columns = _columns(model.stages["bags"], model.source.options.disable)
+    is_disabled = "bag_of_segments" in model.source.options.disable
+    reasons: dict[str, str] = defaultdict(
+        lambda: "the rule bag_of_segments is disabled" * is_disabled
+    )
+    reasons.update(_declined(model.stages["fuse"]))
+    columns = _columns(model.stages[LAST_NEUTRAL_STAGE], reasons)
     return [column._replace(table=by_reader.get(column.table, column.table)) for column in columns]
 
 
-def _columns(flow: Graph, disabled: Sequence[str]) -> Iterator[Column]:
+def _declined(flow: Graph) -> Iterator[tuple[str, str]]:
+    """Each node that a rule left as it was, with the rule's reason."""
+    for op in flow.ops:
+        if reason := flow.graph["declined"].get(op):
+            yield op.origin, reason
+        for body in bodies_of(op).values():
+            yield from _declined(body)
+
+
+def _columns(flow: Graph, reasons: Mapping[str, str]) -> Iterator[Column]:
     pooled: set[Op] = set()
     for op in flow.ops:
         if isinstance(op, ops.EmbeddingBag):
             yield _fused(op)
         elif isinstance(op, ops.SegmentReduce):
-            for lookup, steps in _lookups_behind(op):
+            steps, reason = _steps_behind(op), reasons[op.origin]
+            weighted = any(isinstance(step, ops.Multiply) for step in steps)
+            for lookup in filter(_is_lookup, steps):
                 pooled.add(lookup)
-                weighted = any(isinstance(step, ops.Multiply) for step in steps)
-                reason = _obstacle(op, lookup, steps, disabled)
                 yield Column(
                     lookup.origin, *_table(lookup.data), op.combiner, weighted, "not fused", reason
                 )
         for body in bodies_of(op).values():
-            yield from _columns(body, disabled)
+            yield from _columns(body, reasons)
     for op in flow.ops:
         if _is_lookup(op) and op not in pooled:
             yield Column(op.origin, *_table(op.data), None, False, "plain lookup")
@@ -66,33 +82,11 @@ def _is_lookup(op: Op) -> TypeGuard[Lookup]:
     return isinstance(op, Lookup) and op.is_float and not op.axis and ops.is_stored(op.data)
 
 
-def _lookups_behind(reduction: ops.SegmentReduce) -> Iterator[tuple[Lookup, list[Op]]]:
-    """The lookups whose rows reach a reduction, each with the ops on the way."""
-    seen: set[Op] = set()
-    pending: list[tuple[Op, list[Op]]] = [(reduction.data.op, [])]
-    while pending:
-        op, steps = pending.pop()
-        if op in seen or isinstance(op, ops.SegmentReduce | ops.EmbeddingBag):
-            continue
-        seen.add(op)
-        if _is_lookup(op):
-            yield op, steps
-        else:
-            pending += [(x.op, [op, *steps]) for x in op.inputs if x.is_float]
+def _steps_behind(reduction: ops.SegmentReduce) -> list[Op]:
+    """The ops on floats that lead to a reduction, from its lookups on."""
 
+    def sources(op: Op) -> list[Op]:
+        is_start = _is_lookup(op) or isinstance(op, ops.SegmentReduce | ops.EmbeddingBag)
+        return [] if is_start else [x.op for x in op.inputs if x.is_float]
 
-def _obstacle(
-    reduction: ops.SegmentReduce, lookup: Lookup, steps: Sequence[Op], disabled: Sequence[str]
-) -> str:
-    if "bag_of_segments" in disabled:
-        return "the rule bag_of_segments is disabled"
-    if reduction.combiner not in ("sum", "mean", "sqrtn"):
-        return f"a bag takes the sum, mean or sqrtn of its rows, not the {reduction.combiner}"
-    if reduction.segment_ids.rank != 1 or lookup.indices.rank != 1:
-        return "its ids or its segment ids are not a vector"
-    if steps:
-        kinds = ", ".join(dict.fromkeys(type(step).__name__ for step in steps))
-        return (
-            f"its rows pass through {kinds} before they are combined, from '{steps[0].origin}' on"
-        )
-    return "its lookup counts negative ids from the end of the table, or the table is empty"
+    return list(postorder([reduction.data.op], sources))

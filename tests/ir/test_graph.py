@@ -65,6 +65,12 @@ def test_a_graph_is_frozen_and_its_copies_are_not():
     assert list(copy.copy(GRAPH)) == list(GRAPH) == [X, SQUARE, RESULT]
 
 
+def test_counts_reject_a_name_that_no_op_has():
+    assert GRAPH.op_counts == {"Multiply": 1} and "Add" not in GRAPH.op_counts
+    with pytest.raises(KeyError, match="no op named Ad"):
+        assert "Ad" not in GRAPH.op_counts
+
+
 def test_a_search_is_as_deep_as_it_needs_to_be():
     assert list(postorder([5000], lambda n: [n - 1] * (n > 0))) == list(range(5001))
 

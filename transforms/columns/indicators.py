@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
-
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import I32, Dim, DType, Graph, Op, Operand, Scope, Value, dims
+from mo_ext.ir import I32, Dim, DType, Graph, Op, Operand, Value, dims
 
 from ..rewriter import rule
-from .side_by_side import as_slices_of, generations, preparation, width_of
+from .side_by_side import as_slices_of, find_siblings, merge_siblings, preparation, width_of
 
 # A product takes about this many of its terms in the time that a lookup takes one.
 _TERMS_PER_LOOKUP = 32
@@ -88,16 +85,8 @@ def merge_indicators(flow: Graph) -> Graph:
     """Sibling indicator columns are counted at once, in a matrix of which each is a slice."""
     if not any(isinstance(op, ops.OneHot) for op in flow.ops):
         return flow
-    groups: dict[object, list[tuple[Op, Value]]] = defaultdict(list)
-    for op, ids, generation in generations(flow, _padded_ids):
-        groups[op.dtype, generation].append((op, ids))
-    slices: dict[Value, Value] = {}
-    with Scope() as scope:
-        for group in groups.values():
-            if len(group) > 1:
-                scope.origin = group[0][0].origin
-                slices |= _counted_together(sorted(group, key=lambda pair: preparation(pair[1])))
-    return flow.replace(slices) if slices else flow
+    groups = find_siblings(flow, _padded_ids, lambda op, _: op.dtype)
+    return merge_siblings(flow, (x for x in groups if len(x) > 1), _counted_together)
 
 
 def _padded_ids(op: Op) -> Value | None:
@@ -106,7 +95,8 @@ def _padded_ids(op: Op) -> Value | None:
     return ids if is_padded else None
 
 
-def _counted_together(group: Sequence[tuple[Op, Value]]) -> dict[Value, Value]:
+def _counted_together(columns: dict[Value, Value]) -> dict[Value, Value]:
+    group = sorted(columns.items(), key=lambda pair: preparation(pair[1]))
     depths = np.array([op.shape[1] for op, _ in group])
     places = [width_of(ids) for _, ids in group]
     ids = ops.join([ops.as_index(ids, int(depths.max())) for _, ids in group], 1)

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import Array, Graph, Op, Value, dims
+from mo_ext.ir import Array, Graph, Op, Scope, Value, dims
 
 _MOST_STEPS = 8
-Found = TypeVar("Found", bound=Value)
 
 
 def is_column(x: Value) -> bool:
@@ -33,20 +33,37 @@ def as_slices_of(matrix: Value, values: Sequence[Value]) -> dict[Value, Value]:
     return slices
 
 
-def generations(
-    flow: Graph, describe: Callable[[Op], Found | None]
-) -> Iterator[tuple[Op, Found, object]]:
-    """The ops that have a description, with it and with a key.
+def find_siblings[Found: Value](
+    flow: Graph, describe: Callable[[Op], Found | None], kind_of: Callable[[Op, Found], object]
+) -> list[dict[Value, Found]]:
+    """The ops that have a description, each with it, in groups that one op could compute.
 
-    Ops of one key have equally many rows, and none of them depends on another.
+    The ops of a group have one kind and equally many rows, and none depends on another.
     """
+    groups: dict[object, dict[Value, Found]] = defaultdict(dict)
     depths: dict[Op, int] = {}
     for op in flow.ops:
         depth = max((depths[value.op] for value in op.inputs), default=0)
         found = describe(op)
         depths[op] = depth + (found is not None)
         if found is not None:
-            yield op, found, (flow.equal_dims.representative(op.shape[0]), depth)
+            rows = flow.equal_dims.representative(op.shape[0])
+            groups[kind_of(op, found), rows, depth][op] = found
+    return list(groups.values())
+
+
+def merge_siblings[Group: Collection[Value]](
+    flow: Graph, groups: Iterable[Group], merge: Callable[[Group], Mapping[Value, Value]]
+) -> Graph:
+    """`flow` with the values that `merge` gives in place of each group's members."""
+    replacements: dict[Value, Value] = {}
+    with Scope() as scope:
+        for group in groups:
+            scope.origin = next(iter(group)).op.origin
+            replacements |= merge(group)
+    if scope.checks:
+        flow = Graph(flow.parameters, flow.results, (*flow.checks, *scope.checks))
+    return flow.replace(replacements) if replacements else flow
 
 
 def _steps_behind(value: Value) -> Iterator[Value]:

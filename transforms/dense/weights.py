@@ -1,4 +1,4 @@
-"""Folds the arithmetic around dense layers into their weights, and joins layers of one input.
+"""Folds the arithmetic around dense layers into their weights, and merges layers of one input.
 
 No rule can do it: what something else reads too would be computed twice.
 """
@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import Array, Graph, Op, Scope, Value
+from mo_ext.ir import Array, Graph, Op, Value
 
-from ..columns.side_by_side import as_slices_of
+from ..columns.side_by_side import as_slices_of, merge_siblings
 from .affine import Affine, affine_after, affine_before
 
 # The product loses as many bits to cancellation as the shift of its input has.
@@ -22,7 +22,7 @@ _MOST_INPUT_SHIFT = 8
 # A smaller scale belongs to a large input, whose weights float16 would round away.
 _LEAST_INPUT_SCALE = 2.0**-6
 _MOST_INPUT_SCALE = 2.0**32
-_LEAST_NARROWING = 4  # below it, cutting the result up again costs more than joining saves
+_LEAST_NARROWING = 4  # below it, cutting the result up again costs more than merging saves
 
 
 class _Layer(NamedTuple):
@@ -55,16 +55,12 @@ class _Layer(NamedTuple):
 
 
 def fold_into_weights(flow: Graph) -> Graph:
-    groups: dict[object, list[_Layer]] = defaultdict(list)
-    for layer in _layers(flow):
-        groups[(layer.source,) if layer.is_narrow else layer.last].append(layer)
-    replacements: dict[Value, Value] = {}
-    with Scope() as scope:
-        for group in groups.values():
-            if len(group) > 1 or group[0].folds_anything:
-                scope.origin = group[0].last.origin
-                replacements |= _as_one_layer(group)
-    return flow.replace(replacements) if replacements else flow
+    layers = {layer.last: layer for layer in _layers(flow)}
+    groups: dict[object, list[Op]] = defaultdict(list)
+    for last, layer in layers.items():
+        groups[(layer.source,) if layer.is_narrow else last].append(last)
+    changed = (x for x in groups.values() if len(x) > 1 or layers[x[0]].folds_anything)
+    return merge_siblings(flow, changed, lambda group: _as_one_layer([layers[x] for x in group]))
 
 
 def _layers(flow: Graph) -> list[_Layer]:

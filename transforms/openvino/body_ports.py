@@ -1,11 +1,11 @@
-"""Strings and 64-bit integers enter and leave bodies in the parts that the runtime computes on."""
+"""Splits the ports of branches and loops: a string into its span, a wide integer into its words."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
 from mo_ext import ops
-from mo_ext.ir import STRING, Graph, Value, unknown
+from mo_ext.ir import STRING, Graph, Op, Value, bodies_of, unknown
 
 from ..rewriter import rule
 
@@ -14,8 +14,14 @@ def _is_compound(x: Value) -> bool:
     return x.dtype == STRING or ops.is_wide(x)
 
 
+def has_compound_port(op: Op) -> bool:
+    """Whether a string or a wide integer enters or leaves a branch or loop."""
+    inner = (x for body in bodies_of(op).values() for x in body.parameters)
+    return any(map(_is_compound, (*op.inputs, *inner, *op.outputs)))
+
+
 def _parts(x: Value, model: Value) -> list[Value]:
-    """`x`, taken apart as `model` has to be."""
+    """The parts of `x` on a port whose type and bounds are those of `model`."""
     if model.dtype == STRING:
         return list(ops.unpack(x))
     if not ops.is_wide(model):
@@ -44,7 +50,7 @@ def _whole(parts: Iterator[Value], model: Value) -> Value:
 @rule(ops.If, stage="lower")
 def branch_on_parts(op: ops.If) -> Sequence[Value] | None:
     """A branch on strings or wide integers is one on their spans or words."""
-    if not any(map(_is_compound, (*op.inputs, *op.outputs))):
+    if not has_compound_port(op):
         return None
 
     def side(body: Graph, inputs: Sequence[Value]) -> ops.Branch:
@@ -60,7 +66,7 @@ def branch_on_parts(op: ops.If) -> Sequence[Value] | None:
 @rule(ops.Loop, stage="lower")
 def loop_on_parts(op: ops.Loop) -> Sequence[Value] | None:
     """A loop on strings or wide integers is one on their spans or words."""
-    if not any(map(_is_compound, (*op.inputs, *op.body.parameters, *op.outputs))):
+    if not has_compound_port(op):
         return None
     loop = op.open()
     captured = _all_parts(op.captured, op.captured)

@@ -9,7 +9,7 @@ import numpy as np
 from mo_ext import ops
 from mo_ext.ir import Port, Value, dims
 
-from ..rewriter import rule
+from ..rewriter import Declined, rule
 from ..simplify.elementwise import uniform
 from .lookups import as_lookup, without_casts
 from .masks import as_masked, counted_by, data_under
@@ -55,8 +55,8 @@ def _before_filling(value: Value, fill: ops.SparseFillEmptyRows) -> tuple[Value,
     return None
 
 
-def _weighted_lookup(data: Value) -> tuple[Value, ops.Take | ops.Gather, Value | None] | None:
-    """The table, the lookup and the weights, if `data` is weighted rows of a table."""
+def _weighted_lookup(data: Value) -> tuple[Value, ops.Take | ops.Gather, Value | None]:
+    """The table, the lookup and the weights. `data` has to be weighted rows of a table."""
     if found := as_lookup(data):
         return *found, None
     if isinstance(data, ops.Multiply):
@@ -64,7 +64,10 @@ def _weighted_lookup(data: Value) -> tuple[Value, ops.Take | ops.Gather, Value |
             is_one_each = weights.rank == rows.rank and set(weights.shape[1:]) <= {1}
             if is_one_each and weights.shape[0] != 1 and (found := as_lookup(rows)):
                 return *found, weights
-    return None
+    if isinstance(data, ops.Take | ops.Gather):
+        raise Declined("its lookup counts negative ids from the end, or reads no stored table")
+    step = f"{type(data.op).__name__} at '{data.op.origin}'"
+    raise Declined(f"its rows pass through {step} before they are combined")
 
 
 def _as_matrix(table: Value) -> Value:
@@ -81,12 +84,15 @@ def _shaped_like(bag: Value, table: Value) -> Value:
 @rule(ops.SegmentReduce, stage="fuse")
 def bag_of_segments(op: ops.SegmentReduce) -> Value | None:
     """The sum, mean or sqrtn of looked-up rows by segment is a bag."""
-    found = _weighted_lookup(op.data) if op.segment_ids.rank == 1 else None
-    if found is None or op.combiner not in ("sum", "mean", "sqrtn"):
-        return None
-    table, lookup, weights = found
-    if lookup.indices.rank != 1 or (weights and op.combiner != "sum"):
-        return None
+    if op.combiner not in ("sum", "mean", "sqrtn"):
+        raise Declined(f"a bag takes the sum, mean or sqrtn of its rows, not the {op.combiner}")
+    if op.segment_ids.rank != 1:
+        raise Declined("its segment ids are not a vector")
+    table, lookup, weights = _weighted_lookup(op.data)
+    if lookup.indices.rank != 1:
+        raise Declined("its ids are not a vector")
+    if weights and op.combiner != "sum":
+        raise Declined(f"it takes the {op.combiner} of rows that are weighted already")
     bag = _bag_of_filled_rows(op, table, lookup, weights) or _bag_of_rows(
         op, table, lookup, weights
     )

@@ -61,7 +61,7 @@ def test_safe_lookups_become_bags(options, joined):
     model = convert_function(lookups, **SPARSE)
 
     assert model.op_counts["EmbeddingBag"] == 6
-    assert not SLOW_STEPS & model.op_counts.keys()
+    assert not any(name in model.op_counts for name in SLOW_STEPS)
     assert "NonZero" not in model.layer_counts
     for request in REQUESTS:
         model.assert_matches_tensorflow(**request)
@@ -120,7 +120,7 @@ def test_lookups_without_filling():
     model = convert_function(lookups, **SPARSE)
 
     assert "Unique" not in model.op_counts
-    assert model.op_counts["EmbeddingBag"] >= 4
+    assert model.op_counts["EmbeddingBag"] == 6
     for request in (REQUESTS[0], REQUESTS[4], REQUESTS[6]):
         model.assert_matches_tensorflow(**request)
     model.assert_raises_like_tensorflow("sorted", **REQUESTS[1])

@@ -99,6 +99,6 @@ def test_pruned_and_filled_bags(strategy):
 
     model = convert_function(bags, ids=tf.TensorSpec([None, 3], tf.int64))
 
-    assert not {"DynamicPartition", "Unique"} & model.op_counts.keys()
+    assert "DynamicPartition" not in model.op_counts and "Unique" not in model.op_counts
     model.assert_raises_like_tensorflow(ids=[[0, 11, -1]])
     model.assert_matches_tensorflow(ids=[[10, 3, 10], [-1, -1, -1], [-5, 4, 8]])

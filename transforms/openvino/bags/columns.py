@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import batched
 
 from mo_ext import ops
-from mo_ext.ir import Dim, Graph, Op, Scope, Value, in_order
+from mo_ext.ir import Dim, Graph, Op, Value, current_scope, in_order
 from mo_ext.limits import MAX_MERGED_COLUMNS
 
-from ...columns.side_by_side import as_slices_of, generations, preparation
+from ...columns.side_by_side import as_slices_of, find_siblings, merge_siblings, preparation
 from ...sparse.lookups import is_table_lookup
 
-Column = tuple[Value, ops.EmbeddingBag]
-"""A value of the graph, and the bag that has its elements."""
+Columns = dict[Value, ops.EmbeddingBag]
+"""Values of the graph, each with the bag that has its elements."""
 
 
 def merge_columns(flow: Graph) -> Graph:
@@ -21,41 +22,39 @@ def merge_columns(flow: Graph) -> Graph:
     groups = list(_groups(flow))
     if not groups:
         return flow
-    replacements: dict[Value, Value] = {}
-    with Scope() as scope:
-        tables = _merged_tables([bag for _, group in groups for _, bag in group])
-        for total, group in groups:
-            bags = [bag for _, bag in group]
-            scope.origin = bags[0].lookup_node
-            table = tables[bags[0].dtype, bags[0].width]
-            if total:
-                replacements |= _as_terms(group, ops.total_of_bags(bags, table))
-            else:
-                replacements |= as_slices_of(ops.pool_bags(bags, table), [x for x, _ in group])
-        replacements |= _shared_batch_sizes(flow, [group for _, group in groups])
-    checked = type(flow)(flow.parameters, flow.results, (*flow.checks, *scope.checks))
-    return checked.replace(replacements)
+    tables = _merged_tables([bag for group in groups for bag in group.values()])
+
+    def merge(group: Columns) -> dict[Value, Value]:
+        values, bags = list(group), list(group.values())
+        current_scope().origin = bags[0].lookup_node
+        table = tables[bags[0].dtype, bags[0].width]
+        if _sum_of(flow, values[0], bags[0]):  # its first term takes the total, and the rest vanish
+            total = ops.total_of_bags(bags, table)
+            merged = dict.fromkeys(values, ops.zeros_like(total)) | {values[0]: total}
+        else:
+            merged = as_slices_of(ops.pool_bags(bags, table), values)
+        return merged | _shared_batch_sizes(flow, groups) if group is groups[-1] else merged
+
+    return merge_siblings(flow, groups, merge)
 
 
-def _as_terms(group: Sequence[Column], total: Value) -> dict[Value, Value]:
-    """The first term of a sum takes the total, and the others vanish."""
-    return {value: ops.zeros_like(total) for value, _ in group} | {group[0][0]: total}
+def _sum_of(flow: Graph, value: Value, bag: ops.EmbeddingBag) -> Op | None:
+    """The sum that is a bag's only user, if it has one."""
+    user, *others = flow.users[value]
+    return user if isinstance(user, ops.AddN) and not others and value is bag else None
 
 
-def _groups(flow: Graph) -> Iterator[tuple[Op | None, list[Column]]]:
-    """Siblings, each with the sum that is their only user, if they have one."""
-    found: dict[tuple[Op | None, object], list[Column]] = defaultdict(list)
+def _groups(flow: Graph) -> Iterator[Columns]:
     places: dict[Value, int] = {}  # groups that read the same ids in one order share their work
-    for op, bag, generation in generations(flow, _as_bag):
-        user, *others = flow.users[op]
-        is_term = isinstance(user, ops.AddN) and not others and op is bag
-        found[user if is_term else None, (ops.sibling_key(bag), generation)].append((op, bag))
+
+    def kind_of(op: Op, bag: ops.EmbeddingBag) -> object:
         places.setdefault(bag.ids, len(places))
-    for (total, _), columns in found.items():
+        return _sum_of(flow, op, bag), ops.sibling_key(bag)
+
+    for group in find_siblings(flow, _as_bag, kind_of):
+        columns = sorted(group.items(), key=lambda x: (preparation(x[1].ids), places[x[1].ids]))
         if len(columns) > 1 or isinstance(columns[0][0], ops.EmbeddingBag):
-            columns.sort(key=lambda column: (preparation(column[1].ids), places[column[1].ids]))
-            for start in range(0, len(columns), MAX_MERGED_COLUMNS):
-                yield total, columns[start : start + MAX_MERGED_COLUMNS]
+            yield from map(dict, batched(columns, MAX_MERGED_COLUMNS, strict=False))
 
 
 def _as_bag(op: Op) -> ops.EmbeddingBag | None:
@@ -81,11 +80,11 @@ def _merged_tables(bags: Sequence[ops.EmbeddingBag]) -> dict[object, ops.MergedT
     return {key: ops.MergedTable(members) for key, members in tables.items()}
 
 
-def _shared_batch_sizes(flow: Graph, groups: Sequence[Sequence[Column]]) -> dict[Value, Value]:
+def _shared_batch_sizes(flow: Graph, groups: Sequence[Columns]) -> dict[Value, Value]:
     """Joining padded ids enforces one batch size, so it is read once instead of for each column."""
     first_of: dict[Dim, Dim] = {}
     for group in groups:
-        batches = [bag.ids.shape[0] for _, bag in group if ops.is_padded(bag)]
+        batches = [bag.ids.shape[0] for bag in group.values() if ops.is_padded(bag)]
         if batches and ops.has_value(batches[0]):
             first = first_of.get(batches[0], batches[0])
             first_of |= {batch: first for batch in batches if batch not in first_of}

@@ -6,23 +6,24 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from mo_ext import ops
-from mo_ext.ir import INT32_MAX, Graph, Op, Parameter, Scope, Value
+from mo_ext.ir import INT32_MAX, Graph, Op, Parameter, Value
 
 from ...columns.side_by_side import (
     as_matrix,
     as_slices_of,
-    generations,
+    find_siblings,
     is_column,
+    merge_siblings,
     preparation,
     source_of,
 )
 
 
 def merge_hashes(flow: Graph) -> Graph:
-    """Each becomes a slice of all joined, and the rules for joins then leave one hash.
+    """Replaces each hash by a slice of the `Join` of all, from which the rules make one hash.
 
-    So do the hashes' inputs. Whatever meets a hash again then provably has its rows, and strings
-    are unpacked once.
+    The hashes' inputs become slices of one matrix too. An op that reads both an input and its hash
+    then provably has equally many rows of each, and strings are unpacked once.
     """
     if not any(_is_of_digits(op) or _is_cross(op) or _is_of_strings(op) for op in flow.ops):
         return flow
@@ -45,21 +46,22 @@ def _is_cross(op: Op) -> bool:
     return isinstance(op, ops.CrossBucket)
 
 
-def _siblings(flow: Graph, is_hash: Callable[[Op], bool]) -> list[list[Op]]:
+def _siblings(flow: Graph, is_hash: Callable[[Op], bool]) -> list[list[Value]]:
     def as_column(op: Op) -> Value | None:
         if not (is_hash(op) and is_column(op)):
             return None
         is_plain = all(x.shape == op.shape if x.rank else x.const is not None for x in op.inputs)
         return op if is_plain else None
 
-    groups: dict[object, list[Op]] = defaultdict(list)
-    for op, _, generation in generations(flow, as_column):
+    def kind_of(op: Op, _: Value) -> object:
         has_narrow_modulus = _is_of_strings(op) or op.within(0, INT32_MAX)
-        groups[generation, has_narrow_modulus, *(x.dtype for x in op.inputs)].append(op)
-    return [sorted(group, key=lambda op: preparation(op.inputs[0])) for group in groups.values()]
+        return has_narrow_modulus, *(x.dtype for x in op.inputs)
+
+    groups = find_siblings(flow, as_column, kind_of)
+    return [sorted(group, key=lambda x: preparation(x.op.inputs[0])) for group in groups]
 
 
-def _inputs_of(siblings: Iterable[Sequence[Op]]) -> list[list[Value]]:
+def _inputs_of(siblings: Iterable[Sequence[Value]]) -> list[list[Value]]:
     groups: dict[object, list[Value]] = defaultdict(list)
     seen: set[Value] = set()
     for number, hashes in enumerate(siblings):
@@ -73,10 +75,7 @@ def _inputs_of(siblings: Iterable[Sequence[Op]]) -> list[list[Value]]:
 
 
 def _side_by_side(flow: Graph, groups: Iterable[Sequence[Value]]) -> Graph:
-    slices: dict[Value, Value] = {}
-    with Scope() as scope:
-        for group in groups:
-            if len(group) > 1:
-                scope.origin = group[0].op.origin
-                slices |= as_slices_of(ops.join([*map(as_matrix, group)], 1), group)
-    return flow.replace(slices) if slices else flow
+    def merge(group: Sequence[Value]) -> dict[Value, Value]:
+        return as_slices_of(ops.join([*map(as_matrix, group)], 1), group)
+
+    return merge_siblings(flow, (group for group in groups if len(group) > 1), merge)

@@ -20,13 +20,13 @@ from mo_ext.ir import (
     Op,
     Result,
     Value,
-    bodies_of,
 )
 from mo_ext.ops import is_wide
 
-from ...rewriter import Replacement
+from ...rewriter import Replacement, rewrite
+from ..body_ports import branch_on_parts, has_compound_port, loop_on_parts
+from ..lowering import lower
 from ..workarounds.int32_rounding import fits_float
-from .bodies import split_ports
 from .views import MONOTONE, Views, has_wrapped, saturate
 from .words import extreme, has_words, is_less, words_of_op
 
@@ -36,6 +36,9 @@ _TOO_WIDE = "an integer does not fit in 32 bits, which is all that OpenVINO has 
 
 
 def narrow_integers(flow: Graph) -> Graph:
+    # Lowering a body can widen the bounds of its results, after its ports have been split.
+    if any(op.body_fields and has_compound_port(op) for op in flow.ops):
+        flow = rewrite(flow, [branch_on_parts, loop_on_parts, lower])
     if not any(map(_is_affected, flow.ops)):
         return flow
     flow = _narrowed(flow)
@@ -55,10 +58,6 @@ def _narrowed(flow: Graph) -> Graph:
 def _is_affected(op: Op) -> bool:
     if not op.inputs or isinstance(op, ops.Unnarrowed | ops.EdgeConvert):
         return False
-    if op.body_fields and any(
-        is_wide(x) for body in bodies_of(op).values() for x in body.parameters
-    ):
-        return True
     return isinstance(op, ops.WordMarker) or any(map(is_wide, op.inputs + op.outputs))
 
 
@@ -71,8 +70,6 @@ class _Narrower(Views):
                 return op.replace(value=self._output(x))
             case ops.ShapeOf(x):
                 return ops.ShapeOf(self._any_form(x)) if x.op.inputs else None
-            case ops.If() | ops.Loop():
-                return split_ports(op, self.words)
             case ops.Comparison():
                 return self._compare(op)
             case ops.Convert(x, to) if to == BOOL:
