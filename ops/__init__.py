@@ -14,6 +14,7 @@ from .core.coordinates import *
 from .core.elementwise import *
 from .core.functions import *
 from .core.indexing import *
+from .core.inputs import *
 from .core.logic import *
 from .core.movement import *
 from .core.randomness import *

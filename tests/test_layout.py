@@ -27,7 +27,6 @@ NOT_YET_NEUTRAL = {
     "front/extractors/sparse/sparse_tensor.py",
     "front/extractors/strings/raw.py",
     "front/extractors/strings/text.py",
-    "front/interface/inputs.py",
     "ops/strings/block_hashes.py",
     "ops/strings/csv.py",
     "ops/strings/hashes.py",

@@ -11,19 +11,19 @@ from ..core.search import Bucketize
 from ..core.shapes import Concat, size, stack
 
 
-class Join(Concat):
+class SiblingConcat(Concat):
     """A concatenation of sibling columns. Rules do the columns' common steps once, after it."""
 
     def layer(self) -> Layer:
         return Layer(self.inputs, self.attributes, "Concat")
 
 
-def part_numbers(parts: Sequence[Value], joined: Value) -> Value:
-    """For each element of some tensors that are `joined` in a vector, the number of its tensor."""
+def part_numbers(parts: Sequence[Value], whole: Value) -> Value:
+    """For each element of the vector `whole`, the number of the part that it came from."""
     ends = CumSum(cast(stack([size(part) for part in parts]), I32))
-    numbers = Bucketize(arange(size(joined), I32), ends, counts_equal=True)
+    numbers = Bucketize(arange(size(whole), I32), ends, counts_equal=True)
     return assume(numbers, 0, len(parts) - 1)
 
 
-def join(parts: list[Value], axis: int) -> Value:
-    return parts[0] if len(parts) == 1 else Join(tuple(parts), axis)
+def concat_siblings(parts: list[Value], axis: int) -> Value:
+    return parts[0] if len(parts) == 1 else SiblingConcat(tuple(parts), axis)

@@ -99,7 +99,7 @@ def _counted_together(columns: dict[Value, Value]) -> dict[Value, Value]:
     group = sorted(columns.items(), key=lambda pair: preparation(pair[1]))
     depths = np.array([op.shape[1] for op, _ in group])
     places = [width_of(ids) for _, ids in group]
-    ids = ops.join([ops.as_index(ids, int(depths.max())) for _, ids in group], 1)
+    ids = ops.concat_siblings([ops.as_index(ids, int(depths.max())) for _, ids in group], 1)
     limits, starts = (ops.const(np.repeat(x, places), I32) for x in (depths, ops.starts_of(depths)))
     counts = _counts(ids, limits, starts, int(depths.sum()), group[0][0].dtype)
     return as_slices_of(counts, [op for op, _ in group])

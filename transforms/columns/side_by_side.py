@@ -81,7 +81,7 @@ def source_of(value: Value) -> Value:
 
 
 def preparation(ids: Value) -> list[str]:
-    """Equal for ids that are prepared alike. As neighbours they can share those steps."""
+    """The names of the ops behind `ids`: a sort key that puts columns with equal steps together."""
     steps = list(islice(_steps_behind(ids), _MOST_STEPS))
     names = [type(step).__name__ for step in steps]
     match steps[-1]:
@@ -91,30 +91,30 @@ def preparation(ids: Value) -> list[str]:
 
 
 def merge_runs(
-    op: ops.Join, kind_of: Callable[[Value], object], merge: Callable[[list[Any]], Value]
+    op: ops.SiblingConcat, kind_of: Callable[[Value], object], merge: Callable[[list[Any]], Value]
 ) -> Value | None:
-    """The join with one part for each run of neighbours that have one kind, if there is any."""
+    """`op` with each run of neighbouring parts of one kind merged, or `None` if it has no run."""
     parts: list[Value] = []
     for kind, run in groupby(op.parts, kind_of):
         alike = list(run)
         parts += [merge(alike)] if kind and len(alike) > 1 else alike
-    return ops.join(parts, op.axis) if len(parts) < len(op.parts) else None
+    return ops.concat_siblings(parts, op.axis) if len(parts) < len(op.parts) else None
 
 
-def spreader(parts: Sequence[Value], joined: Value) -> Callable[[Array], Value]:
-    """What puts one number for each part at each of that part's elements in `joined`."""
+def spreader(parts: Sequence[Value], concatenated: Value) -> Callable[[Array], Value]:
+    """A function that takes a number for each part, and repeats it for that part's elements."""
 
     def spread(numbers: Array) -> Value:
         if (numbers == numbers[0]).all():
             return ops.const(numbers[0])
-        if joined.rank == 2:
+        if concatenated.rank == 2:
             return ops.const(np.repeat(numbers, [*map(width_of, parts)]))
-        return ops.gather(ops.const(numbers), ops.part_numbers(parts, joined))
+        return ops.gather(ops.const(numbers), ops.part_numbers(parts, concatenated))
 
     return spread
 
 
-def can_spread(op: ops.Join) -> bool:
+def can_spread(op: ops.SiblingConcat) -> bool:
     return op.rank == 1 or has_fixed_columns(op)
 
 

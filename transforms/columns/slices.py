@@ -40,7 +40,7 @@ def adjacent_slices(op: ops.Concat) -> Value | None:
 
 @rule(ops.Stack, ops.Concat, stage="columns")
 def rows_of_columns(op: ops.Stack | ops.Concat) -> Value | None:
-    """Slices joined in a tensor of rank 3 are the same slices side by side, reshaped."""
+    """Slices concatenated in a tensor of rank 3 are the same slices side by side, reshaped."""
     if op.rank != 3 or not op.is_float or not all(isinstance(dim, int) for dim in op.shape[1:]):
         return None
     is_view = op.axis == 1 or (op.axis == 2 and op.shape[1] == 1)
@@ -54,9 +54,9 @@ def _row_width(part: Value) -> Value:
     return ops.product_of(ops.sizes(part)[1:])
 
 
-@rule(ops.Join, stage="columns")
-def columns_of_one_matrix(op: ops.Join) -> Value | None:
-    """Columns that are picked from a matrix one by one, and joined, are picked at once."""
+@rule(ops.SiblingConcat, stage="columns")
+def columns_of_one_matrix(op: ops.SiblingConcat) -> Value | None:
+    """Columns that are picked from a matrix one by one, and concatenated, are picked at once."""
     if op.axis != 1 or op.rank != 2:
         return None
     return merge_runs(op, lambda part: (run := _picked_columns(part)) and run[0], _picked_at_once)
@@ -82,8 +82,8 @@ def _picked_columns(part: Value) -> tuple[Value, int, int] | None:
     return as_columns(source) if is_columns else None
 
 
-@rule(ops.Join, stage="columns")
-def picks_after_joining(op: ops.Join) -> Value | None:
+@rule(ops.SiblingConcat, stage="columns")
+def picks_after_joining(op: ops.SiblingConcat) -> Value | None:
     """Columns that are picked from several matrices are picked from those side by side."""
     return merge_runs(op, _is_pick, _picked_from_all) if has_fixed_columns(op) else None
 
@@ -106,4 +106,6 @@ def _picked_from_all(picks: list[ops.Gather]) -> Value:
                 places[source] = end + np.arange(width_of(source))
                 end += width_of(source)
         numbers.append(np.concatenate([places[x] for x in sources])[pick.indices.const])
-    return ops.gather(ops.join(list(places), 1), ops.const(np.concatenate(numbers), I32), 1)
+    return ops.gather(
+        ops.concat_siblings(list(places), 1), ops.const(np.concatenate(numbers), I32), 1
+    )

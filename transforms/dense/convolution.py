@@ -129,7 +129,7 @@ def joined_padding(op: ops.Convolution | ops.MaxPool) -> Value | None:
 def padding_kept_apart(op: ops.Convolution | ops.AvgPool) -> Value | None:
     """Padding one element too many and cutting it off changes nothing.
 
-    The runtime would join a `Pad` to SAME padding of unknown size, and lose the latter.
+    The runtime would merge a `Pad` into SAME padding of unknown size, and lose the latter.
     """
     pad, order = _untransposed(op.x)
     if not isinstance(pad, ops.Pad) or pad.mode != "constant" or op.slides[0].padding is not None:

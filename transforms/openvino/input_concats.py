@@ -30,15 +30,19 @@ def prepared_inputs_are_siblings(op: ops.Concat) -> Value | None:
         return None
     steps = [x for x in op.parts if isinstance(x, ops.Elementwise)]
     prepared = [x for x in steps if is_prepared_input(x) or as_columns(source_of(x))]
-    return ops.Join(op.parts, 1) if len(prepared) > 1 and isinstance(op.shape[1], int) else None
+    return (
+        ops.SiblingConcat(op.parts, 1)
+        if len(prepared) > 1 and isinstance(op.shape[1], int)
+        else None
+    )
 
 
 def is_prepared_input(value: Value) -> bool:
     return isinstance(source_of(value), Parameter)
 
 
-@rule(ops.Join, stage="concats")
-def bucketize_after_joining(op: ops.Join) -> Value | None:
+@rule(ops.SiblingConcat, stage="concats")
+def bucketize_after_joining(op: ops.SiblingConcat) -> Value | None:
     """A number's bucket is the count of its column's boundaries, less those above it."""
     return merge_runs(op, _has_few_boundaries, _buckets) if op.axis == 1 and op.rank == 2 else None
 
@@ -58,6 +62,6 @@ def _buckets(parts: Sequence[Value]) -> Value:
     for row, ends in zip(table, boundaries):
         row[: ends.const.size] = ends.const
     widths = [x.shape[1] for x in numbers]
-    is_below = ops.expand_dims(ops.join(list(numbers), 1), 2) < table.repeat(widths, 0)
+    is_below = ops.expand_dims(ops.concat_siblings(list(numbers), 1), 2) < table.repeat(widths, 0)
     above = ops.cast(ops.reduce_sum(ops.cast(is_below, F32), 2), I32)
     return ops.assume(ops.const(counts.repeat(widths), I32) - above, 0, counts.max())

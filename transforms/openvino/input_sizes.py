@@ -12,7 +12,7 @@ def read_sizes_cheaply(flow: Graph) -> Graph:
     A size that a concatenation of inputs shares is read from that, so `load` need bind no other.
     """
     copies: dict[Value, Value] = {op.x: op for op in flow.ops if isinstance(op, ops.EdgeConvert)}
-    joins = {
+    concats = {
         _uncopied(part): op
         for op in flow.ops
         if isinstance(op, ops.Concat) and all(isinstance(_uncopied(x), Parameter) for x in op.parts)
@@ -21,15 +21,15 @@ def read_sizes_cheaply(flow: Graph) -> Graph:
 
     def change(old: Op, _: Op) -> Value | None:
         match old:
-            case ops.Gather(ops.ShapeOf(Parameter() as x), axis) if x in joins and not axis.rank:
-                if axis.const is not None and axis.const % x.rank != joins[x].axis:
-                    return old.replace(data=ops.ShapeOf(joins[x]))
+            case ops.Gather(ops.ShapeOf(Parameter() as x), axis) if x in concats and not axis.rank:
+                if axis.const is not None and axis.const % x.rank != concats[x].axis:
+                    return old.replace(data=ops.ShapeOf(concats[x]))
             case ops.ShapeOf(Parameter() as x) if x in copies:
                 return ops.ShapeOf(copies[x])
         return None
 
     is_measured = any(isinstance(op, ops.ShapeOf) for op in flow.ops)
-    return flow.rebuild(change) if is_measured and (copies or joins) else flow
+    return flow.rebuild(change) if is_measured and (copies or concats) else flow
 
 
 def _uncopied(value: Value) -> Value:

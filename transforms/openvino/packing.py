@@ -39,16 +39,16 @@ def pack(flow: Graph) -> Graph:
     inputs: list[Parameter] = []
     packs: dict[Value, _Pack] = {}
     with Scope() as scope:
-        for members, joined in groups:
+        for members, whole in groups:
             scope.origin = next(names)
-            shape = list(joined.shape)
-            extents = [_extent(x, joined.axis) for x in members]
+            shape = list(whole.shape)
+            extents = [_extent(x, whole.axis) for x in members]
             fixed = tuple(n for n in extents if isinstance(n, int))
             varies = len(fixed) < len(members)
-            shape[joined.axis] = unknown() if varies else sum(fixed)
+            shape[whole.axis] = unknown() if varies else sum(fixed)
             packed = ops.PackedInput(
-                (scope.origin,), joined.dtype, tuple(map(new_dim, shape)), None,
-                flow.parameters, members, joined.axis, () if varies else fixed,
+                (scope.origin,), whole.dtype, tuple(map(new_dim, shape)), None,
+                flow.parameters, members, whole.axis, () if varies else fixed,
             )  # fmt: skip
             made = _VaryingPack(packed) if varies else _Pack(packed)
             inputs += made.inputs
@@ -68,26 +68,26 @@ def pack(flow: Graph) -> Graph:
                     return holder.lengths_of([part.op.inputs[0] for part in parts])
         return None
 
-    def change_or_join(old: Op, new: Op) -> Value | None:
-        return _rejoined(old, new, packs) if isinstance(old, ops.Concat) else change(old, new)
+    def change_any(old: Op, new: Op) -> Value | None:
+        return _from_packs(old, new, packs) if isinstance(old, ops.Concat) else change(old, new)
 
-    done = flow.rebuild(change_or_join)
+    done = flow.rebuild(change_any)
     return type(flow)(inputs, done.results, (*scope.checks, *done.checks))
 
 
 def _groups(flow: Graph) -> Iterator[tuple[tuple[Parameter, ...], ops.Concat]]:
     """The inputs to pack together, and their concatenation. The longest ones choose first."""
     packed: set[Parameter] = set()
-    joins = {op: _members(op) for op in flow.ops if isinstance(op, ops.Concat)}
-    for join, members in sorted(joins.items(), key=lambda entry: -len(entry[1])):
+    concats = {op: _members(op) for op in flow.ops if isinstance(op, ops.Concat)}
+    for concat, members in sorted(concats.items(), key=lambda entry: -len(entry[1])):
         free = {x: part for x, part in members.items() if x not in packed}
         if len(free) > 1:
             packed.update(free)
-            yield tuple(free), ops.Concat(tuple(free.values()), join.axis)
+            yield tuple(free), ops.Concat(tuple(free.values()), concat.axis)
 
 
-def _members(join: ops.Concat) -> dict[Parameter, Value]:
-    return {x: part for part in join.parts if (x := _input_of(part, join.axis))}
+def _members(concat: ops.Concat) -> dict[Parameter, Value]:
+    return {x: part for part in concat.parts if (x := _input_of(part, concat.axis))}
 
 
 def _input_of(part: Value, axis: int) -> Parameter | None:
@@ -107,7 +107,7 @@ def _extent(x: Value, axis: int) -> Dim:
     return dims.product(x.shape[1:]) if axis else x.shape[0]
 
 
-def _rejoined(old: ops.Concat, new: Op, packs: dict[Value, _Pack]) -> Value | None:
+def _from_packs(old: ops.Concat, new: Op, packs: dict[Value, _Pack]) -> Value | None:
     """The concatenation, with neighbours from one packed input read at once."""
 
     def holder(pair: tuple[Value, Value]) -> _Pack | None:

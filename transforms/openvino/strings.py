@@ -44,7 +44,7 @@ def move_spans(op: Op) -> Value | None:
     """Moving strings is moving their begins and their ends, within one pool."""
     if not op.moves or op.outputs[0].dtype != STRING:
         return None
-    if isinstance(op, ops.Join) and all(isinstance(x, Parameter) for x in op.parts):
+    if isinstance(op, ops.SiblingConcat) and all(isinstance(x, Parameter) for x in op.parts):
         return ops.Pack(*_spans(ops.ConcatStrings(op.parts, op.axis)))
     # The last input comes first, as the runtime's Pad rounds a filler with a large offset.
     moved = {strings: _spans(strings) for strings in reversed(op.moved_inputs)}

@@ -60,8 +60,8 @@ def _broadcast_batch(op: ops.Loop) -> tuple[Dim, list[Dim]] | None:
     known = dict.fromkeys(dim for x in op.inputs for dim in x.shape if ops.has_value(dim))
     for first, second in zip(op.initial, following):
         if first.rank == 2 and (batch := first.shape[0]) in known:
-            joined = dims.covered(second.shape[0])
-            others = [dim for dim in known if dim != batch and dims.covered(dim) <= joined]
-            if others and dims.covered(batch) <= joined:
+            covered = dims.covered(second.shape[0])
+            others = [dim for dim in known if dim != batch and dims.covered(dim) <= covered]
+            if others and dims.covered(batch) <= covered:
                 return batch, others
     return None

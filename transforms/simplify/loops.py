@@ -184,8 +184,8 @@ def _written(initial: Value, write: ops.Put | ops.Append, rows: Value) -> Value:
     if initial.shape[0] == rows.shape[0]:
         return rows
     steps, length = ops.size(rows, 0), ops.size(initial, 0)
-    joined = ops.concat([rows, ops.fit_rows(initial, rows, write.is_open)[steps:]])
+    concatenated = ops.concat([rows, ops.fit_rows(initial, rows, write.is_open)[steps:]])
     if write.grows:
-        return joined
+        return concatenated
     _check(write, steps > length, ops.OUTSIDE_LIST)
-    return ops.reshape(joined[:length], [length, *ops.sizes(rows)[1:]])
+    return ops.reshape(concatenated[:length], [length, *ops.sizes(rows)[1:]])

@@ -127,8 +127,8 @@ def without_empty_parts(op: ops.Concat) -> Value | None:
 
 @rule(ops.Concat)
 def streamed_rows(op: ops.Concat) -> Value | None:
-    """Weights that are too large to join in memory are joined while they are written."""
-    # Joins of joins, and repeated parts, would let a small file ask for any amount of writing.
+    """Weights that are too large for memory are concatenated while they are written."""
+    # Nested or repeated parts would let a small file ask for any amount of writing.
     is_plain = len({part for part in op.parts if part.const is not None}) == len(op.parts)
     return ops.join_rows(op.parts) if op.axis == 0 and op.is_float and is_plain else None
 
@@ -141,7 +141,7 @@ def gather_in_range(op: ops.Take) -> Value | None:
 
 @rule(ops.Gather)
 def pick_from_parts(op: ops.Gather) -> Value | None:
-    """One slice of joined or transposed tensors is a slice of what they were made from."""
+    """One slice of concatenated or transposed tensors is a slice of what they were made from."""
     if op.indices.const is None or op.indices.rank or op.batch_dims or not op.is_in_range:
         return None
     position = int(op.indices.const)

@@ -59,9 +59,9 @@ def cross_before_masking(op: ops.Combinations) -> Replacement:
 
 def _picked(matrices: list[Value], _: Value) -> list[Value]:
     """Each matrix with an element for each cross, in a form that sibling crosses can share."""
-    joined, widths = ops.concat(matrices, 1), [width_of(x) for x in matrices]
+    concatenated, widths = ops.concat(matrices, 1), [width_of(x) for x in matrices]
     picks = np.indices(widths).reshape(len(widths), -1) + ops.starts_of(widths)[:, None]
-    return [ops.gather(joined, ops.const(columns, I32), 1) for columns in picks]
+    return [ops.gather(concatenated, ops.const(columns, I32), 1) for columns in picks]
 
 
 def _broadcast(matrices: list[Value], batch: Value) -> list[Value]:

@@ -1,4 +1,4 @@
-"""Identities of table lookups: `Unique` around one cancels, and row functions join the table."""
+"""Identities of lookups: `Unique` around one cancels, and row functions move into the table."""
 
 from __future__ import annotations
 

@@ -57,13 +57,15 @@ def bag_of_paired_weights(op: ops.EmbeddingBag) -> Value | None:
     return None
 
 
-@rule(ops.Join, stage="columns")
-def weights_in_place_when_padded_alike(op: ops.Join) -> Value | None:
+@rule(ops.SiblingConcat, stage="columns")
+def weights_in_place_when_padded_alike(op: ops.SiblingConcat) -> Value | None:
     """Where both masks are equal, paired weights are the weights as they were given."""
     parts = [part for part in op.parts if isinstance(part, ops.PairedWeights)]
     if len(parts) < len(op.parts) or any(x.weights.shape[1:] != x.shape[1:] for x in parts):
         return None
-    ports = [ops.join(list(port), op.axis) for port in zip(*(part.inputs for part in parts))]
+    ports = [
+        ops.concat_siblings(list(port), op.axis) for port in zip(*(part.inputs for part in parts))
+    ]
     weights, given, slots, _ = ports
     edges = np.cumsum([0, *(part.shape[1] for part in parts)]).tolist()
 

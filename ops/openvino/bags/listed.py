@@ -33,7 +33,7 @@ from ...core.shapes import (
 )
 from ...sparse.embedding import EmbeddingBag
 from ...sparse.ragged import RowIds, splits_of
-from ...sparse.siblings import join, part_numbers
+from ...sparse.siblings import concat_siblings, part_numbers
 from .bag_sum import BagSum
 from .merged_table import Columns, MergedTable, shared_number
 
@@ -100,7 +100,7 @@ class ListedColumns(_EndToEnd):
     def __init__(self, bags: Sequence[EmbeddingBag], table: MergedTable) -> None:
         super().__init__(bags, table)
         self._check_lengths([_rows_of(bag) for bag in bags])
-        rows = self.joined([self._narrow_rows(_rows_of(bag)) for bag in bags])
+        rows = self.merged([self._narrow_rows(_rows_of(bag)) for bag in bags])
         messages = [f"{bag.rows_node}: a row is out of range" for bag in bags]
         is_outside = outside(rows, self.batch)
         self.check(self.kept & is_outside, messages)
@@ -178,7 +178,7 @@ class RaggedColumns(_EndToEnd):
 
     def __init__(self, bags: Sequence[EmbeddingBag], table: MergedTable) -> None:
         super().__init__(bags, table)
-        splits = join([cast(x, I32) for bag in bags if (x := row_splits(bag))], 0)
+        splits = concat_siblings([cast(x, I32) for bag in bags if (x := row_splits(bag))], 0)
         # Unequal batches raise, and until then no position may lie outside the splits.
         step, last = self.batch + 1, size(splits, 0, I32)
         firsts = flatten(expand_dims(arange(len(bags), I32) * step, 1) + arange(self.batch, I32))

@@ -18,7 +18,7 @@ from ...core.movement import full_like
 from ...core.shapes import expand_dims, reshape
 from ...sparse.embedding import EmbeddingBag
 from ...sparse.masks import PairedWeights
-from ...sparse.siblings import join
+from ...sparse.siblings import concat_siblings
 
 
 class MergedTable:
@@ -61,11 +61,11 @@ class Columns:
         self.table = table
         self.dtype = bags[0].dtype
         largest = max(bag.vocabulary for bag in bags)
-        ids = self.ids = self.joined([cast(clamp(bag.ids, -1, largest), I32) for bag in bags])
+        ids = self.ids = self.merged([cast(clamp(bag.ids, -1, largest), I32) for bag in bags])
         vocabulary = self.spread([bag.vocabulary for bag in bags])
         inside = ids if vocabulary.is_always(largest) else minimum(ids, vocabulary)
         given = [bag.weights for bag in bags if bag.weights]
-        weights = self.joined(given) if given else None
+        weights = self.merged(given) if given else None
         if weights is None and all(map(_drops_only_negatives, bags)):
             self.kept, bad = ids >= 0, ids >= vocabulary
         else:
@@ -88,7 +88,7 @@ class Columns:
         if all(map(_drops_only_negatives, bags)):
             kept = self.ids >= 0
         elif any(bag.keep for bag in bags):
-            kept = self.joined([bag.keep or full_like(bag.ids, True, BOOL) for bag in bags])
+            kept = self.merged([bag.keep or full_like(bag.ids, True, BOOL) for bag in bags])
         else:
             kept = full_like(self.ids, True, BOOL)
         if weights is None:
@@ -97,7 +97,7 @@ class Columns:
         return kept & (takes_any | (weights > 0))
 
     def arranged(self, x: Value, bag: EmbeddingBag) -> Value:
-        """One of a bag's tensors that has an element for each id, ready to be joined."""
+        """One of a bag's tensors that has an element for each id, ready to be merged."""
         raise NotImplementedError
 
     def spread(self, numbers: Sequence[int]) -> Value:
@@ -115,8 +115,10 @@ class Columns:
         """The sums of one float for each id, as a matrix of rows and bags."""
         raise NotImplementedError
 
-    def joined(self, tensors: Sequence[Value]) -> Value:
-        return join([self.arranged(x, bag) for x, bag in zip(tensors, self.bags)], self.axis)
+    def merged(self, tensors: Sequence[Value]) -> Value:
+        return concat_siblings(
+            [self.arranged(x, bag) for x, bag in zip(tensors, self.bags)], self.axis
+        )
 
     def weighted(self, x: Value) -> Value:
         if self.weights is None:

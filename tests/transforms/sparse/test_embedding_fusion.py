@@ -266,7 +266,7 @@ def test_columns_of_one_matrix_are_picked_at_once(order):
     model.assert_matches_tensorflow(ids=RNG.integers(0, 10, (4, 3)))
     model.assert_matches_tensorflow(ids=[])
     model.assert_raises_like_tensorflow(ids=[[0, 2**32, 0]])
-    assert not model.layer_counts["Join"]
+    assert not model.layer_counts["SiblingConcat"]
 
 
 def test_no_size_is_read_from_a_64_bit_input():

@@ -81,7 +81,7 @@ def _merged_tables(bags: Sequence[ops.EmbeddingBag]) -> dict[object, ops.MergedT
 
 
 def _shared_batch_sizes(flow: Graph, groups: Sequence[Columns]) -> dict[Value, Value]:
-    """Joining padded ids enforces one batch size, so it is read once instead of for each column."""
+    """Concatenated ids have one batch size, so checks read it once instead of for each column."""
     first_of: dict[Dim, Dim] = {}
     for group in groups:
         batches = [bag.ids.shape[0] for bag in group.values() if ops.is_padded(bag)]

@@ -20,7 +20,7 @@ from ...columns.side_by_side import (
 
 
 def merge_hashes(flow: Graph) -> Graph:
-    """Replaces each hash by a slice of the `Join` of all, from which the rules make one hash.
+    """Replaces each hash by a slice of the concatenation of all, which rules make one hash.
 
     The hashes' inputs become slices of one matrix too. An op that reads both an input and its hash
     then provably has equally many rows of each, and strings are unpacked once.
@@ -76,6 +76,6 @@ def _inputs_of(siblings: Iterable[Sequence[Value]]) -> list[list[Value]]:
 
 def _side_by_side(flow: Graph, groups: Iterable[Sequence[Value]]) -> Graph:
     def merge(group: Sequence[Value]) -> dict[Value, Value]:
-        return as_slices_of(ops.join([*map(as_matrix, group)], 1), group)
+        return as_slices_of(ops.concat_siblings([*map(as_matrix, group)], 1), group)
 
     return merge_siblings(flow, (group for group in groups if len(group) > 1), merge)

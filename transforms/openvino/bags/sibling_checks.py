@@ -47,4 +47,4 @@ def _merged(checks: Sequence[Check]) -> Check:
         return Check(ops.stack(violations), tuple(messages))
     columns = [*map(as_matrix, violations)]
     by_column = np.repeat(np.array(messages, object), [*map(width_of, columns)])
-    return Check(ops.join(columns, 1), tuple(by_column))
+    return Check(ops.concat_siblings(columns, 1), tuple(by_column))

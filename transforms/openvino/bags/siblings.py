@@ -16,13 +16,13 @@ from ...simplify.elementwise import uniform
 _MANY = 4
 
 
-@rule(ops.Join, stage="columns")
-def common_step_after_joining(op: ops.Join) -> Value | None:
-    """join(f(a), f(b)) is f(join(a, b)), for an element-wise f whose constants may differ."""
+@rule(ops.SiblingConcat, stage="columns")
+def common_step_after_joining(op: ops.SiblingConcat) -> Value | None:
+    """concat(f(a), f(b)) is f(concat(a, b)), for an element-wise f whose constants may differ."""
     return merge_runs(
         op,
         lambda part: _kind(_as_step(part), op.axis),
-        lambda run: _joined_step([*map(_as_step, run)], op.axis),
+        lambda run: _merged_step([*map(_as_step, run)], op.axis),
     )
 
 
@@ -50,7 +50,7 @@ def _kind(part: Value, axis: int) -> object:
 
 
 def _role(x: Value, part: Value, axis: int) -> object:
-    """How an input of an element-wise op is joined with its counterparts, if it can be."""
+    """How an input of an element-wise op is concatenated with its counterparts, if it can be."""
     if axis == 1 and x.const is not None and x.rank < 2:
         return "constant"
     if part.rank == 1 and x.const is not None and not x.rank and x.is_integer:
@@ -62,25 +62,25 @@ def _role(x: Value, part: Value, axis: int) -> object:
     return "varying" if x.shape == part.shape or is_mask else None
 
 
-def _joined_step(steps: Sequence[Value], axis: int) -> Value:
+def _merged_step(steps: Sequence[Value], axis: int) -> Value:
     first = steps[0].op
     ports = list(zip(*(step.op.inputs for step in steps)))
     if isinstance(first, ops.Elementwise):
-        inputs = iter([_joined_operand(port, steps, axis) for port in ports])
+        inputs = iter([_merged_operand(port, steps, axis) for port in ports])
     else:
-        inputs = iter([ops.join(list(ports[0]), axis), *first.inputs[1:]])
+        inputs = iter([ops.concat_siblings(list(ports[0]), axis), *first.inputs[1:]])
     return first.map_inputs(lambda _: next(inputs))
 
 
-def _joined_operand(port: Sequence[Value], steps: Sequence[Value], axis: int) -> Value:
+def _merged_operand(port: Sequence[Value], steps: Sequence[Value], axis: int) -> Value:
     if port[0].rank == steps[0].rank:
-        return ops.join(list(port), axis)
+        return ops.concat_siblings(list(port), axis)
     if not port[0].rank and len(set(port)) == 1:
         return port[0]
     if not axis:
         varying = [max(step.op.inputs, key=lambda x: x.rank) for step in steps]
         numbers = np.array([x.constant("an operand") for x in port])
-        return spreader(varying, ops.join(varying, 0))(numbers)
+        return spreader(varying, ops.concat_siblings(varying, 0))(numbers)
     rows = [np.broadcast_to(x.constant("an operand"), width_of(y)) for x, y in zip(port, steps)]
     return ops.const(np.concatenate(rows))
 
@@ -101,7 +101,7 @@ def common_step_after_stacking(op: ops.Stack) -> Value | None:
 
 @rule(ops.Stack, ops.Concat)
 def elements_of_joined_vectors(op: ops.Stack | ops.Concat) -> Value | None:
-    """Single elements of many short vectors are gathered at once, from all the vectors joined."""
+    """Single elements of many short vectors are gathered at once, from their concatenation."""
     if len(op.parts) < _MANY or op.shape != (len(op.parts),):
         return None
     starts: dict[Value, int] = {}

@@ -10,7 +10,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import I32, Op, Value, is_static_op
 
 from .padding import Padded, Padding, capacity, pads
-from .shapes import elements, joint_lengths, product, stretched
+from .shapes import broadcast_lengths, elements, product, stretched
 
 
 @pads(Op)
@@ -40,7 +40,7 @@ def _with_rows(x: Padded, rows: Value) -> Value:
 
 @pads(ops.Elementwise)
 def elementwise(op: ops.Elementwise, padding: Padding) -> Padded:
-    lengths = padding.shape(op, joint_lengths([padding[x].lengths for x in op.inputs]))
+    lengths = padding.shape(op, broadcast_lengths([padding[x].lengths for x in op.inputs]))
     return Padded(op.map_inputs(lambda x: stretched(padding[x], lengths)), lengths)
 
 
@@ -112,7 +112,9 @@ def matrix_product(op: ops.MatMul, padding: Padding) -> Padded:
     a, b = padding[op.a].tamed(), padding[op.b].tamed()
     left, right = op.a.rank - 1 - op.transpose_a, op.b.rank - 2 + op.transpose_b
     rows, columns = a.lengths[-2 + op.transpose_a], b.lengths[-1 - op.transpose_b]
-    lengths = padding.shape(op, [*joint_lengths([a.lengths[:-2], b.lengths[:-2]]), rows, columns])
+    lengths = padding.shape(
+        op, [*broadcast_lengths([a.lengths[:-2], b.lengths[:-2]]), rows, columns]
+    )
     inner = min(a.lengths[left], b.lengths[right], key=capacity)
 
     def operand(x: Padded, axis: int) -> Value:

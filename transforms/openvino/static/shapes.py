@@ -24,16 +24,18 @@ def product(lengths: Sequence[Value]) -> Value:
     return reduce(Value.__mul__, lengths) if lengths else ops.const(1, I32)
 
 
-def joint_lengths(shapes: Sequence[Sequence[Value]]) -> list[Value]:
+def broadcast_lengths(shapes: Sequence[Sequence[Value]]) -> list[Value]:
     """The lengths that some shapes broadcast to."""
 
-    def joint(a: Value, b: Value) -> Value:
+    def broadcast(a: Value, b: Value) -> Value:
         if a is b or b.is_always(1):
             return a
         return b if a.is_always(1) else ops.where(ops.equal(a, 1), b, a)
 
     rank = max(map(len, shapes))
-    return [reduce(joint, (s[axis] for s in shapes if len(s) >= -axis)) for axis in range(-rank, 0)]
+    return [
+        reduce(broadcast, (s[axis] for s in shapes if len(s) >= -axis)) for axis in range(-rank, 0)
+    ]
 
 
 def stretched(x: Padded, lengths: Sequence[Value], kept: int = 0) -> Value:
@@ -208,9 +210,9 @@ def concat(op: ops.Concat, padding: Padding) -> Padded:
     first = parts[0].lengths
     lengths = padding.shape(op, [*first[:axis], total, *first[axis + 1 :]])
     fitted = [x.fitted([*lengths[:axis], x.lengths[axis], *lengths[axis + 1 :]]) for x in parts]
-    joined = ops.concat([part.data for part in fitted], axis)
+    concatenated = ops.concat([part.data for part in fitted], axis)
     if all(map(is_fixed, sizes[:-1])):
-        return Padded(joined, lengths)
+        return Padded(concatenated, lengths)
     # Each place skips the padding of all parts before its own.
     positions = places(lengths[axis])
     if len(parts) == 2:
@@ -218,7 +220,7 @@ def concat(op: ops.Concat, padding: Padding) -> Padded:
     else:
         gaps = ops.concat([ops.const([0], I32), np.array(edges) - ends])
         skipped = ops.gather(gaps, ops.Bucketize(positions, ends, counts_equal=True))
-    return Padded(pick(joined, positions + skipped, axis), lengths)
+    return Padded(pick(concatenated, positions + skipped, axis), lengths)
 
 
 @pads(ops.Slice)
