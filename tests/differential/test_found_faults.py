@@ -236,7 +236,7 @@ def test_a_lone_id_without_a_weight_is_not_looked_up():
     model = convert_function(lookup, **specs)
 
     model.assert_matches_tensorflow(ids=[[1000]], weights=[[0]])
-    model.assert_raises_like_tensorflow(ids=[[1000]], weights=[[-1]])
+    model.assert_raises_like_tensorflow("embedding_lookup", ids=[[1000]], weights=[[-1]])
 
 
 def test_a_choice_that_gives_its_own_condition():
@@ -329,8 +329,8 @@ def test_every_output_is_right_after_errors():
     model = convert_function(views, ids=tf.TensorSpec([None, 2], tf.int64))
 
     model.assert_matches_tensorflow(ids=[[0, 1]])
-    model.assert_raises_like_tensorflow(ids=[])
-    model.assert_raises_like_tensorflow(ids=np.full((5, 2), 99))
+    model.assert_raises_like_tensorflow("strided_slice_1", ids=[])
+    model.assert_raises_like_tensorflow("GatherV2", ids=np.full((5, 2), 99))
     model.assert_matches_tensorflow(ids=[[1, 0]])
 
 

@@ -174,7 +174,7 @@ def test_a_range_that_runs_the_wrong_way_allocates_nothing():
         lambda to, by: (tf.range(to), tf.range(0, to, by)), to=scalar, by=scalar
     )
     model.assert_raises_like_tensorflow("does not lead", to=-(2**31) + 1, by=1)
-    model.assert_raises_like_tensorflow(to=3, by=-1)
+    model.assert_raises_like_tensorflow("range_1", to=3, by=-1)
     model.assert_matches_tensorflow(to=5, by=2)
 
 

@@ -129,8 +129,12 @@ def test_bad_indices_raise_or_are_ignored(dtype):
 
     strict.assert_raises_like_tensorflow("out of range", **feeds)
     for model in (strict, lenient):
-        model.assert_raises_like_tensorflow(tensor=CUBE[:0], indices=PAIRS, updates=UPDATES)
-        model.assert_raises_like_tensorflow(tensor=CUBE, indices=PAIRS, updates=UPDATES[:3])
+        model.assert_raises_like_tensorflow(
+            "TensorScatterUpdate", tensor=CUBE[:0], indices=PAIRS, updates=UPDATES
+        )
+        model.assert_raises_like_tensorflow(
+            "TensorScatterUpdate", tensor=CUBE, indices=PAIRS, updates=UPDATES[:3]
+        )
         model.assert_matches_tensorflow(tensor=CUBE, indices=PAIRS[:0], updates=UPDATES[:0])
         model.assert_matches_tensorflow(tensor=CUBE, indices=PAIRS, updates=UPDATES)
     lenient.assert_matches_tensorflow(**feeds)
@@ -140,7 +144,9 @@ def test_bad_indices_raise_or_are_ignored(dtype):
 
 def test_an_index_beyond_32_bits_is_out_of_range():
     model = dynamic_model(read_and_update(""))
-    model.assert_raises_like_tensorflow(tensor=CUBE, indices=PAIRS + 2**32, updates=UPDATES)
+    model.assert_raises_like_tensorflow(
+        "TensorScatterUpdate", tensor=CUBE, indices=PAIRS + 2**32, updates=UPDATES
+    )
 
 
 @pytest.mark.parametrize(("on", "off"), [(2.5, -1.0), (7, 1), (True, False), ("yes", "")])

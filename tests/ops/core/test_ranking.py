@@ -44,7 +44,7 @@ def test_top_k_of_nothing_and_of_too_many():
         k=tf.TensorSpec([], tf.int32),
     )
     for k in (-1, 10):
-        model.assert_raises_like_tensorflow(x=TIED[0], k=k)
+        model.assert_raises_like_tensorflow("TopKV2", x=TIED[0], k=k)
     for x, k in ((TIED[0], 0), (TIED[0], 3), (np.zeros((0, 4)), 2), (np.zeros((2, 0)), 0)):
         model.assert_matches_tensorflow(x=x, k=k)
 
@@ -101,5 +101,5 @@ def test_greedy_decoder():
     model = convert_function(
         decode, logits=tf.TensorSpec([None, None, 3]), lengths=tf.TensorSpec([None], tf.int32)
     )
-    model.assert_raises_like_tensorflow(logits=logits, lengths=[9, 0, 0, 0])
+    model.assert_raises_like_tensorflow("CTCGreedyDecoder", logits=logits, lengths=[9, 0, 0, 0])
     model.assert_matches_tensorflow(logits=logits, lengths=[0, 0, 0, 0])

@@ -93,7 +93,7 @@ def test_bincounts_of_nothing_and_of_bad_input():
     )
     good = {"bins": BINS, "size": 4, "weights": []}
     for change in ({"bins": -BINS}, {"size": -1}, {"weights": [[1.0]]}):
-        model.assert_raises_like_tensorflow(**good | change)
+        model.assert_raises_like_tensorflow("Bincount", **good | change)
         model.assert_matches_tensorflow(**good)
     model.assert_matches_tensorflow(**good | {"size": 0})
     model.assert_matches_tensorflow(**good | {"bins": np.zeros((2, 0))})

@@ -73,22 +73,22 @@ def test_to_sparse_to_tensor_and_gather(values):
 
 
 @pytest.mark.parametrize(
-    "use",
+    ("use", "node"),
     [
-        lambda x: x.to_tensor(),
-        lambda x: x.to_sparse(),
-        lambda x: tf.gather(x, tf.range(x.nrows())),
+        (lambda x: x.to_tensor(), "RaggedTensorToTensor"),
+        (lambda x: x.to_sparse(), "RaggedTensorToSparse"),
+        (lambda x: tf.gather(x, tf.range(x.nrows())), "RaggedGather"),
     ],
     ids=["to_tensor", "to_sparse", "gather"],
 )
-def test_no_values_and_bad_splits(use):
+def test_no_values_and_bad_splits(use, node):
     model = convert_function(
         lambda values, splits: use(nested(values, splits)),
         values=tf.TensorSpec([None], tf.int32),
         splits=VECTOR,
     )
     for splits in ([0, 2, 1, 3], [0, 1, 9], [-1, 3]):
-        model.assert_raises_like_tensorflow(values=[1, 2, 3], splits=splits)
+        model.assert_raises_like_tensorflow(node, values=[1, 2, 3], splits=splits)
         model.assert_matches_tensorflow(values=[1, 2, 3], splits=[0, 0, 3, 3])
     for splits in ([0], [0, 0, 0]):
         model.assert_matches_tensorflow(values=[], splits=splits)
@@ -108,7 +108,8 @@ def test_bad_row_ids_and_bad_picks():
     model = convert_function(use, ids=VECTOR, picks=VECTOR)
     good = {"ids": [1, 1], "picks": []}
     for change in ({"ids": [1, 0]}, {"ids": [0, 2]}, {"picks": [4]}, {"picks": [-1]}):
-        model.assert_raises_like_tensorflow(**good | change)
+        node = "RaggedTensorToTensor" if "ids" in change else "RaggedGather"
+        model.assert_raises_like_tensorflow(node, **good | change)
         model.assert_matches_tensorflow(**good)
 
 
@@ -127,8 +128,8 @@ def test_range(dtype):
 def test_range_of_nothing_and_of_bad_steps():
     vector = tf.TensorSpec([None], tf.int32)
     model = convert_function(lambda to, by: tf.ragged.range(0, to, by), to=vector, by=vector)
-    model.assert_raises_like_tensorflow(to=[3], by=[0])
-    model.assert_raises_like_tensorflow(to=[3, 4], by=[1])
+    model.assert_raises_like_tensorflow("RaggedRange", to=[3], by=[0])
+    model.assert_raises_like_tensorflow("RaggedRange", to=[3, 4], by=[1])
     model.assert_matches_tensorflow(to=[], by=[])
     with pytest.raises(InferenceError, match="2\\^31 items"):
         model.run(to=[2**30] * 3, by=[1] * 3)

@@ -75,15 +75,15 @@ def test_reductions_of_nothing_and_of_bad_ids():
         everything, data=spec(tf.float32, None), indices=vector, ids=vector, count=spec(tf.int32)
     )
     good = {"data": [1, 2], "indices": [1, 0], "ids": [0, 2], "count": 3}
-    for change in (
-        {"ids": [2, 0]},
-        {"ids": [-1, 0]},
-        {"ids": [0, 3]},
-        {"ids": [0]},
-        {"indices": [0, 2]},
-        {"count": -1},
+    for node, change in (
+        ("SegmentSum", {"ids": [2, 0]}),
+        ("SegmentSum", {"ids": [-1, 0]}),
+        ("UnsortedSegmentSum", {"ids": [0, 3]}),
+        ("GatherV2", {"ids": [0]}),
+        ("SparseSegmentSum", {"indices": [0, 2]}),
+        ("UnsortedSegmentSum", {"count": -1}),
     ):
-        model.assert_raises_like_tensorflow(**good | change)
+        model.assert_raises_like_tensorflow(node, **good | change)
         model.assert_matches_tensorflow(**good)
     for count in (0, 2):
         model.assert_matches_tensorflow(data=[1], indices=[], ids=[], count=count)
@@ -163,6 +163,7 @@ def test_partition_and_stitch_of_nothing_and_of_bad_positions():
     model = convert_function(shuffle, x=vector, to=vector, at=vector)
     good = {"x": [7, 8], "to": [1, 1], "at": [1, 0]}
     for change in ({"to": [0, 2]}, {"to": [-1, 0]}, {"to": [0]}, {"at": [-1, 0]}, {"at": [0]}):
-        model.assert_raises_like_tensorflow(**good | change)
+        node = "DynamicPartition" if "to" in change else "DynamicStitch"
+        model.assert_raises_like_tensorflow(node, **good | change)
         model.assert_matches_tensorflow(**good)
     model.assert_matches_tensorflow(x=[], to=[], at=[])

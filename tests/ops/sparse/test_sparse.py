@@ -64,8 +64,8 @@ def test_fill_empty_rows():
     model = assert_converts_sparse(fill, UNSORTED, SORTED, EMPTY, entries([], [0, 4]), many)
     for bad in ([[5, 0]], [[1, 0], [-1, 0]]):
         model.assert_raises_like_tensorflow("SparseFillEmptyRows", **entries(bad, [5, 4]))
-    model.assert_raises_like_tensorflow(**entries([[0, 0]], [0, 4]))
-    model.assert_raises_like_tensorflow(**{**SORTED, "values": [1]})
+    model.assert_raises_like_tensorflow("SparseFillEmptyRows", **entries([[0, 0]], [0, 4]))
+    model.assert_raises_like_tensorflow("SparseFillEmptyRows", **{**SORTED, "values": [1]})
     model.assert_matches_tensorflow(**UNSORTED)
 
 
@@ -138,7 +138,9 @@ def test_reshape_to_a_shape_given_at_run_time():
     model = convert_function(reshape, **specs(3), new=tf.TensorSpec([2], tf.int64))
     for new in ([5, 5], [-1, -1], [-2, -12], [0, -1], [7, -1]):
         model.assert_raises_like_tensorflow("SparseReshape", **CUBE, new=new)
-    model.assert_raises_like_tensorflow(**entries([[0, 0, 0]], [0, 2, 4]), new=[3, 0])
+    model.assert_raises_like_tensorflow(
+        "SparseReshape", **entries([[0, 0, 0]], [0, 2, 4]), new=[3, 0]
+    )
     for new in ([6, 4], [-1, 8], [24, -1]):
         model.assert_matches_tensorflow(**CUBE, new=new)
     model.assert_matches_tensorflow(**entries([], [0, 2, 4]), new=[3, 0])
@@ -152,7 +154,7 @@ def test_reshape_to_the_same_shape_is_removed():
 
     model = assert_converts_sparse(on_tensor(reshapes), UNSORTED)
     assert "SparseReshape" not in model.op_counts
-    model.assert_raises_like_tensorflow(**entries([], [0, 4]))
+    model.assert_raises_like_tensorflow("SparseReshape_1", **entries([], [0, 4]))
 
 
 def test_reorder_sorts_many_entries_of_a_huge_shape():
@@ -214,7 +216,7 @@ def test_with_a_dense_operand(dtype):
         )
 
     model = assert_converts_sparse(combine, UNSORTED, EMPTY, dtype=dtype)
-    model.assert_raises_like_tensorflow(**entries([[0, 0]], [5, 3]))
+    model.assert_raises_like_tensorflow("SparseTensorDenseAdd", **entries([[0, 0]], [5, 3]))
 
 
 @pytest.mark.parametrize("index", [[-1, 0], [5, 0], [0, 4], [0, -1]])

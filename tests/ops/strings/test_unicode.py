@@ -46,7 +46,7 @@ def test_encoding(errors):
     model.assert_matches_tensorflow(points=POINTS, splits=[0, 3, 3, 10])
     model.assert_matches_tensorflow(points=[], splits=[0, 0])
     if errors == "strict":
-        model.assert_raises_like_tensorflow(points=[0xD800], splits=[0, 1])
+        model.assert_raises_like_tensorflow("UnicodeEncode", points=[0xD800], splits=[0, 1])
     else:
         model.assert_matches_tensorflow(points=STRANGE, splits=list(range(11)))
 

@@ -70,7 +70,7 @@ def test_bad_ragged_columns_raise_by_name():
         model.assert_raises_like_tensorflow("column2", **good | bad)
         model.assert_matches_tensorflow(**good)
     for bad in ({"s2": [0, 3]}, {"s2": []}, {"s2": [0, 1, 2, 3]}):
-        model.assert_raises_like_tensorflow(**good | bad)
+        model.assert_raises_like_tensorflow("column2/RaggedReduceSum", **good | bad)
         model.assert_matches_tensorflow(**good)
     model.assert_matches_tensorflow(**good | {"s2": [5, 6, 8]})
 

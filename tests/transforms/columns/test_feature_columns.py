@@ -63,8 +63,10 @@ def test_the_failing_column_is_named():
 
     for bad in (13, 2**32 + 1):
         model.assert_raises_like_tensorflow("c03", **{**feeds, "c03": np.full((3, 4), bad)})
-    model.assert_raises_like_tensorflow(**{key: ids[:0] for key, ids in feeds.items()})
-    model.assert_raises_like_tensorflow(**{**feeds, "c01": padded(1, 2)})
+    model.assert_raises_like_tensorflow(
+        "c00/SparseReshape", **{key: ids[:0] for key, ids in feeds.items()}
+    )
+    model.assert_raises_like_tensorflow("input 'c01'", **{**feeds, "c01": padded(1, 2)})
     model.assert_matches_tensorflow(**{**feeds, "c03": np.full((3, 4), -(2**40))})
 
 

@@ -46,7 +46,7 @@ def test_tables_and_layers(options, types, tolerance):
     assert stored_types(converted) == types
     for ids in [[1, 299, 0], [0, 0, 0], [7, 7, 7]], [[5, 0, 0]], []:
         converted.assert_matches_tensorflow(tolerance, ids=ids)
-    converted.assert_raises_like_tensorflow(ids=[[300, 0, 0]])
+    converted.assert_raises_like_tensorflow("embedding_lookup_sparse", ids=[[300, 0, 0]])
 
 
 def test_each_row_has_its_own_scale():

@@ -211,7 +211,7 @@ def test_a_check_keeps_all_bits_of_the_only_output():
     model = convert_function(passed_on, x=vector("int64"), n=tf.TensorSpec([], tf.int32))
 
     model.assert_matches_tensorflow(x=edges("int64"), n=1)
-    model.assert_raises_like_tensorflow(x=[1], n=0)
+    model.assert_raises_like_tensorflow("Assert", x=[1], n=0)
 
 
 def test_wide_integers_pass_through_branches_and_loops():

@@ -88,7 +88,9 @@ def test_sparse_parts_are_packed_with_their_lengths(sparse):
     for counts in (1, 2, 3, 4, 5), (0, 3, 0, 1, 0), (0, 0, 0, 0, 0):
         sparse.assert_matches_tensorflow(**sparse_feeds(*counts))
     assert len(input_names(sparse)) == 5
-    sparse.assert_raises_like_tensorflow(**sparse_feeds(1, 1, 1, 1, 1) | {"v3": [2**32]})
+    sparse.assert_raises_like_tensorflow(
+        "embedding_lookup_sparse", **sparse_feeds(1, 1, 1, 1, 1) | {"v3": [2**32]}
+    )
     with pytest.raises(mo_ext.InferenceError, match="differ in length"):
         sparse.run(**sparse_feeds(2, 2, 2, 2, 2) | {"v0": [1], "v1": [1, 2, 3]})
 

@@ -92,8 +92,8 @@ def test_bad_ids_and_rows_raise_by_name():
     model.assert_raises_like_tensorflow("out of range", **sparse([0], [2**32 + 1], 2))
     model.assert_raises_like_tensorflow("SparseFillEmptyRows", **sparse([2], [1], 2))
     model.assert_raises_like_tensorflow("SparseFillEmptyRows", **sparse([-1], [1], 2))
-    model.assert_raises_like_tensorflow(**sparse([0], [1], 0))
-    model.assert_raises_like_tensorflow(**sparse([], [], -1))
+    model.assert_raises_like_tensorflow("SparseFillEmptyRows", **sparse([0], [1], 0))
+    model.assert_raises_like_tensorflow("SparseFillEmptyRows", **sparse([], [], -1))
     model.assert_matches_tensorflow(**sparse([0, 5], [6, -1], 2))
 
 
@@ -265,7 +265,7 @@ def test_columns_of_one_matrix_are_picked_at_once(order):
 
     model.assert_matches_tensorflow(ids=RNG.integers(0, 10, (4, 3)))
     model.assert_matches_tensorflow(ids=[])
-    model.assert_raises_like_tensorflow(ids=[[0, 2**32, 0]])
+    model.assert_raises_like_tensorflow("GatherV2_", ids=[[0, 2**32, 0]])
     assert not model.layer_counts["SiblingConcat"]
 
 

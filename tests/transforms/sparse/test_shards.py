@@ -33,7 +33,7 @@ def test_shards_become_one_table(strategy, lengths, dtype):
 
     assert "DynamicPartition" not in model.op_counts
     for bad in (-1, sum(lengths)):
-        model.assert_raises_like_tensorflow(ids=[[0, bad]])
+        model.assert_raises_like_tensorflow("embedding_lookup", ids=[[0, bad]])
     model.assert_matches_tensorflow(ids=[range(sum(lengths))[::-1]] * 2)
     model.assert_matches_tensorflow(ids=np.zeros((2, 0)))
 
@@ -86,7 +86,7 @@ def test_uneven_shards_stay_apart():
 
     assert not tables_of(model)
     model.assert_matches_tensorflow(ids=[15, 0, 4, 1])
-    model.assert_raises_like_tensorflow(ids=[6])
+    model.assert_raises_like_tensorflow("GatherV2", ids=[6])
 
 
 @pytest.mark.parametrize("strategy", ["mod", "div"])
@@ -100,5 +100,5 @@ def test_pruned_and_filled_bags(strategy):
     model = convert_function(bags, ids=tf.TensorSpec([None, 3], tf.int64))
 
     assert "DynamicPartition" not in model.op_counts and "Unique" not in model.op_counts
-    model.assert_raises_like_tensorflow(ids=[[0, 11, -1]])
+    model.assert_raises_like_tensorflow("embedding_lookup", ids=[[0, 11, -1]])
     model.assert_matches_tensorflow(ids=[[10, 3, 10], [-1, -1, -1], [-5, 4, 8]])

@@ -59,7 +59,9 @@ def test_requests_past_a_capacity_are_rejected(recommender):
 
 
 def test_a_row_in_the_padding_of_the_batch_raises(recommender):
-    recommender.assert_raises_like_tensorflow(**request([[1], [2]]) | {"indices": [[0, 0], [2, 0]]})
+    recommender.assert_raises_like_tensorflow(
+        "SparseFillEmptyRows", **request([[1], [2]]) | {"indices": [[0, 0], [2, 0]]}
+    )
     recommender.assert_raises_like_tensorflow("concat", **request([[1], [2]]) | {"price": [[1]]})
     recommender.assert_matches_tensorflow(**request([[1], [2]]))
 
