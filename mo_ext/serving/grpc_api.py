@@ -64,7 +64,9 @@ def grpc_server(repository: Repository, threads: int, options: Mapping[str, obje
     return server
 
 
-def _handler(name: str, request_type: Any, answer: Callable[[Any, Call], Any], turn: Semaphore) -> Any:
+def _handler(
+    name: str, request_type: Any, answer: Callable[[Any, Call], Any], turn: Semaphore
+) -> Any:
     # It parses the bytes itself: gRPC would report a malformed request as its own fault.
     def handle(data: bytes, context: grpc.ServicerContext) -> Any:
         try:

@@ -230,7 +230,10 @@ def test_the_further_flags_work(tmp_path, irs):
     flags += ["--enable_serialization_as_tensor_content", "--rest_api_enable_cors_support"]
     with TemporaryDirectory() as short:  # The path of a socket has about 100 bytes at most.
         flags += [f"--grpc_socket_path={short}/socket", "--rest_api_timeout_in_ms=100"]
-        with Server(tmp_path, *flags) as server, grpc.insecure_channel(f"unix:{short}/socket") as channel:
+        with (
+            Server(tmp_path, *flags) as server,
+            grpc.insecure_channel(f"unix:{short}/socket") as channel,
+        ):
             request = predict_request("default", ids=np.int64([1]))
             response = type(server.predictions)(channel).Predict(request, 60)
             assert response.outputs["y"].tensor_content == np.float32(101).tobytes()
