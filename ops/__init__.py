@@ -18,7 +18,6 @@ from .core.inputs import *
 from .core.logic import *
 from .core.movement import *
 from .core.randomness import *
-from .core.ranking import *
 from .core.reductions import *
 from .core.scatter import *
 from .core.search import *
@@ -43,6 +42,7 @@ from .openvino.hashing import *
 from .openvino.lookup import *
 from .openvino.precision import *
 from .openvino.raising import *
+from .openvino.ranking import *
 from .openvino.segments import *
 from .openvino.storage import *
 from .openvino.strings.spans import *

@@ -2,6 +2,7 @@
 
 from mo_ext.ir import bodies_of
 
+from .dense.broadcasts import repeats_a_tensor
 from .dense.recurrent import fuse_cells
 from .dense.weights import fold_into_weights
 from .simplify.control import prune_bodies
@@ -35,6 +36,7 @@ FUSE = RuleSet(
     "dense.layers",
     "dense.convolution",
 )
+BROADCASTS = RuleSet("broadcasts", "dense.broadcasts")
 BAGS = RuleSet(
     "bags",
     "sparse.bags",
@@ -50,6 +52,7 @@ NEUTRAL_STAGES = [
     Stage("cells", fuse_cells),
     Stage("fuse", rules=(SIMPLIFY, FUSE)),
     Stage("scales", fold_into_weights),
+    Stage("broadcasts", rules=(SIMPLIFY, BROADCASTS), only_with=repeats_a_tensor),
     Stage("bags", rules=(SIMPLIFY, BAGS)),
 ]
 

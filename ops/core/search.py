@@ -65,6 +65,35 @@ class TopK(Op, opset="opset11", outputs=("values", "indices")):
         return Layer(self.inputs, {**self.attributes, **data})
 
 
+class Ranked(Op, outputs=("values", "positions")):
+    """The `k` greatest or least of each row, best first, with ties in their order.
+
+    `k` is an int32 that fits a row. NaN, which TensorFlow puts anywhere, comes first.
+    """
+
+    x: Value
+    k: Value
+    mode: Literal["max", "min"] = "max"
+
+    def infer(self) -> Sequence[Fact]:
+        return ranked_facts(self.x.fact, self.k)
+
+    def evaluate(self, x: Array, k: Array) -> tuple[Array, Array]:
+        keys = x if self.mode == "min" else -x if x.dtype.kind == "f" else ~x
+        order = np.lexsort((keys, x == x))[..., : int(k)]
+        return np.take_along_axis(x, order, -1), order
+
+
+def ranked_facts(x: Fact, k: Value) -> Sequence[Fact]:
+    *others, length = x.shape
+    shape = (*others, dims.minimum(k.as_dims()[0], length))
+    return Fact(x.dtype, shape, x.bounds), Fact(I32, shape, position_bounds(length))
+
+
+def ranked_positions(x: Value, k: Value, mode: Literal["max", "min"]) -> Value:
+    return Ranked(x, k, mode).outputs[1]
+
+
 class Bucketize(Op, opset="opset3"):
     """How many of the sorted `boundaries` lie below each element, or at it if `counts_equal`."""
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from mo_ext.ir import DType, Fact, Graph, Op, Value
 
 from ..core.reductions import MatMul
+from ..core.search import ranked_facts
 from ..sparse.embedding import BagCombiner
 
 
@@ -20,6 +21,20 @@ class Dense(Op):
 
     def infer(self) -> Fact:
         return MatMul(self.a, self.b, self.transpose_a, self.transpose_b).fact
+
+
+class RankedProducts(Op, outputs=("values", "positions")):
+    """`Ranked` of the product of `queries` and a stored matrix, without storing all the scores."""
+
+    queries: Value
+    candidates: Value
+    k: Value
+    transposes: bool
+
+    def infer(self) -> Sequence[Fact]:
+        return ranked_facts(
+            MatMul(self.queries, self.candidates, False, self.transposes).fact, self.k
+        )
 
 
 class NewMatrix(Op):
@@ -67,9 +82,20 @@ class PutBag(Op):
     spares_unweighted_ids: bool
     """Whether an id beyond the table is no error where its weight is zero."""
     rows_node: str
+    accumulates: bool
+    """Whether it adds to the columns, instead of setting them."""
 
     def infer(self) -> Fact:
         return self.matrix.fact
+
+
+class SumOfBags(Op):
+    """The total of bags that only add up their rows, as in a linear model."""
+
+    bags: tuple[Value, ...]
+
+    def infer(self) -> Fact:
+        return self.bags[0].fact
 
 
 class OpenVinoPart(Op, outputs=...):

@@ -104,6 +104,8 @@ _DENSE: dict[str, type[Op]] = {
     "put_columns": fused.PutColumns,
     "random_uniform": randomness.RandomUniform,
     "range": movement.Range,
+    "ranked": search.Ranked,
+    "ranked_products": fused.RankedProducts,
     "rdft": spectral.RDFT,
     "reduce_all": reductions.ReduceLogicalAnd,
     "reduce_any": reductions.ReduceLogicalOr,

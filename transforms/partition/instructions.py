@@ -8,7 +8,7 @@ from mo_ext.ir import I32, I64, Op, Value
 from ..rewriter import Replacement, rule
 from .parts import needs_openvino
 
-_HELD_OTHERWISE = ops.Assume | ops.EmbeddingBag
+_HELD_OTHERWISE = ops.Assume | ops.EmbeddingBag | ops.SumOfBags
 
 
 @rule(Op, stage="instructions", is_needed=True)

@@ -22,22 +22,26 @@ def lookups_as_bags(flow: Graph, **_: object) -> Graph:
 
 def fill_matrices(flow: Graph) -> Graph:
     joined = {op: parts for op in flow.ops if (parts := _columns(op, flow))}
-    inside = {part for parts in joined.values() for part, _ in parts}
     if not joined and not any(isinstance(op, ops.EmbeddingBag) for op in flow.ops):
         return flow
     rebuilt: dict[Value, Value] = {}
+    unfilled: dict[Value, Value] = {}  # a bag's own matrix is dropped if it writes into another
 
     def change(old: Op, new: Op) -> Value | None:
         made = None
         if old in joined:
-            matrix = _filled([(rebuilt[x], writes) for x, writes in joined[old]], old.origin)
-            made = (
-                matrix
-                if old.rank == 2
-                else ops.Reshape(matrix, ops.const([0, *old.shape[1:]]), True)
-            )
-        elif isinstance(new, ops.EmbeddingBag) and not (old in inside and _has_one_user(old, flow)):
+            parts = [((unfilled if writes else rebuilt)[x], writes) for x, writes in joined[old]]
+            made = _filled(parts, old.origin)
+            if old.rank > 2:
+                made = ops.Reshape(made, ops.const([0, *old.shape[1:]]), copies_zeros=True)
+        elif isinstance(old, ops.SumOfBags):
+            first, *others = (_bag_of(unfilled[x]) for x in old.bags)
+            made = _alone(first)
+            for bag in others:
+                made = _put_bag(made, bag, 0, accumulates=True)
+        elif isinstance(new, ops.EmbeddingBag):
             made = _alone(new)
+        unfilled.update(zip(old.outputs, new.outputs))
         rebuilt.update(zip(old.outputs, new.outputs if made is None else [made]))
         return made
 
@@ -126,7 +130,7 @@ def _as_index(x: Value) -> Value:
     return x if x.dtype in (I32, I64) else ops.cast(x, I64)
 
 
-def _put_bag(matrix: Value, bag: ops.EmbeddingBag, column: int) -> Value:
+def _put_bag(matrix: Value, bag: ops.EmbeddingBag, column: int, accumulates: bool = False) -> Value:
     current_scope().origin = bag.lookup_node
     keep, rows = bag.keep, bag.rows
     match keep:
@@ -152,4 +156,5 @@ def _put_bag(matrix: Value, bag: ops.EmbeddingBag, column: int) -> Value:
         checks_dropped_ids=bag.checks_dropped_ids,
         spares_unweighted_ids=isinstance(bag.weights, ops.PairedWeights),
         rows_node=bag.rows_node or bag.lookup_node,
+        accumulates=accumulates,
     )

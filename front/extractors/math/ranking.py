@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -12,22 +13,21 @@ from mo_ext.ir import I32, I64, INT32_MAX, INT32_MIN, DType, Value, dims
 
 from ...extractor import extractor
 
-_RANKING_LIMIT = "64-bit integers must fit 32 bits."
+_RANKING_LIMIT = "On OpenVINO alone, NaN and integers beyond 32 bits raise."
 
 
-def _first_k(x: Value, k: Value, mode: Literal["max", "min"]) -> Value:
-    """The positions of the `k` greatest or least of each row."""
+def _first_k(x: Value, k: Value, mode: Literal["max", "min"]) -> Sequence[Value]:
+    """The `k` greatest or least of each row, and their positions."""
     if not x.rank or k.rank:
         raise OpError("the input must have an axis, and the count must be a scalar")
     k, length = ops.as_index(k), ops.size(x, -1, I32)
     ops.check((k < 0) | (k > length), "k is negative or more than a row's length")
-    return ops.ranked_positions(x, ops.maximum(ops.minimum(k, length), 0), mode)
+    return ops.Ranked(x, ops.maximum(ops.minimum(k, length), 0), mode).outputs
 
 
 @extractor("TopKV2", irrelevant=["sorted", "Tk"], limits=_RANKING_LIMIT)
 def top_k_v2(x: Value, k: Value, *, index_type: DType = I32) -> dict[str, Value]:
-    positions = _first_k(x, k, "max")
-    values = ops.GatherElements(x, positions, x.rank - 1)
+    values, positions = _first_k(x, k, "max")
     return {"values": values, "indices": ops.cast(positions, index_type)}
 
 
@@ -40,9 +40,9 @@ def top_k(x: Value, *, k: int) -> dict[str, Value]:
 @extractor("NthElement", limits=_RANKING_LIMIT)
 def nth_element(x: Value, n: Value, *, reverse: bool = False) -> Value:
     ops.check(n < 0, "n is negative")
-    last = _first_k(x, n + 1, "max" if reverse else "min")[..., -1:]
+    last = _first_k(x, n + 1, "max" if reverse else "min")[0][..., -1:]
     # The sum of one element, or of none on a call that is going to raise.
-    return ops.reduce_sum(ops.GatherElements(x, last, x.rank - 1), -1)
+    return ops.reduce_sum(last, -1)
 
 
 @extractor("InTopKV2")

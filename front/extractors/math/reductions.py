@@ -93,7 +93,7 @@ def l2_loss(x: Value) -> Value:
 def first_extreme(x: Value, axis: int, kind: type[ops.Reduction]) -> Value:
     """Where the maximum or minimum first occurs. NaN never wins."""
     if x.is_float:
-        last = float(np.finfo(x.dtype if x.dtype.itemsize < 4 else F32).max)
+        last = float(np.finfo(x.dtype).max)
         is_max = kind is ops.ReduceMax
         x = ops.where(x > -last, x, -last) if is_max else ops.where(x < last, x, last)
     elif not x.is_integer:

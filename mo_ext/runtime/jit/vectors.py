@@ -125,6 +125,19 @@ def at_least(_: Any, vector: Any, floor: Any) -> Any:
     return vector(vector, vector), generate
 
 
+@intrinsic
+def any_above(_: Any, vector: Any, floor: Any) -> Any:
+    """Whether some lane is greater than the number `floor`, or either is NaN."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        floors = _splat(builder, arguments[1], vector.lanes)
+        bits = ir.IntType(vector.lanes)
+        lanes = builder.bitcast(builder.fcmp_unordered(">", arguments[0], floors), bits)
+        return builder.icmp_unsigned("!=", lanes, bits(0))
+
+    return types.boolean(vector, vector.item), generate
+
+
 def _across_lanes(operation: str, *start: float) -> Any:
     @intrinsic
     def reduce(_: Any, vector: Any) -> Any:

@@ -29,8 +29,8 @@ from ...plan.binding import F32, Array, Call, Instruction, Register, binds, requ
 
 # Six rows of the widest panel fill most of the registers.
 PANEL_WIDTHS = (16, 32, 64) if HAS_AVX512 else (8, 16)
-_TILE_ROWS = 6
-_BLOCK_ROWS = 8 * _TILE_ROWS  # rows that share a panel while it is in the cache
+TILE_ROWS = 6
+_BLOCK_ROWS = 8 * TILE_ROWS  # rows that share a panel while it is in the cache
 _PRODUCTS_PER_NS = 80 if HAS_AVX512 else 30
 _TASK, _WIDTH, _COLUMNS, _TRANSPOSES_A, _TRANSPOSES_B, _HAS_BIAS, _RECTIFIES = range(7)
 _M, _K, _N, _BLOCKS, _PANELS = range(5)
@@ -67,7 +67,7 @@ def _matmul(step: Step) -> None:
     state[_M], state[_K], state[_N] = rows, depth, columns
     state[_BLOCKS], state[_PANELS] = -(-rows // _BLOCK_ROWS), -(-columns // arguments[_WIDTH])
     units = matrices * state[_BLOCKS] * state[_PANELS]
-    padded = matrices * max(rows, _TILE_ROWS) * max(columns, 16)
+    padded = matrices * max(rows, TILE_ROWS) * max(columns, 16)
     parallel(step, arguments[_TASK], units, 20 * units + padded * (depth + 8) // _PRODUCTS_PER_NS)
 
 
@@ -176,7 +176,7 @@ def _by_panels(width: int, is_packed: bool) -> Compiled:
             if arguments[_HAS_BIAS]:
                 bias = load(vector, elements(step.inputs[2], np.float32), column, count)
             sizes, end = (depth, stride, count), min(m, (block + 1) * _BLOCK_ROWS)
-            for row in range(block * _BLOCK_ROWS, end, _TILE_ROWS):
+            for row in range(block * _BLOCK_ROWS, end, TILE_ROWS):
                 if row == end - 1:
                     alone = one_row(a, row * down, along, b, sizes, bias)
                     store(at_least(alone, floor), y, row * n, count)
@@ -229,7 +229,19 @@ def _by_dots(step: Step, start: int, stop: int) -> None:
                 y[(matrix * m + row) * n + column] = np.float32(0) if is_cut else total
 
 
-def in_panels(matrix: Array, width: int) -> Register:
+def laid_out(step: Instruction, b: Register, is_transposed: bool, width: int | None) -> Register:
+    """A stored right matrix in panels of that width, or else with a row for each of its columns."""
+
+    def make() -> Register:
+        assert b.stored
+        matrix = b.stored.array if b.stored.array.dtype == F32 else b.array
+        matrix = matrix.T if is_transposed else matrix
+        return _in_panels(matrix, width) if width else Register.of(matrix.T)
+
+    return step.plan.once((b, is_transposed, width), make)
+
+
+def _in_panels(matrix: Array, width: int) -> Register:
     """`[panel, row, column]`, filled up with zeros, and starting on a cache line."""
     depth, columns = matrix.shape
     whole, size = columns // width, -(-columns // width) * depth * width
@@ -264,17 +276,8 @@ def matmul(
         return None
     columns, packed, turns_b = b.shape[-1 - bool(transpose_b)], -1, bool(transpose_b)
     if b.stored and b.rank == 2:
-        given, turns_b = b, columns is not None and columns <= 2 and not transpose_a
-        width = panel_width(columns)
-
-        def arranged() -> Register:
-            assert given.stored
-            is_plain = given.stored.array.dtype == F32
-            matrix = given.stored.array if is_plain else given.array
-            matrix = matrix.T if transpose_b else matrix
-            return Register.of(matrix.T) if turns_b else in_panels(matrix, width)
-
-        b = step.plan.once((given, transpose_b, turns_b), arranged)
+        turns_b = columns is not None and columns <= 2 and not transpose_a
+        b = laid_out(step, b, transpose_b, None if turns_b else panel_width(columns))
         packed = -1 if turns_b or columns is None else columns
     elif turns_b and transpose_a:
         return None

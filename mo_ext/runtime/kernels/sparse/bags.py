@@ -30,7 +30,8 @@ _MATRIX, _TABLE, _SCALES, _IDS, _KEEP, _WEIGHTS, _ROWS, _DENSE_SHAPE = range(8)
 (
     _TASK, _SELECT, _COLUMN, _COMBINER, _DEFAULT, _DIVIDES_BY_ZERO, _IS_LISTED, _HAS_KEEP,
     _HAS_WEIGHTS, _DROPS_NEGATIVES, _NEEDS_POSITIVE, _CHECKS_DROPPED, _SPARES_UNWEIGHTED, _IGNORES,
-) = range(14)  # fmt: skip
+    _ACCUMULATES,
+) = range(15)  # fmt: skip
 _SUM, _MEAN, _SQRTN = range(3)
 _BLOCK = 512
 _AHEAD = 16
@@ -117,15 +118,13 @@ def _first_entry(rows: Span[int], stride: int, count: int, row: int) -> int:
 
 @inline
 def _entries(step: Step, start: int, stop: int) -> tuple[int, int]:
-    """The entries of a range of rows. If the rows are not sorted, one of them is in another."""
+    """The entries of a range of rows."""
     count, batch = step.inputs[_IDS].size, step.outputs[0].shape[0]
     if not step.arguments[_IS_LISTED]:
         return start * step.state[0], stop * step.state[0]
     rows, stride = integers(step.inputs[_ROWS]), step.state[0]
     first = _first_entry(rows, stride, count, start) if start else 0
     last = _first_entry(rows, stride, count, stop) if stop < batch else count
-    if last < first:
-        raise Rejected("the rows are not sorted")  # so one thread does it all
     return first, last
 
 
@@ -197,7 +196,7 @@ def _pooler(stored: DType, dtype: DType, lanes: int) -> Compiled:
         table, scales = elements(step.inputs[_TABLE], stored_item), step.inputs[_SCALES]
         width, stride, combiner = step.inputs[_TABLE].shape[1], y.shape[1], options[_COMBINER]
         result, default = elements(y, item)[options[_COLUMN] :], options[_DEFAULT]
-        for row in range(start, stop):
+        for row in range(start, start if options[_ACCUMULATES] else stop):
             for k in range(0, width, lanes):
                 store(splat(vector, 0), result, row * stride + k, width - k)
         # For each row, how many entries count and the total of their weights.
@@ -245,6 +244,14 @@ def _pooler(stored: DType, dtype: DType, lanes: int) -> Compiled:
     return pool
 
 
+@inline
+def _falls(rows: Span[int], stride: int) -> bool:
+    falls = False
+    for at in range(stride, len(rows), stride):
+        falls |= rows[at] < rows[at - stride]
+    return falls
+
+
 @kernel
 def _bag(step: Step) -> None:
     options, given = step.arguments, step.inputs
@@ -263,7 +270,10 @@ def _bag(step: Step) -> None:
     _same_matrix(step, batch, options[_COLUMN] + width)
     if ids.size and not batch:
         call(options[_TASK], (step, batch, batch))  # which finds the rows out of range
-    parallel(step, options[_TASK], batch, (ids.size + batch) * (3 + width // 8))
+    time = (ids.size + batch) * (3 + width // 8)
+    if options[_IS_LISTED] and _falls(integers(given[_ROWS]), step.state[0]):
+        time = 0  # no thread could find the entries of its rows
+    parallel(step, options[_TASK], batch, time)
 
 
 @binds("embedding_bag")
@@ -286,6 +296,7 @@ def embedding_bag(
     checks_dropped_ids: bool,
     spares_unweighted_ids: bool,
     rows_node: str,
+    accumulates: bool,
 ) -> Call:
     dtype, stored = table.dtype, table.stored
     assert stored
@@ -314,6 +325,7 @@ def embedding_bag(
         checks_dropped_ids,
         spares_unweighted_ids,
         step.plan.ignores_bad_indices,
+        accumulates,
     ]
 
     def explain(problem: str, *details: int) -> str:

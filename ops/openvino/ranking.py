@@ -8,23 +8,29 @@ from __future__ import annotations
 
 from typing import Literal
 
-from mo_ext.ir import I32, Value, dims
+from mo_ext.ir import I32, Value, dims, lowering
 
-from .arithmetic import maximum
-from .elementwise import cast, where
-from .indexing import GatherElements, gather
-from .logic import equal, not_equal
-from .movement import arange, broadcast_to, full, pad
-from .reductions import CumSum
-from .search import TopK
-from .shapes import flatten, reshape, shape_of, size, sizes
-from .sorting import stable_order
+from ..core.arithmetic import maximum
+from ..core.elementwise import cast, where
+from ..core.indexing import GatherElements, gather
+from ..core.logic import equal, not_equal
+from ..core.movement import arange, broadcast_to, full, pad
+from ..core.reductions import CumSum
+from ..core.search import Ranked, TopK
+from ..core.shapes import flatten, reshape, shape_of, size, sizes
+from ..core.sorting import stable_order
 
 _Mode = Literal["max", "min"]
 _SHORT_ROW = 128  # up to here the stable passes beat several other steps
 
 
-def ranked_positions(x: Value, k: Value, mode: _Mode) -> Value:
+@lowering(Ranked)
+def _ranked(op: Ranked) -> tuple[Value, Value]:
+    positions = _positions(op.x, op.k, op.mode)
+    return GatherElements(op.x, positions, op.x.rank - 1), positions
+
+
+def _positions(x: Value, k: Value, mode: _Mode) -> Value:
     """Where the `k` greatest or least of each row are, best first. `k` is int32 and fits a row."""
     if k.is_always(0):
         return full([*sizes(x)[:-1], 0], 0, I32)
@@ -32,7 +38,7 @@ def ranked_positions(x: Value, k: Value, mode: _Mode) -> Value:
         # The runtime needs to find at least one element.
         if dims.lower_bound(x.shape[-1]) < 1:
             x = pad(x, [0] * x.rank, [*[0] * (x.rank - 1), maximum(1 - size(x, -1), 0)])
-        return ranked_positions(x, maximum(k, 1), mode)[..., :k]
+        return _positions(x, maximum(k, 1), mode)[..., :k]
     axis = x.rank - 1
     if k.is_always(1) or dims.upper_bound(x.shape[axis]) <= _SHORT_ROW:
         return TopK(x, k, axis, mode).outputs[1]
