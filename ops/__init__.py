@@ -45,6 +45,9 @@ from .openvino.raising import *
 from .openvino.ranking import *
 from .openvino.segments import *
 from .openvino.storage import *
+from .openvino.strings.block_hashes import *
+from .openvino.strings.hashes import *
+from .openvino.strings.lookups import *
 from .openvino.strings.spans import *
 from .openvino.unique import *
 from .openvino.words import *
@@ -63,11 +66,9 @@ from .sparse.segments import *
 from .sparse.siblings import *
 from .sparse.sparse_tensors import *
 from .sparse.unique import *
-from .strings.block_hashes import *
 from .strings.csv import *
 from .strings.hashes import *
 from .strings.joins import *
-from .strings.lookups import *
 from .strings.numbers import *
 from .strings.parsing import *
 from .strings.parts import *

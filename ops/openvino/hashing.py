@@ -152,11 +152,6 @@ def _decimal_bucket(op: DecimalBucket) -> Value:
     return found if is_uniform else _bucket(found, op.buckets)
 
 
-def fingerprint_decimal(x: Value) -> Words:
-    """TensorFlow's Fingerprint64 of each integer's decimal spelling."""
-    return Words.of(DecimalBucket(x, None))
-
-
 @lowering(WordFingerprint)
 def _word_fingerprint(op: WordFingerprint) -> Value:
     length, bits = const(4, I32), Words.of(op.x).low

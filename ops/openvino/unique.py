@@ -18,7 +18,7 @@ from ..core.search import Bucketize, NonZero, TopK
 from ..core.shapes import flatten, reshape, size
 from ..core.sorting import stable_order
 from ..sparse.unique import Unique, UniqueSlices
-from ..strings.hashes import string_keys
+from .strings.hashes import string_keys
 from .words import Words
 
 

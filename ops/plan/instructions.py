@@ -23,6 +23,8 @@ from ..core import (
     spectral,
 )
 from ..nn import activations
+from ..sparse import hashing, lookup
+from ..strings import hashes
 from . import fused
 
 _ELEMENTWISE: dict[str, type[Op]] = {
@@ -142,7 +144,18 @@ _SPARSE: dict[str, type[Op]] = {
     "embedding_bag": fused.PutBag,
 }
 
-_IDS: dict[str, type[Op]] = {}
+_IDS: dict[str, type[Op]] = {
+    "cross_bucket": hashing.CrossBucket,
+    "decimal_bucket": hashing.DecimalBucket,
+    "find_key": lookup.FindKey,
+    "find_string": lookup.FindString,
+    "fingerprint": hashes.StringFingerprint,
+    "fingerprint_bucket": hashes.FingerprintBucket,
+    "murmur_bucket": hashes.MurmurBucket,
+    "row_fingerprint": hashes.RowFingerprint,
+    "sip_bucket": hashes.SipBucket,
+    "word_fingerprint": hashing.WordFingerprint,
+}
 
 _STRINGS: dict[str, type[Op]] = {}
 

@@ -30,11 +30,12 @@ class WordFingerprint(Elementwise):
 
 
 class CrossBucket(Elementwise):
-    """FingerprintCat64 of `seed` and each int64 feature in turn, modulo `buckets`."""
+    """FingerprintCat64 of `seed` and each int64 feature in turn, modulo `buckets`, if given."""
 
     seed: Value
     features: tuple[Value, ...]
-    buckets: Value
+    buckets: Value | None
 
     def infer(self) -> Fact:
-        return Fact(I64, self.broadcast_shape(), (0, self.buckets.bounds[1] - 1))
+        bounds = (0, self.buckets.bounds[1] - 1) if self.buckets else None
+        return Fact(I64, self.broadcast_shape(), bounds)

@@ -3,7 +3,6 @@
 from mo_ext.ir import I32, STRING, Array, Const, Fact, Value
 
 from ..core.elementwise import Elementwise
-from ..strings.lookups import FindString
 
 
 class FindKey(Elementwise):
@@ -14,6 +13,17 @@ class FindKey(Elementwise):
 
     def infer(self) -> Fact:
         self.require(self.x.is_integer, "the keys are integers, but the queries are not")
+        return Fact(I32, self.x.shape, (0, self.keys.array.size))
+
+
+class FindString(Elementwise):
+    """The position of each string among `keys`, or the number of keys if it is none of them."""
+
+    x: Value
+    keys: Const
+
+    def infer(self) -> Fact:
+        self.require(self.x.dtype == STRING, "it takes strings")
         return Fact(I32, self.x.shape, (0, self.keys.array.size))
 
 

@@ -8,7 +8,6 @@ from mo_ext import ops
 from mo_ext.ir import I32, STRING, Const, Op, Parameter, Result, Value, dims
 
 from ..rewriter import rule
-from ..sparse.string_digits import EMPTY_FINGERPRINT, on_integers
 
 
 def _spans(strings: Value) -> ops.Spans:
@@ -20,17 +19,6 @@ def _spans(strings: Value) -> ops.Spans:
     vector = strings if strings.rank == 1 else ops.FlattenStrings(strings)
     begins, ends, pool = ops.StringTensorUnpack(ops.AppendString(vector)).outputs
     return ops.Spans(begins[:-1], ends[:-1], pool).shaped_like(strings)
-
-
-@rule(ops.FingerprintWord)
-def fingerprint_of_digits(op: ops.FingerprintWord) -> Value | None:
-    """The fingerprint of an integer's digits follows from the integer."""
-
-    def half(words: ops.Words) -> Value:
-        return words.high if op.is_high else words.low
-
-    of_empty = half(ops.Words.of(EMPTY_FINGERPRINT))
-    return on_integers(op.x, lambda x: half(ops.fingerprint_decimal(x)), of_empty)
 
 
 @rule(ops.Unpack, stage="strings")

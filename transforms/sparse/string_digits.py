@@ -13,7 +13,7 @@ from mo_ext.ir import I32, STRING, TYPE_BOUNDS, Value, current_scope
 from ..rewriter import rule
 
 _DEEPEST = 32
-EMPTY_FINGERPRINT = 0x9AE16A3B2F90404F
+_EMPTY_FINGERPRINT = 0x9AE16A3B2F90404F
 
 
 def on_integers(
@@ -55,11 +55,14 @@ def _spelled_by(text: bytes, x: Value) -> int | None:
     return int(text) if low <= int(text) <= high else None
 
 
-@rule(ops.FingerprintBucket)
-def hash_of_digits(op: ops.FingerprintBucket) -> Value | None:
+@rule(ops.FingerprintBucket, ops.StringFingerprint)
+def hash_of_digits(op: ops.FingerprintBucket | ops.StringFingerprint) -> Value | None:
     """The hash of an integer's digits follows from the integer."""
-    of_empty = ops.const(EMPTY_FINGERPRINT % op.buckets, op.dtype)
-    return on_integers(op.x, lambda x: ops.DecimalBucket(x, ops.const(op.buckets)), of_empty)
+    if isinstance(op, ops.StringFingerprint):
+        buckets, of_empty = None, _EMPTY_FINGERPRINT - 2**64
+    else:
+        buckets, of_empty = ops.const(op.buckets), _EMPTY_FINGERPRINT % op.buckets
+    return on_integers(op.x, lambda x: ops.DecimalBucket(x, buckets), ops.const(of_empty, op.dtype))
 
 
 @rule(ops.Equal, ops.NotEqual)

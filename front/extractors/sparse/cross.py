@@ -93,7 +93,7 @@ def _joined(separator: Value, parts: Sequence[Value]) -> Value:
 
 def _fingerprint(column: _Column) -> Value:
     x = column.values
-    return ops.fingerprint(x).to_value() if x.dtype == STRING else x
+    return ops.StringFingerprint(x) if x.dtype == STRING else x
 
 
 def _hashed(buckets: int, seed: Value, *features: Value) -> Value:

@@ -87,13 +87,11 @@ def string_to_hash_bucket_strong(x: Value, *, num_buckets: int, key: Sequence[in
     return ops.SipBucket(x, num_buckets, (key[0], key[1]))
 
 
-@extractor("Fingerprint", limits="Strings, integers and booleans.")
+@extractor("Fingerprint")
 def fingerprint(data: Value, method: Value) -> Value:
     if _text(method, "the method") != b"farmhash64":
         raise OpError("the only method is farmhash64")
-    if data.is_float or not data.rank:
-        raise OpError("it takes rows of strings, integers or booleans")
-    return ops.fingerprint_rows(data)
+    return ops.RowFingerprint(data)
 
 
 def _sparse_tokens(strings: Value, split: Sequence[Value]) -> dict[str, Value]:

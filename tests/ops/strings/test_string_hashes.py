@@ -93,6 +93,20 @@ def test_lookup_and_unique(library):
     assert_right_on_every_batch(look_up)
 
 
+@pytest.mark.parametrize("count", [1, 300, 20_000])
+def test_vocabularies_share_an_index_and_tell_similar_words_apart(library, count):
+    keys = [*EVERY_LENGTH, *(b"word %d" % k for k in range(count))][::-1]
+
+    def look_up(x):
+        initializer = tf.lookup.KeyValueTensorInitializer(keys, np.arange(len(keys)))
+        table = tf.lookup.StaticVocabularyTable(initializer, 1000)
+        return table.lookup(x), table.lookup(x[::-1])
+
+    model = convert_function(look_up, x=VECTOR)
+    model.assert_matches_tensorflow(x=[*keys, *(k[1:] for k in keys), *(k + b"0" for k in keys)])
+    assert model.instruction_counts["FindString"] == 2
+
+
 def test_keras_text_vectorization_with_ngrams(library, tmp_path):
     keras = pytest.importorskip("tf_keras")
     vocabulary = ["the", "quick", "fox", "the quick", "quick fox", "żółć", "the quick fox"]

@@ -39,7 +39,7 @@ def _is_of_digits(op: Op) -> bool:
 
 
 def _is_of_strings(op: Op) -> bool:
-    return isinstance(op, ops.StringHash | ops.FindString | ops.FingerprintWord)
+    return isinstance(op, ops.StringHash | ops.FindString | ops.StringFingerprint)
 
 
 def _is_cross(op: Op) -> bool:

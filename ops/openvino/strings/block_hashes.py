@@ -1,25 +1,23 @@
 """The hashes that TensorFlow computes eight bytes at a time: SipHash-2-4 and its Murmur variant."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
 
 import numpy as np
 
-from mo_ext.ir import I32, Value
+from mo_ext.ir import I32, Value, lowering
 
-from ..control.loops import while_loop
-from ..core.constants import const
-from ..core.elementwise import cast, where
-from ..core.movement import broadcast_to
-from ..core.reductions import reduce_any
-from ..core.shapes import expand_dims, reshape, shape_of
-from ..openvino.hashing import MURMUR_FACTOR, mix_bits, scramble
-from ..openvino.strings.spans import Spans, unpack
-from ..openvino.words import Words
-from .hashes import StringHash
+from ...control.loops import while_loop
+from ...core.constants import const
+from ...core.elementwise import cast, where
+from ...core.movement import broadcast_to
+from ...core.reductions import reduce_any
+from ...core.shapes import expand_dims, reshape, shape_of
+from ...strings.hashes import MurmurBucket, SipBucket, StringHash
+from ..hashing import MURMUR_FACTOR, mix_bits, scramble
+from ..words import Words
+from .spans import Spans, unpack
 
 _State = Sequence[Words]
 
@@ -63,39 +61,31 @@ def _sip_rounds(state: _State, count: int) -> _State:
     return a, b, c, d
 
 
-class _BlockHash(StringHash):
-    def digest(self, spans: Spans) -> Words:
-        raise NotImplementedError
-
-    def lower(self) -> Value:
-        bucket = self.digest(unpack(self.x).flat()).unsigned_mod(self.buckets)
-        return reshape(bucket.to_value(), shape_of(self.x))
+def _bucket(op: StringHash, digest: Words) -> Value:
+    return reshape(digest.unsigned_mod(op.buckets).to_value(), shape_of(op.x))
 
 
-class MurmurBucket(_BlockHash):
-    """TensorFlow's StringToHashBucket."""
+@lowering(MurmurBucket)
+def _murmur_bucket(op: MurmurBucket) -> Value:
+    def step(state: _State, block: Words, left: Value) -> _State:
+        absorbed = (state[0] ^ scramble(block).select(left >= 8, block)) * MURMUR_FACTOR
+        return [absorbed.select(left > 0, state[0])]
 
-    def digest(self, spans: Spans) -> Words:
-        def step(state: _State, block: Words, left: Value) -> _State:
-            absorbed = (state[0] ^ scramble(block).select(left >= 8, block)) * MURMUR_FACTOR
-            return [absorbed.select(left > 0, state[0])]
-
-        (state,) = _absorb(spans, [Words.of(spans.lengths) * MURMUR_FACTOR ^ _MURMUR_SEED], step)
-        return mix_bits(mix_bits(state) * MURMUR_FACTOR)
+    spans = unpack(op.x).flat()
+    (state,) = _absorb(spans, [Words.of(spans.lengths) * MURMUR_FACTOR ^ _MURMUR_SEED], step)
+    return _bucket(op, mix_bits(mix_bits(state) * MURMUR_FACTOR))
 
 
-class SipBucket(_BlockHash):
-    """TensorFlow's StringToHashBucketStrong."""
+@lowering(SipBucket)
+def _sip_bucket(op: SipBucket) -> Value:
+    spans = unpack(op.x).flat()
 
-    secret: tuple[int, int]
+    def step(state: _State, block: Words, left: Value) -> _State:
+        length_byte = spans.lengths * cast(left < 8, I32) * 2**24
+        block = Words(block.low, block.high | length_byte)
+        a, b, c, d = _sip_rounds((*state[:3], state[3] ^ block), 2)
+        return a ^ block, b, c, d
 
-    def digest(self, spans: Spans) -> Words:
-        def step(state: _State, block: Words, left: Value) -> _State:
-            length_byte = spans.lengths * cast(left < 8, I32) * 2**24
-            block = Words(block.low, block.high | length_byte)
-            a, b, c, d = _sip_rounds((*state[:3], state[3] ^ block), 2)
-            return a ^ block, b, c, d
-
-        seeds = [Words.of(seed ^ key) for seed, key in zip(_SIP_SEEDS, self.secret * 2)]
-        a, b, c, d = _absorb(spans, seeds, step)
-        return reduce(Words.__xor__, _sip_rounds((a, b, c ^ 0xFF, d), 4))
+    seeds = [Words.of(seed ^ key) for seed, key in zip(_SIP_SEEDS, op.secret * 2)]
+    a, b, c, d = _absorb(spans, seeds, step)
+    return _bucket(op, reduce(Words.__xor__, _sip_rounds((a, b, c ^ 0xFF, d), 4)))

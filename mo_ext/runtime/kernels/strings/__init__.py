@@ -1,0 +1,1 @@
+"""Kernels for strings, and for the ids that are made from them."""

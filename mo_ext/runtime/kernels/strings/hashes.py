@@ -1,0 +1,134 @@
+"""The hashes of strings, integers and crosses."""
+
+from typing import Any
+
+import numpy as np
+
+from ...jit.compiling import inline, subroutine
+from ...jit.memory import allocate_as, temporary
+from ...jit.spans import Span, on_stack, recast
+from ...jit.steps import Step, elements, kernel, raw_bytes, strings
+from ...plan.binding import I64, STRING, U8, Call, Instruction, Register, binds, require
+from ..elementwise import elementwise
+from .digits import GROUP, ROOM, ZEROS, digit_count, eight_digits, spell
+from .fingerprints import (
+    as_arguments,
+    fingerprint,
+    fingerprint_cat,
+    modulus,
+    murmur,
+    of_1_to_3_bytes,
+    of_4_to_7_bytes,
+    of_8_to_16_bytes,
+    remainder,
+    sip_hash,
+    u64,
+)
+
+_STRING_HASHES = {
+    "fingerprint": lambda own, text: remainder(fingerprint(text), own),
+    "murmur": lambda own, text: remainder(murmur(text), own),
+    "sip": lambda own, text: remainder(sip_hash(text, u64(own[2]), u64(own[3])), own),
+}
+
+
+@binds("fingerprint", "fingerprint_bucket", "murmur_bucket", "sip_bucket")
+def string_hash(
+    step: Instruction, x: Register, *, buckets: int | None = None, secret: tuple[int, int] = (0, 0)
+) -> Call:
+    require(x.dtype == STRING, len(secret) == 2)
+    function = _STRING_HASHES[step.name.removesuffix("_bucket")]
+    arguments = [*modulus(buckets), *as_arguments(*secret)]
+    return elementwise(step, function, [x], I64, nanoseconds=6, arguments=arguments)
+
+
+def _constant_modulus(buckets: Register | None) -> list[int]:
+    return modulus(buckets and int(buckets.array.item()))
+
+
+@subroutine
+def _of_spelled(x: Any) -> Any:
+    return fingerprint(spell(x, on_stack(ROOM, np.uint8)))
+
+
+@inline
+def _of_digits(x: Any) -> Any:
+    """Up to 16 digits stay in registers."""
+    number = u64(x)
+    if x < 0 or number >= GROUP * GROUP:
+        return _of_spelled(x)
+    if number >= GROUP:
+        high, last = eight_digits(number // GROUP), eight_digits(number % GROUP) + ZEROS
+        count = digit_count(high)
+        first = (high + ZEROS) >> (64 - 8 * count) | last << (8 * count - 1) << 1
+        return of_8_to_16_bytes(8 + count, first, last)
+    digits = eight_digits(number)
+    count, padded, byte = digit_count(digits), digits + ZEROS, u64(0xFF)
+    text = padded >> (64 - 8 * count)
+    if count == 8:
+        return of_8_to_16_bytes(count, text, text)
+    if count >= 4:
+        return of_4_to_7_bytes(count, text & u64(0xFFFF_FFFF), padded >> 32)
+    return of_1_to_3_bytes(count, text & byte, text >> 8 * (count >> 1) & byte, padded >> 56)
+
+
+def _decimal_bucket(own: Span[int], x: int) -> int:
+    return remainder(_of_digits(x), own)
+
+
+@binds("decimal_bucket")
+def decimal_bucket(step: Instruction, x: Register, buckets: Register | None) -> Call:
+    require(x.is_integer)
+    arguments = _constant_modulus(buckets)
+    return elementwise(step, _decimal_bucket, [x], I64, nanoseconds=8, arguments=arguments)
+
+
+def _word_fingerprint(_: Span[int], x: int) -> Any:
+    return of_4_to_7_bytes(4, u64(np.uint32(x)), u64(np.uint32(x)))
+
+
+@binds("word_fingerprint")
+def word_fingerprint(step: Instruction, x: Register) -> Call:
+    require(x.is_integer)
+    return elementwise(step, _word_fingerprint, [x], I64, nanoseconds=2)
+
+
+_CROSSES = (
+    lambda own, seed: remainder(u64(seed), own),
+    lambda own, seed, a: remainder(fingerprint_cat(seed, a), own),
+    lambda own, seed, a, b: remainder(fingerprint_cat(fingerprint_cat(seed, a), b), own),
+)
+
+
+@binds("cross_bucket")
+def cross_bucket(
+    step: Instruction, seed: Register, features: tuple[Register, ...], buckets: Register | None
+) -> Call:
+    operands, arguments = [seed, *features], _constant_modulus(buckets)
+    require(*(x.is_integer for x in operands))
+    function = _CROSSES[len(features)]
+    return elementwise(step, function, operands, I64, nanoseconds=4, arguments=arguments)
+
+
+@kernel
+def _row_fingerprint(step: Step) -> None:
+    x, rows = step.inputs[0], step.inputs[0].shape[0]
+    allocate_as(step, step.outputs[0], (rows, 8))
+    data, digests = raw_bytes(x), recast(elements(step.outputs[0], np.uint8), np.uint64)
+    is_text = step.arguments[0]
+    if is_text:  # a row of several strings has the fingerprint of their fingerprints
+        singles = digests if x.size == rows else temporary(step, x.size, np.uint64)
+        for k in range(x.size):
+            singles[k] = fingerprint(strings(x)[k])
+        data = recast(singles, np.uint8)
+    if not is_text or x.size != rows:
+        width = len(data) // max(rows, 1)
+        for row in range(rows):
+            digests[row] = fingerprint(data[row * width : (row + 1) * width])
+
+
+@binds("row_fingerprint")
+def row_fingerprint(step: Instruction, x: Register) -> Call:
+    require(x.rank)
+    step.gives((U8, 2))
+    return Call(_row_fingerprint, [x], [x.dtype == STRING])

@@ -1,0 +1,202 @@
+"""Finds strings and integers among constant keys, through an index that is built at load.
+
+An index is a table with open addressing. It is never more than half full, so every search ends.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ...jit.compiling import Compiled, entry_point, inline
+from ...jit.native import high_product
+from ...jit.spans import TEXT, Span, item_type, on_stack, prefetch, span
+from ...jit.steps import Step, elements, task
+from ...plan.binding import I32, I64, STRING, Call, DType, Instruction, Register, binds, require
+from ..dense.arithmetic import same_text
+from ..elementwise import block, elementwise, parameters
+from .fingerprints import TABLE_SEED, integer_hash, text_hash, u64
+
+_AT_ONCE = 64  # searches whose reads from memory overlap
+_CACHED_KEYS = 4096
+_DIRECT_SLOTS_PER_KEY, _FREE_DIRECT_SLOTS = 8, 4096
+
+
+def _slot_count(keys: int) -> int:
+    """An emptier table has fewer branches that are hard to predict, but takes more of the cache."""
+    return (4 if keys <= _CACHED_KEYS else 2) * keys + 1
+
+
+@inline
+def _home(digest: Any, count: int) -> int:
+    return np.int64(high_product(digest, u64(count)))  # type: ignore[return-value]
+
+
+@inline
+def _after(slot: int, count: int) -> int:
+    return slot + 1 if slot + 1 < count else 0
+
+
+# A slot for a string holds the low half of its hash, above its position plus one.
+
+
+@inline
+def _word_at(text: Span[int], ends: Span[int], position: int) -> Span[int]:
+    return text[np.int64(ends[position - 1] if position else 0) : np.int64(ends[position])]
+
+
+@inline
+def _candidate(slots: Span[Any], slot: int, digest: Any) -> int:
+    """The first slot from `slot` on that is empty, or has that hash."""
+    while slots[slot] and (slots[slot] ^ digest << 32) >> 32:
+        slot = _after(slot, len(slots))
+    return slot
+
+
+@inline
+def _position(entry: Any) -> int:
+    return np.int64(np.uint32(entry)) - 1  # type: ignore[return-value]
+
+
+def _index_words(
+    text_at: int, size: int, ends_at: int, words: int, slots_at: int, count: int, seed: int
+) -> None:
+    text, ends = span(text_at, size, np.uint8), span(ends_at, words, np.int32)
+    slots, digests = span(slots_at, count, np.uint64), on_stack(_AT_ONCE, np.uint64)
+    for start in range(0, words, _AT_ONCE):
+        for k in range(min(_AT_ONCE, words - start)):
+            digests[k] = text_hash(_word_at(text, ends, start + k), seed)
+            prefetch(slots, _home(digests[k], count))
+        for k in range(min(_AT_ONCE, words - start)):
+            slot, word = _home(digests[k], count), _word_at(text, ends, start + k)
+            slot = _slot_of(word, digests[k], slot, slots, text, ends)
+            if not slots[slot]:
+                slots[slot] = digests[k] << 32 | u64(start + k + 1)
+
+
+@inline
+def _slot_of(
+    word: Span[int], digest: Any, slot: int, slots: Span[Any], text: Span[int], ends: Span[int]
+) -> int:
+    """Where the word is, or else an empty slot."""
+    while True:
+        slot = _candidate(slots, slot, digest)
+        if not slots[slot] or same_text(word, _word_at(text, ends, _position(slots[slot]))):
+            return slot
+        slot = _after(slot, len(slots))
+
+
+@task
+def _find_words(step: Step, places: int, count: int) -> None:
+    found, words = block(places, 0, count, np.int32), block(places, 1, count, TEXT)
+    slots, text = elements(step.inputs[1], np.uint64), elements(step.inputs[2], np.uint8)
+    ends, seed = elements(step.inputs[3], np.int32), parameters(step)[0]
+    digests, starts = on_stack(_AT_ONCE, np.uint64), on_stack(_AT_ONCE, np.int64)
+    for start in range(0, count, _AT_ONCE):
+        some = min(_AT_ONCE, count - start)
+        for k in range(some):
+            digests[k] = text_hash(words[start + k], seed)
+            starts[k] = _home(digests[k], len(slots))
+            prefetch(slots, starts[k])
+        if len(ends) > _CACHED_KEYS:  # each pass fetches what the next one reads
+            for k in range(some):
+                starts[k] = _candidate(slots, starts[k], digests[k])
+                prefetch(ends, _position(slots[starts[k]]))
+            for k in range(some):
+                prefetch(text, ends[max(_position(slots[starts[k]]) - 1, 0)])
+        for k in range(some):
+            entry = slots[_slot_of(words[start + k], digests[k], starts[k], slots, text, ends)]
+            found[start + k] = _position(entry) if entry else len(ends)
+
+
+_INDEX_WORDS = entry_point(_index_words, nogil=True)
+
+
+def _word_index(keys: Register) -> list[Register]:
+    assert keys.stored and keys.stored.ends is not None
+    text, ends = keys.stored.array, keys.stored.ends
+    slots = np.zeros(_slot_count(ends.size), np.uint64)
+    places = [number for x in (text, ends, slots) for number in (x.ctypes.data, x.size)]
+    _INDEX_WORDS.callable(*places, TABLE_SEED)
+    return [*map(Register.of, (slots, text, ends))]
+
+
+@binds("find_string")
+def find_string(step: Instruction, x: Register, *, keys: Register) -> Call:
+    require(x.dtype == keys.dtype == STRING, keys.stored)
+    tables = step.plan.once(("index", keys), lambda: _word_index(keys))
+    return elementwise(
+        step, _find_words, [x], I32, nanoseconds=15, arguments=[TABLE_SEED], tables=tables
+    )
+
+
+# A slot for an integer is two words: the key, and its position plus one.
+
+
+@inline
+def _slot_of_key(key: int, slot: int, slots: Span[int]) -> int:
+    while slots[2 * slot + 1] and slots[2 * slot] != key:
+        slot = _after(slot, len(slots) >> 1)
+    return slot
+
+
+def _index_keys(keys_at: int, size: int, slots_at: int, count: int, seed: int) -> None:
+    keys, slots = span(keys_at, size, np.int64), span(slots_at, 2 * count, np.int64)
+    for k in range(size):
+        prefetch(slots, 2 * _home(integer_hash(keys[min(k + 16, size - 1)], seed), count))
+        slot = _slot_of_key(keys[k], _home(integer_hash(keys[k], seed), count), slots)
+        if not slots[2 * slot + 1]:
+            slots[2 * slot], slots[2 * slot + 1] = keys[k], k + 1
+
+
+_INDEX_KEYS = entry_point(_index_keys, nogil=True)
+
+
+@cache
+def _key_finder(dtype: DType, is_direct: bool) -> Compiled:
+    item = item_type(dtype)
+
+    def read_table(step: Step, places: int, count: int) -> None:
+        found, x = block(places, 0, count, np.int32), block(places, 1, count, item)
+        table, first = elements(step.inputs[1], np.int32), u64(parameters(step)[0])
+        for k in range(count):
+            found[k] = table[min(u64(np.int64(x[k])) - first, u64(len(table) - 1))]
+
+    def search(step: Step, places: int, count: int) -> None:
+        found, x = block(places, 0, count, np.int32), block(places, 1, count, item)
+        slots, own = elements(step.inputs[1], np.int64), parameters(step)
+        seed, missing, homes = own[0], own[1], on_stack(_AT_ONCE, np.int64)
+        for start in range(0, count, _AT_ONCE):
+            some = min(_AT_ONCE, count - start)
+            for k in range(some):
+                homes[k] = _home(integer_hash(np.int64(x[start + k]), seed), len(slots) >> 1)
+                prefetch(slots, 2 * homes[k])
+            for k in range(some):
+                entry = slots[2 * _slot_of_key(np.int64(x[start + k]), homes[k], slots) + 1]
+                found[start + k] = entry - 1 if entry else missing
+
+    return task(read_table if is_direct else search)
+
+
+def _key_index(register: Register) -> tuple[Register, list[int]]:
+    """A direct table of int32 where the keys lie close together, and otherwise slots."""
+    keys = np.require(register.array.ravel(), I64, "C")
+    first, last = (int(keys.min()), int(keys.max())) if keys.size else (0, 0)
+    if last - first < _DIRECT_SLOTS_PER_KEY * keys.size + _FREE_DIRECT_SLOTS:
+        table = np.full(last - first + 2, keys.size, I32)
+        table[keys - first] = np.arange(keys.size, dtype=I32)
+        return Register.of(table), [first]
+    slots = np.zeros((_slot_count(keys.size), 2), I64)
+    _INDEX_KEYS.callable(keys.ctypes.data, keys.size, slots.ctypes.data, len(slots), TABLE_SEED)
+    return Register.of(slots), [TABLE_SEED, keys.size]
+
+
+@binds("find_key")
+def find_key(step: Instruction, x: Register, *, keys: Register) -> Call:
+    require(x.is_integer, keys.is_integer)
+    table, arguments = step.plan.once(("index", keys), lambda: _key_index(keys))
+    is_direct = table.dtype == I32
+    finder, time = _key_finder(x.dtype, is_direct), 1 if is_direct else 6
+    return elementwise(
+        step, finder, [x], I32, nanoseconds=time, arguments=arguments, tables=[table]
+    )
