@@ -1,7 +1,7 @@
 """Brings hashes into the forms that their kernels take."""
 
 from mo_ext import ops
-from mo_ext.ir import I64, Value, element_type
+from mo_ext.ir import I64, Value
 
 from ..rewriter import rule
 
@@ -22,7 +22,5 @@ def varying_buckets(op: ops.CrossBucket | ops.DecimalBucket) -> Value | None:
     """A bucket is a remainder. The kernels take it only by one constant."""
     if op.buckets is None or (op.buckets.const is not None and not op.buckets.rank):
         return None
-    digest, buckets = (
-        ops.cast(x, element_type("uint64")) for x in (op.replace(buckets=None), op.buckets)
-    )
+    digest, buckets = (ops.cast(x, ops.U64) for x in (op.replace(buckets=None), op.buckets))
     return ops.cast(digest % buckets, I64)

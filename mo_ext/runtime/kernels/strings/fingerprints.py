@@ -218,7 +218,7 @@ def _both_halves(a: Any, b: Any) -> Any:
 
 
 @inline
-def integer_hash(x: int, seed: int) -> Any:
+def integer_hash(x: Any, seed: int) -> Any:
     """A quick hash for tables. Take a slot from its upper bits, as `high_product` does."""
     return _both_halves(u64(x) ^ u64(seed), _K0) * _K1
 

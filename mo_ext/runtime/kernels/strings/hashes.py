@@ -43,7 +43,7 @@ def string_hash(
 
 
 def _constant_modulus(buckets: Register | None) -> list[int]:
-    return modulus(buckets and int(buckets.array.item()))
+    return modulus(int(buckets.array.item()) if buckets else None)
 
 
 @subroutine

@@ -134,7 +134,7 @@ def find_string(step: Instruction, x: Register, *, keys: Register) -> Call:
 
 
 @inline
-def _slot_of_key(key: int, slot: int, slots: Span[int]) -> int:
+def _slot_of_key(key: Any, slot: int, slots: Span[int]) -> int:
     while slots[2 * slot + 1] and slots[2 * slot] != key:
         slot = _after(slot, len(slots) >> 1)
     return slot
