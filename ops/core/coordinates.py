@@ -1,22 +1,19 @@
 """Reading and writing a dense tensor at coordinates, which lie along the last axis of `indices`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from mo_ext.errors import OpError
-from mo_ext.ir import BOOL, I32, Fact, Op, Value, current_scope, dims
+from mo_ext.ir import BOOL, I32, Fact, Op, Value, dims
 
 from .arithmetic import maximum, minimum
-from .checks import check, check_index, check_same_size, outside
+from .checks import check_same_size, outside
 from .constants import common_type, zero_of
 from .elementwise import as_index, assume, cast, hull, where
 from .indexing import gather
-from .logic import equal
 from .movement import arange, broadcast_to, full
-from .scatter import Combiner, ScatterElements, ScatterND
+from .scatter import Combiner, ScatterElements, ScatterND, updated_bounds
 from .search import position_bounds
-from .shapes import Movement, concat, expand_dims, expand_to_rank, product_of, reshape, size, sizes
+from .shapes import Movement, concat, expand_dims, product_of, reshape, size, sizes
 
 
 class GatherNd(Movement):
@@ -47,18 +44,6 @@ class GatherNd(Movement):
             )
         return depth
 
-    def lower(self) -> Value:
-        extent, rest = sizes(self.params)[: self.depth], sizes(self.params)[self.depth :]
-        positions, bad = flat_positions(self.indices, extent)
-        _check_indices(bad, product_of(extent), self.ignores_bad)
-        rows = reshape(self.params, [product_of(extent), *rest])
-        if not rows.is_float and dims.lower_bound(rows.shape[0]) < 1:
-            rows = with_spare_row(rows)  # the runtime would read outside an empty tensor
-        picked = gather(rows, positions)
-        if not (self.ignores_bad or current_scope().ignores_bad_indices):
-            return picked
-        return where(expand_to_rank(bad, picked.rank), zero_of(picked.dtype), picked)
-
 
 class OneHot(Op):
     """`on` at each index along the new `axis`, which has length `depth`, and `off` elsewhere."""
@@ -79,18 +64,47 @@ class OneHot(Op):
         shape = (*shape[: self.axis], *self.depth.as_dims(), *shape[self.axis :])
         return Fact(common_type(choices), shape, hull(choices))
 
-    def lower(self) -> Value:
-        check(self.depth < 0, "the depth is negative")
-        chosen = expand_dims(as_index(self.indices, self.shape[self.axis]), self.axis)
-        classes = expand_to_rank(arange(self.depth, I32), self.rank - self.axis)
-        return where(equal(chosen, classes), self.on, self.off)
+
+class ScatterAt(Op):
+    """`data`, with the slices at `indices` updated. Of repeats that do not combine, the last wins.
+
+    With an `extent`, `data` is a scalar that fills a tensor of that shape. Bad indices raise, or
+    are skipped if it `ignores_bad`. The sum of strings joins them.
+    """
+
+    data: Value
+    indices: Value
+    updates: Value
+    extent: Value | None
+    reduction: Combiner
+    ignores_bad: bool = False
+
+    def infer(self) -> Fact:
+        indices, updates = self.indices, self.updates
+        shape = self.extent.as_dims() if self.extent else self.data.shape
+        self.require(all(dims.upper_bound(dim) >= 0 for dim in shape), "a size is negative")
+        depth = len(shape) - updates.rank + indices.rank - 1
+        self.require(
+            indices.rank > 1 and 0 <= depth <= len(shape),
+            "the shapes of the tensor, the indices and the updates do not fit together",
+        )
+        self.same(indices.shape[-1], depth, "the length of an index and the indexed axes")
+        expected = (*indices.shape[:-1], *shape[depth:])
+        self.same_shape(expected, updates.shape, "the indexed slices and the updates")
+        bounds = updated_bounds(self.data, updates, self.reduction)
+        return Fact(common_type((self.data, updates)), shape, bounds)
+
+    @property
+    def depth(self) -> int:
+        """How many coordinates make an index."""
+        return self.rank - self.updates.rank + self.indices.rank - 1
 
 
-def _check_indices(bad: Value, count: Value, ignores_bad: bool) -> None:
-    if ignores_bad:
-        check_index(bad & equal(count, 0), "there are indices into an empty tensor")
-    else:
-        check_index(bad, "an index is out of range")
+def scatter_nd(
+    data: Value, indices: Value, updates: Value, reduction: Combiner, ignores_bad: bool = False
+) -> Value:
+    """`ScatterAt` on a whole tensor."""
+    return ScatterAt(data, indices, updates, None, reduction, ignores_bad)
 
 
 def one_for_each(indices: Value, values: Value) -> Value:
@@ -133,25 +147,6 @@ def flat_positions(indices: Value, extent: Sequence[Value]) -> tuple[Value, Valu
     if len(extent) > 1 and total.bounds[0] < 1:
         positions = where(bad, 0, positions)  # an empty axis leaves no position to the others
     return assume(positions, *position_bounds(total.bounds[1])), bad
-
-
-def scatter_nd(
-    data: Value, indices: Value, updates: Value, reduction: Combiner, ignores_bad: bool = False
-) -> Value:
-    """`data`, updated at a matrix of `indices`. Of repeats that do not combine, the last wins."""
-    depth = data.rank - updates.rank + 1
-    extent, rest = sizes(data)[:depth], sizes(data)[depth:]
-    updates = one_for_each(indices, updates)
-    positions, bad = flat_positions(indices, extent)
-    count = product_of(extent)
-    _check_indices(bad, count, ignores_bad)
-    rows = reshape(data, [count, *rest])
-    skips = ignores_bad or current_scope().ignores_bad_indices
-    if bad.is_always(False) or (count.bounds[0] > 0 and not skips):
-        return reshape(scatter_rows(rows, positions, updates, reduction), sizes(data))
-    positions = where(bad, cast(count, I32), positions)
-    updated = scatter_rows(with_spare_row(rows), positions, updates, reduction)
-    return reshape(updated[:-1], sizes(data))
 
 
 def scatter_rows(data: Value, rows: Value, updates: Value, reduction: Combiner = "none") -> Value:

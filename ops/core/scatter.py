@@ -26,15 +26,16 @@ class _Scatter(Op):
     def scattered(self, reduction: Combiner) -> Fact:
         dtype = common_type((self.data, self.updates))
         self.moves = ("data", "updates") if reduction == "none" else ()  # type: ignore[misc]
-        return Fact(dtype, self.data.shape, self._span(reduction))
+        return Fact(dtype, self.data.shape, updated_bounds(self.data, self.updates, reduction))
 
-    def _span(self, reduction: Combiner) -> Bounds | None:
-        if reduction == "prod":
-            return None
-        if reduction != "sum":
-            return hull((self.data, self.updates))
-        (low, high), (down, up) = self.data.bounds, sum_bounds(self.updates, self.updates.size)
-        return low + down, high + up
+
+def updated_bounds(data: Value, updates: Value, reduction: Combiner) -> Bounds | None:
+    if reduction == "prod":
+        return None
+    if reduction != "sum":
+        return hull((data, updates))
+    (low, high), (down, up) = data.bounds, sum_bounds(updates, updates.size)
+    return low + down, high + up
 
 
 def _apply(data: Array, where: tuple[Array, ...], updates: Array, reduction: Combiner) -> Array:

@@ -8,6 +8,7 @@ from mo_ext.ir import Check, Op
 from ..control import branches, loops
 from ..core import (
     arithmetic,
+    coordinates,
     elementwise,
     functions,
     indexing,
@@ -23,7 +24,7 @@ from ..core import (
     spectral,
 )
 from ..nn import activations
-from ..sparse import hashing, lookup
+from ..sparse import hashing, lookup, masks, sparse_tensors
 from ..strings import hashes
 from . import fused
 
@@ -141,7 +142,19 @@ _CONTROL: dict[str, type[Op]] = {
 }
 
 _SPARSE: dict[str, type[Op]] = {
+    "compress": masks.Compress,
+    "count": masks.Count,
     "embedding_bag": fused.PutBag,
+    "fill_empty_rows": sparse_tensors.SparseFillEmptyRows,
+    "gather_nd": coordinates.GatherNd,
+    "one_hot": coordinates.OneHot,
+    "paired": masks.Paired,
+    "ranks": masks.Ranks,
+    "scatter_at": coordinates.ScatterAt,
+    "sparse_reshape": sparse_tensors.SparseReshape,
+    "sparse_to_dense": sparse_tensors.SparseToDense,
+    "spread": masks.Spread,
+    "where": masks.Where,
 }
 
 _IDS: dict[str, type[Op]] = {

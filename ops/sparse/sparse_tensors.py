@@ -4,19 +4,14 @@ A sparse tensor is a matrix of `indices` with one row for each entry, a vector o
 `dense_shape`. Its entries may be unsorted or repeated.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from functools import reduce
 
 from mo_ext.errors import OpError
 from mo_ext.ir import (
     BOOL,
     F32,
-    I32,
     I64,
     INT32_MAX,
-    Dim,
     Fact,
     Op,
     Port,
@@ -27,19 +22,14 @@ from mo_ext.ir import (
     unknown,
 )
 
-from ..core.arithmetic import maximum, minimum
-from ..core.checks import check, check_index, check_same_size, outside
-from ..core.constants import common_type, const
-from ..core.coordinates import flat_positions, one_for_each, scatter_nd
-from ..core.elementwise import Convert, as_index, assume, cast, hull, where
-from ..core.indexing import Gather, Take, gather
-from ..core.logic import equal, not_equal
-from ..core.movement import arange, broadcast_to, full, full_like, pad
-from ..core.reductions import CumSum
-from ..core.scatter import ScatterElements
-from ..core.search import NonZero, position_bounds
-from ..core.shapes import Squeeze, concat, expand_dims, flatten, product_of, size, stack, vector
-from ..core.sorting import stable_order
+from ..core.arithmetic import maximum
+from ..core.checks import check
+from ..core.constants import common_type
+from ..core.elementwise import Convert, as_index, cast, hull, where
+from ..core.indexing import Gather, Take
+from ..core.logic import equal
+from ..core.search import position_bounds
+from ..core.shapes import Squeeze, product_of
 
 _TOO_LARGE = "the dense tensor has 2^31 elements or more"
 
@@ -72,39 +62,6 @@ class SparseFillEmptyRows(Op, outputs=("indices", "values", "empty_rows", "rever
             Fact(I64, (given,), position_bounds(count)),
         )
 
-    def lower(self) -> Sequence[Value]:
-        indices, values = self.indices, one_for_each(self.indices, self.values)
-        slots, counts = self._count_rows()
-        is_empty = equal(counts[1:-1], 0)
-        empty = flatten(NonZero(is_empty))
-        given, added = size(slots, 0, I32), size(empty, 0, I32)
-
-        # Merge two sorted lists: each element moves on by those of the other list before it.
-        order = stable_order(slots)
-        empty_before = CumSum(pad(cast(is_empty, I32), [2], [0]))
-        given_places = arange(given, I32) + gather(empty_before, gather(slots, order))
-        added_places = arange(added, I32) + gather(CumSum(counts), empty)
-        sources = concat([order, arange(added, I32) + given])
-        merged = ScatterElements(sources, concat([given_places, added_places]), sources)
-
-        starts = pad(expand_dims(cast(empty, I64), 1), [0, 0], [0, size(indices, 1) - 1])
-        return (
-            gather(concat([indices, starts]), merged),
-            gather(concat([values, broadcast_to(self.default, [added])]), merged),
-            is_empty,
-            cast(ScatterElements(order, order, assume(given_places, 0, INT32_MAX)), I64),
-        )
-
-    def _count_rows(self) -> tuple[Value, Value]:
-        """Each entry's slot, and each slot's count. Bad rows go to the first and the last slot."""
-        (rows,) = dense_sizes(vector([self.dense_shape[0]]))
-        count = assume(cast(rows, I32), 0, INT32_MAX - 2)
-        row = as_index(gather(self.indices, 0, 1), rows.bounds[1])
-        check_index(outside(row, count), "a row is out of range")
-        slots = maximum(minimum(row, count), -1) + 1
-        ones = full_like(slots, 1)
-        return slots, ScatterElements(full([count + 2], 0, I32), slots, ones, 0, "sum")
-
 
 class SparseToDense(Op):
     """A tensor that holds `values` at `indices` and `default` elsewhere.
@@ -131,18 +88,6 @@ class SparseToDense(Op):
             self.same(indices.shape[0], values.shape[0], "the numbers of indices and values")
         stored = (values, self.default)
         return Fact(common_type(stored), shape, hull(stored))
-
-    def lower(self) -> Value:
-        indices, values = self.indices, self.values
-        extent = dense_sizes(self.dense_shape)
-        check_same_size(indices, 1, self.dense_shape, 0, "the indices do not have the shape's rank")
-        if not values.rank:
-            values = broadcast_to(values, [size(indices, 0)])
-        dense = scatter_nd(broadcast_to(self.default, extent), indices, values, "none")
-        if self.validate:
-            positions, _ = flat_positions(indices, extent)
-            check_index(positions[1:] <= positions[:-1], "an index is out of order or repeated")
-        return dense
 
 
 class SparseReshape(Op, outputs=("indices", "shape")):
@@ -178,68 +123,11 @@ class SparseReshape(Op, outputs=("indices", "shape")):
             new = [dim if dims.lower_bound(dim) >= 0 else unknown() for dim in new]
         return tuple(new)
 
-    def lower(self) -> Sequence[Value]:
-        old_dims, new_dims = self.shape.as_dims(), self.outputs[1].as_dims()
-        old, new = elements_of(self.shape), elements_of(self.new_shape)
-        check(self.shape < 0, "a size is negative")
-        check_index(outside(self.indices, self.shape), "an index is out of range")
-        self.check_inferable()
-        # Axes that stay as they are take no part, so that a huge one cannot overflow a position.
-        front = _shared_length(old_dims, new_dims)
-        back = _shared_length(old_dims[front:][::-1], new_dims[front:][::-1])
-        old_end, new_end = len(old) - back, len(new) - back
-        new[:front], new[new_end:] = old[:front], old[old_end:]
-        # A kept axis of length zero makes any others fit.
-        counted = [minimum(length, 1) for length in old[:front] + old[old_end:]]
-        new[front:new_end] = _resolve(new[front:new_end], old[front:old_end], counted)
-
-        columns = [gather(self.indices, axis, 1) for axis in range(len(old))]
-        position = full([size(self.indices, 0)], 0, I64)
-        for axis in range(front, old_end):
-            position = columns[axis] if axis == front else position * old[axis] + columns[axis]
-        columns[front:old_end] = _unravel(position, new[front:new_end])
-        indices = stack(columns, 1) if columns else self.indices[:, :0]
-        return indices, vector(new)
-
     def check_inferable(self) -> None:
         """TensorFlow finds no size for -1 beside a zero."""
         if self.new_shape.bounds[0] < 0 and -1 in self.new_shape.as_dims():
             for length in elements_of(self.new_shape):
                 check(equal(length, 0), "the size for -1 cannot be inferred beside a size of zero")
-
-
-def _shared_length(a: Sequence[Dim], b: Sequence[Dim]) -> int:
-    return next((k for k, (x, y) in enumerate(zip(a, b)) if x != y), min(len(a), len(b)))
-
-
-def _resolve(new: Sequence[Value], old: Sequence[Value], kept: Sequence[Value]) -> list[Value]:
-    """The sizes `new`, with -1 replaced so that they hold as many elements as `old`."""
-    total = product_of(old)
-    if product_of(new).items == total.items:
-        return list(new)
-    is_free = [equal(length, -1) for length in new]
-    known = product_of([where(free, 1, length) for free, length in zip(is_free, new)])
-    free_count = reduce(Value.__add__, [cast(free, I32) for free in is_free], const(0, I32))
-    check(vector(new) < -1, "a size is negative")
-    check(free_count > 1, "only one size can be -1")
-    check((free_count > 0) & equal(known, 0), "the size for -1 cannot be inferred")
-    rest = total // maximum(known, 1)
-    resolved = [
-        rest if free.is_always(True) else where(free, rest, length)
-        for free, length in zip(is_free, new)
-    ]
-    differs = not_equal(product_of(resolved), total) & not_equal(product_of(kept), 0)
-    check(differs, "the old and the new number of elements differ")
-    return resolved
-
-
-def _unravel(position: Value, extent: Sequence[Value]) -> list[Value]:
-    columns = []
-    for length in extent[:0:-1]:
-        outer = position // maximum(length, 1)
-        columns.append(position - outer * length)
-        position = outer
-    return [position, *columns[::-1]] if extent else []
 
 
 def elements_of(shape: Value) -> list[Value]:

@@ -13,7 +13,9 @@ from ..array.axes import axis_of
 from .sparse_tensor import SORT_LIMIT, SparseTensor, check_same_extent, with_rank
 
 
-@extractor("SparseFillEmptyRows", limits="More than 2^24 unsorted entries raise.")
+@extractor(
+    "SparseFillEmptyRows", limits="On OpenVINO alone, more than 2^24 unsorted entries raise."
+)
 def sparse_fill_empty_rows(
     indices: Value, values: Value, dense_shape: Value, default: Value
 ) -> dict[str, Value]:
@@ -34,7 +36,10 @@ def sparse_to_dense(
     return ops.SparseToDense(indices, shape, values, default, validate_indices)
 
 
-@extractor("SparseReshape", limits="The new rank must be known. Indices out of range raise.")
+@extractor(
+    "SparseReshape",
+    limits="The new rank must be known. On OpenVINO alone, indices out of range raise.",
+)
 def sparse_reshape(indices: Value, shape: Value, new_shape: Value) -> dict[str, Value]:
     if shape.items is None:
         indices, shape = with_rank(indices, shape)

@@ -117,8 +117,9 @@ def test_to_dense():
         model.assert_raises_like_tensorflow("SparseToDense", **entries(indices, [5, 4]))
     for shape in ([0, 4], [-1, 4]):
         model.assert_raises_like_tensorflow("SparseToDense", **entries([[0, 0]], shape))
-    with pytest.raises(InferenceError, match="2\\^31 elements"):
-        model.run(**entries([[0, 0]], [2**20, 2**20]))
+    for run in (model.run, model.run_layers):
+        with pytest.raises(InferenceError, match=r"SparseToDense: .* elements"):
+            run(**entries([[0, 0]], [2**20, 2**20]))
     model.assert_matches_tensorflow(**SORTED)
 
 

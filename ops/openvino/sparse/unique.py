@@ -1,25 +1,23 @@
 """Finds distinct elements by sorting 32-bit keys."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from mo_ext.errors import OpError
 from mo_ext.ir import I32, INT32_MAX, INT32_MIN, STRING, Value, dims, lowering
 
-from ..core.arithmetic import maximum
-from ..core.elementwise import assume, cast, where
-from ..core.indexing import gather
-from ..core.logic import equal, not_equal
-from ..core.movement import arange, full_like, transpose, zeros_like
-from ..core.reductions import CumSum
-from ..core.scatter import ScatterElements
-from ..core.search import Bucketize, NonZero, TopK
-from ..core.shapes import flatten, reshape, size
-from ..core.sorting import stable_order
-from ..sparse.unique import Unique, UniqueSlices
-from .strings.hashes import string_keys
-from .words import Words
+from ...core.arithmetic import maximum
+from ...core.elementwise import assume, cast, where
+from ...core.indexing import gather
+from ...core.logic import equal, not_equal
+from ...core.movement import arange, full_like, transpose, zeros_like
+from ...core.reductions import CumSum
+from ...core.scatter import ScatterElements
+from ...core.search import Bucketize, NonZero, TopK
+from ...core.shapes import flatten, reshape, size
+from ...core.sorting import stable_order
+from ...sparse.unique import Unique, UniqueSlices
+from ..strings.hashes import string_keys
+from ..words import Words
 
 
 @lowering(Unique)

@@ -11,14 +11,14 @@ from mo_ext.ir import (
     lowering,
 )
 
-from ..core.arithmetic import Sqrt, maximum
-from ..core.checks import check_index
-from ..core.constants import const
-from ..core.elementwise import as_index, assume, cast, where
-from ..core.indexing import gather
-from ..core.logic import equal
-from ..core.shapes import concat, expand_to_rank, size
-from ..sparse.segments import (
+from ...core.arithmetic import Sqrt, maximum
+from ...core.checks import check_index
+from ...core.constants import const
+from ...core.elementwise import as_index, assume, cast, where
+from ...core.indexing import gather
+from ...core.logic import equal
+from ...core.shapes import concat, expand_to_rank, size
+from ...sparse.segments import (
     SegmentCount,
     SegmentReduce,
     as_rows,
@@ -27,7 +27,7 @@ from ..sparse.segments import (
     combine_rows,
     count_ids,
 )
-from .words import is_wide
+from ..words import is_wide
 
 
 @lowering(SegmentCount)

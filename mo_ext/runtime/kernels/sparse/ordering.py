@@ -1,0 +1,86 @@
+"""Stable sorting by integer keys, in linear time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...jit.compiling import inline, subroutine
+from ...jit.memory import allocate_as, fill, temporary
+from ...jit.spans import Span
+from ...jit.steps import Rejected, Step, elements, integers, kernel
+from ...plan.binding import I32, Call, Instruction, Register, binds, require
+
+_MOST_INSERTED = 24
+
+
+@inline
+def _is_sorted(step: Step, count: int) -> bool:
+    for k in range(1, count):
+        for port in range(len(step.inputs)):
+            key = integers(step.inputs[port])
+            if key[k] < key[k - 1]:
+                return False
+            if key[k] > key[k - 1]:
+                break
+    return True
+
+
+@subroutine
+def _insertion_sort(order: Span[int], key: Span[int]) -> None:
+    for k in range(1, len(order)):
+        moved, at = order[k], k
+        while at and key[order[at - 1]] > key[moved]:
+            order[at] = order[at - 1]
+            at -= 1
+        order[at] = moved
+
+
+@subroutine
+def _radix_sort(order: Span[int], key: Span[int], spare: Span[int], starts: Span[int]) -> None:
+    """Passes only over the digits in which the keys' distances from the least can differ."""
+    low = high = key[0]
+    for k in range(len(key)):
+        low, high = min(low, key[k]), max(high, key[k])
+    spread, shift, mask = np.uint64(high - low), np.uint64(0), np.uint64(len(starts) - 1)
+    bits = np.uint64(8 if len(starts) == 256 else 11)
+    while spread:
+        fill(starts, 0)
+        for k in range(len(key)):
+            starts[(np.uint64(key[k] - low) >> shift) & mask] += 1
+            spare[k] = order[k]
+        total = 0
+        for digit in range(len(starts)):
+            starts[digit], total = total, total + starts[digit]
+        for k in range(len(key)):
+            slot = (np.uint64(key[spare[k]] - low) >> shift) & mask
+            order[starts[slot]] = spare[k]
+            starts[slot] += 1
+        spread, shift = spread >> bits, shift + bits
+
+
+@kernel
+def _stable_order(step: Step) -> None:
+    count = step.inputs[0].size
+    for port in range(len(step.inputs)):
+        if step.inputs[port].size != count:
+            raise Rejected("the sort keys differ in length")
+    allocate_as(step, step.outputs[0], (count,))
+    order = elements(step.outputs[0], np.int32)
+    for k in range(count):
+        order[k] = k
+    if _is_sorted(step, count):
+        return
+    spare = temporary(step, count, np.int32)
+    starts = temporary(step, 256 if count < 2048 else 2048, np.int32)
+    for port in range(len(step.inputs) - 1, -1, -1):
+        if count <= _MOST_INSERTED:
+            _insertion_sort(order, integers(step.inputs[port]))
+        else:
+            _radix_sort(order, integers(step.inputs[port]), spare, starts)
+
+
+@binds("stable_order")
+def stable_order(step: Instruction, keys: Sequence[Register]) -> Call:
+    require(keys, *(key.is_index for key in keys))
+    step.gives((I32, 1))
+    return Call(_stable_order, keys)

@@ -1,0 +1,1 @@
+"""How OpenVINO computes the sparse and ragged ops."""
