@@ -7,13 +7,8 @@ from .matrices import fill_matrices, lookups_as_bags
 from .parts import split_off_parts
 
 # Identities that pay only where kernels run the graph. They see every neutral op still whole.
-<<<<<<< HEAD
 KERNELS = RuleSet("kernels", "partition.small_layers", "partition.sums", "partition.hashes")
-INSTRUCTIONS = RuleSet("instructions", "partition.instructions")
-=======
-KERNELS = RuleSet("kernels")
 INSTRUCTIONS = RuleSet("instructions", "partition.sparse", "partition.instructions")
->>>>>>> b0753a1 (Run masks, scatters, buckets and the seeds' ops in kernels)
 PLUGINS_LOWER = RuleSet("lower")
 
 PLAN_STAGES = [
