@@ -3,6 +3,7 @@
 Every size is checked here, so a kernel may ask for whatever a request says.
 """
 
+import mmap
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,19 @@ _TOO_MUCH = f"the request needs more than the limit of {MAX_CALL_BYTES >> 30} Gi
 _TOO_LARGE = f"a tensor would pass the limit of {MAX_TENSOR_ELEMENTS:,} elements"
 
 
+if hasattr(mmap, "MADV_HUGEPAGE"):
+    _madvise, _PAGE, _HUGE_PAGES = c_function("madvise", 3), mmap.PAGESIZE, mmap.MADV_HUGEPAGE
+
+    @inline
+    def _ask_for_huge_pages(address: int, size: int) -> None:
+        """A column of a wide matrix lies in a page for each row, which would overflow the TLB."""
+        if size >= 4 << 20:
+            _madvise((address + _PAGE) & -_PAGE, size - _PAGE, _HUGE_PAGES)
+
+else:
+    _ask_for_huge_pages = inline(lambda address, size: None)
+
+
 @subroutine
 def _new_block(worker: Worker, size: int, previous: int) -> int:
     """A block starts with its size and the block before it. Its room starts at `_room`."""
@@ -29,6 +43,7 @@ def _new_block(worker: Worker, size: int, previous: int) -> int:
     block: int = _malloc(size + 2 * _ALIGNMENT)
     if not block:
         raise Rejected("there is no memory left for the request")
+    _ask_for_huge_pages(block, size)
     header = span(block, 2, np.int64)
     header[0], header[1] = size, previous
     worker.held_bytes += size

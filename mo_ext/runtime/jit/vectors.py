@@ -79,12 +79,37 @@ def load(_: Any, kind: Any, span: Any, start: Any, count: Any) -> Any:
     return vector(kind, span, types.int64, _count_type(count)), generate
 
 
+def _store_front(builder: Any, vector: Any, pointer: Any, count: Any) -> None:
+    """Stores by halves. A masked store takes some 20 cycles on AMD's processors before AVX-512."""
+    lanes = vector.type.count
+    is_whole = builder.icmp_signed(">=", count, WORD(lanes))
+    with builder.if_else(is_whole, likely=True) as (whole, some):
+        with whole:
+            builder.store(vector, pointer, 1)
+        with some:
+            at = WORD(0)
+            while lanes := lanes // 2:
+                low, high = (
+                    builder.shuffle_vector(vector, vector, ir.VectorType(_I32, lanes)([*numbers]))
+                    for numbers in (range(lanes), range(lanes, 2 * lanes))
+                )
+                bit = builder.and_(count, WORD(lanes))
+                is_stored = builder.icmp_signed("!=", bit, WORD(0))
+                with builder.if_then(is_stored):
+                    first = builder.bitcast(pointer, vector.type.element.as_pointer())
+                    place = builder.bitcast(builder.gep(first, [at]), low.type.as_pointer())
+                    builder.store(low, place, 1)
+                vector, at = builder.select(is_stored, high, low), builder.add(at, bit)
+
+
 @intrinsic
 def store(_: Any, vector: Any, span: Any, start: Any, count: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pointer, mask = _place(context, builder, span, vector.lanes, *arguments[1:])
         if mask is None:
             builder.store(arguments[0], pointer, 1)
+        elif not HAS_AVX512:
+            _store_front(builder, arguments[0], pointer, arguments[3])
         else:
             name = f"llvm.masked.store.{_suffix(arguments[0].type)}.p0"
             call_function(builder, name, ir.VoidType(), arguments[0], pointer, _I32(1), mask)

@@ -313,7 +313,9 @@ def embedding_bag(
         scales = ids if stored.row_scales is None else Register.of(stored.row_scales)
     width = stored.array.shape[1]
     arguments: list[int | Compiled] = [
-        _pooler(table.dtype, dtype, 1 if width == 1 else 8 if width % 16 else 16),
+        _pooler(
+            table.dtype, dtype, 1 if width == 1 else 4 if width <= 4 else 8 if width % 16 else 16
+        ),
         _selector(dtype),
         column,
         ("sum", "mean", "sqrtn").index(combiner),
