@@ -163,6 +163,30 @@ def any_above(_: Any, vector: Any, floor: Any) -> Any:
     return types.boolean(vector, vector.item), generate
 
 
+@intrinsic
+def transposed(_: Any, rows: Any) -> Any:
+    """The columns of a square tuple of vectors."""
+    lanes = rows.count
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vectors = [builder.extract_value(arguments[0], k) for k in range(lanes)]
+        # Each round swaps one bit of the row's number with that bit of the lane's.
+        for bit in (1 << k for k in range(lanes.bit_length() - 1)):
+            low = [lanes + (k ^ bit) if k & bit else k for k in range(lanes)]
+            high = [lanes + k if k & bit else k ^ bit for k in range(lanes)]
+            vectors = [
+                builder.shuffle_vector(
+                    vectors[k & ~bit],
+                    vectors[k | bit],
+                    ir.VectorType(_I32, lanes)(high if k & bit else low),
+                )
+                for k in range(lanes)
+            ]
+        return context.make_tuple(builder, rows, vectors)
+
+    return rows(rows), generate
+
+
 def _across_lanes(operation: str, *start: float) -> Any:
     @intrinsic
     def reduce(_: Any, vector: Any) -> Any:

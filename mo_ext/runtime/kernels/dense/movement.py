@@ -2,12 +2,17 @@
 
 from collections.abc import Sequence
 
-from ...jit.compiling import inline
+import numpy as np
+from numba import float32
+
+from ...jit.compiling import Compiled, inline
 from ...jit.memory import allocate, counted
+from ...jit.native import call
 from ...jit.spans import Span, copy
-from ...jit.steps import Rejected, Step, integers, kernel, product, raw_bytes, task
+from ...jit.steps import Rejected, Step, elements, integers, kernel, product, raw_bytes, task
 from ...jit.threads import parallel
-from ...plan.binding import Call, Instruction, Register, binds, require
+from ...jit.vectors import VectorType, load, store, transposed
+from ...plan.binding import F32, Call, Instruction, Register, binds, require
 from .strided import add_axis, broadcast_walk, copy_walk, new_walk, walk_arguments
 
 _TILE_BYTES = 1 << 14
@@ -73,7 +78,7 @@ def _show_or_copy(step: Step, walk: Span[int]) -> None:
 
 @kernel
 def _transpose(step: Step) -> None:
-    x, y, order = step.inputs[0], step.outputs[0], step.arguments[2:]
+    x, y, order = step.inputs[0], step.outputs[0], step.arguments[2 : 2 + len(step.inputs[0].shape)]
     walk = new_walk(step, len(order))
     for axis in range(len(order) - 1, -1, -1):
         y.shape[axis] = x.shape[order[axis]]
@@ -81,11 +86,62 @@ def _transpose(step: Step) -> None:
     _show_or_copy(step, walk)
 
 
+_SIDE = 8
+_ROW = VectorType(float32, _SIDE)
+
+
+@task
+def _turn_blocks(step: Step, start: int, stop: int) -> None:
+    """Each unit is eight columns of a matrix. The last blocks overlap those before them."""
+    x, y = elements(step.inputs[0], np.float32), elements(step.outputs[0], np.float32)
+    rows, columns = step.state[0], step.state[1]
+    strips = -(-columns // _SIDE)
+    for unit in range(start, stop):
+        base, column = unit // strips * rows * columns, min(unit % strips * _SIDE, columns - _SIDE)
+        for first in range(0, rows, _SIDE):
+            row = min(first, rows - _SIDE)
+            source = x[base + row * columns + column :]
+            block = (
+                load(_ROW, source, 0, None),
+                load(_ROW, source, columns, None),
+                load(_ROW, source, 2 * columns, None),
+                load(_ROW, source, 3 * columns, None),
+                load(_ROW, source, 4 * columns, None),
+                load(_ROW, source, 5 * columns, None),
+                load(_ROW, source, 6 * columns, None),
+                load(_ROW, source, 7 * columns, None),
+            )
+            turned = transposed(block)
+            for k in range(_SIDE):
+                store(turned[k], y, base + (column + k) * rows + row, None)
+
+
+@kernel
+def _transpose_matrices(step: Step) -> None:
+    """Swaps the last two axes in vector registers, if they are long enough."""
+    x, y, rank = step.inputs[0], step.outputs[0], len(step.inputs[0].shape)
+    rows, columns = x.shape[rank - 2], x.shape[rank - 1]
+    if min(rows, columns) < _SIDE:
+        call(step.arguments[2 + rank], (step,))
+        return
+    copy(y.shape, x.shape)
+    y.shape[rank - 2], y.shape[rank - 1] = columns, rows
+    allocate(step, y)
+    step.state[0], step.state[1] = rows, columns
+    units = x.size // (rows * columns) * -(-columns // _SIDE)
+    parallel(step, step.arguments[3 + rank], units, x.size // 4)
+
+
 @binds("transpose")
 def transpose(step: Instruction, x: Register, *, order: Sequence[int]) -> Call:
     require(sorted(order) == list(range(x.rank)))
     step.gives((x.dtype, x.rank))
-    return Call(_transpose, [x], [*walk_arguments(x), *order], 2, shares=True)
+    arguments: list[int | Compiled] = [*walk_arguments(x), *order]
+    if x.dtype == F32 and list(order) == [*range(x.rank - 2), x.rank - 1, x.rank - 2]:
+        return Call(
+            _transpose_matrices, [x], [*arguments, _transpose, _turn_blocks], 2, shares=True
+        )
+    return Call(_transpose, [x], arguments, 2, shares=True)
 
 
 @kernel

@@ -34,9 +34,10 @@ _MATRIX, _TABLE, _SCALES, _IDS, _KEEP, _WEIGHTS, _ROWS, _DENSE_SHAPE = range(8)
 ) = range(15)  # fmt: skip
 _SUM, _MEAN, _SQRTN = range(3)
 _BLOCK = 512
-_AHEAD = 16
+_AHEAD = 24
 _HEAD = 8  # a job starts with its entries, its rows and how many entries count
 _JOB_WORDS = _HEAD + 3 * _BLOCK
+_FIXED_WIDTHS = 1, 2, 4, 8, 16, 32, 64  # each has a kernel without a loop over the row
 _BAD_ID = "an id is out of range: {0} is not in [0, {1})"
 
 
@@ -128,6 +129,40 @@ def _entries(step: Step, start: int, stop: int) -> tuple[int, int]:
     return first, last
 
 
+@inline
+def _select_plainly(step: Step, job: Span[int]) -> bool:
+    """`select` without a branch, for int64 ids alone. It gives up if any entry is bad."""
+    given, stride, first, last = step.inputs, step.state[0], job[0], job[1]
+    ids, out_rows, out_ids = (
+        elements(given[_IDS], np.int64)[first:last],
+        job[_HEAD:],
+        job[_HEAD + _BLOCK :],
+    )
+    least, most = ids[0], ids[0]
+    for at in range(len(ids)):
+        least, most = min(least, ids[at]), max(most, ids[at])
+    if most >= given[_TABLE].shape[0] or (least < 0 and not step.arguments[_DROPS_NEGATIVES]):
+        return False
+    count, lowest, highest = 0, job[2], job[2]
+    if step.arguments[_IS_LISTED]:
+        rows = integers(given[_ROWS])
+        for at in range(len(ids)):
+            row = rows[(first + at) * stride]
+            lowest, highest = min(lowest, row), max(highest, row)
+            out_rows[count], out_ids[count] = row, ids[at]
+            count += ids[at] >= 0
+    else:
+        row, place = divmod(first, stride)
+        for at in range(len(ids)):
+            out_rows[count], out_ids[count] = row, ids[at]
+            count += ids[at] >= 0
+            place += 1
+            is_last = np.int64(place == stride)
+            row, place = row + is_last, place & (is_last - 1)
+    job[4] = count
+    return lowest >= job[2] and highest < job[3]
+
+
 @cache
 def _selector(dtype: DType) -> Compiled:
     item = item_type(dtype)
@@ -139,6 +174,10 @@ def _selector(dtype: DType) -> Compiled:
         first, last, start, stop = job[0], job[1], job[2], job[3]
         out_rows, out_ids = job[_HEAD:], job[_HEAD + _BLOCK :]
         out_weights = recast(job[_HEAD + 2 * _BLOCK :], item)
+        is_plain = not (options[_HAS_KEEP] or options[_HAS_WEIGHTS] or options[_CHECKS_DROPPED])
+        if is_plain and given[_IDS].item_size == 8 and _select_plainly(step, job):
+            fill(out_weights[: job[4]], 1)
+            return
         ids, rows, stride = integers(given[_IDS]), integers(given[_ROWS]), step.state[0]
         keep, weights = elements(given[_KEEP], np.uint8), elements(given[_WEIGHTS], item)
         is_listed, has_keep = options[_IS_LISTED], options[_HAS_KEEP]
@@ -173,7 +212,7 @@ def _selector(dtype: DType) -> Compiled:
 
 
 @cache
-def _pooler(stored: DType, dtype: DType, lanes: int) -> Compiled:
+def _pooler(stored: DType, dtype: DType, lanes: int, is_one_vector: bool) -> Compiled:
     item, stored_item = item_type(dtype), item_type(stored)
     vector, has_scales = VectorType(item, lanes), stored.kind == "i"
     line = 64 // stored.itemsize
@@ -190,11 +229,19 @@ def _pooler(stored: DType, dtype: DType, lanes: int) -> Compiled:
             row = load(vector, table, at + k, rest)
             store(multiply_add(row, factors, load(vector, target, k, rest)), target, k, rest)
 
+    @inline
+    def fetch_row(table: Span[Any], at: int, width: int) -> None:
+        for ahead in range(0, width, line):
+            prefetch(table, at + ahead)
+        if not is_one_vector:
+            prefetch(table, at + width - 1)
+
     @task
     def pool(step: Step, start: int, stop: int) -> None:
         options, y = step.arguments, step.outputs[0]
         table, scales = elements(step.inputs[_TABLE], stored_item), step.inputs[_SCALES]
-        width, stride, combiner = step.inputs[_TABLE].shape[1], y.shape[1], options[_COMBINER]
+        width = lanes if is_one_vector else step.inputs[_TABLE].shape[1]
+        stride, combiner = y.shape[1], options[_COMBINER]
         result, default = elements(y, item)[options[_COLUMN] :], options[_DEFAULT]
         for row in range(start, start if options[_ACCUMULATES] else stop):
             for k in range(0, width, lanes):
@@ -210,21 +257,19 @@ def _pooler(stored: DType, dtype: DType, lanes: int) -> Compiled:
             job[0], job[1], job[2], job[3] = begin, min(begin + _BLOCK, last), start, stop
             call(options[_SELECT], (step, job.address, begin))
             count = job[4]
-            for k in range(-_AHEAD, count):
-                if k + _AHEAD < count:
-                    coming = ids[k + _AHEAD] * width
-                    prefetch(table, coming + width - 1)
-                    for ahead in range(0, width - 1, line):
-                        prefetch(table, coming + ahead)
-                if k >= 0 and ids[k] >= 0:
-                    factor = (
-                        weights[k] * elements(scales, item)[ids[k]] if has_scales else weights[k]
+            for k in range(min(_AHEAD, count)):
+                fetch_row(table, ids[k] * width, width)
+            for k in range(count):
+                fetch_row(table, ids[min(k + _AHEAD, count - 1)] * width, width)
+                key, row, weight = ids[k], rows[k], weights[k]
+                if key >= 0:
+                    factor = weight * elements(scales, item)[key] if has_scales else weight
+                    add_row(result[row * stride :], table, key * width, width, factor)
+                if len(totals):
+                    totals[2 * (row - start)] += item(1)
+                    totals[2 * (row - start) + 1] += (
+                        weight * weight if combiner == _SQRTN else weight
                     )
-                    add_row(result[rows[k] * stride :], table, ids[k] * width, width, factor)
-            for k in range(count if len(totals) else 0):
-                at = 2 * (rows[k] - start)
-                totals[at] += item(1)
-                totals[at + 1] += weights[k] * weights[k] if combiner == _SQRTN else weights[k]
         for row in range(start, start + len(totals) // 2):
             target, members = result[row * stride :], totals[2 * (row - start)]
             total = totals[2 * (row - start) + 1]
@@ -312,10 +357,9 @@ def embedding_bag(
         table = Register.of(stored.array)
         scales = ids if stored.row_scales is None else Register.of(stored.row_scales)
     width = stored.array.shape[1]
+    is_fixed = width in _FIXED_WIDTHS
     arguments: list[int | Compiled] = [
-        _pooler(
-            table.dtype, dtype, 1 if width == 1 else 4 if width <= 4 else 8 if width % 16 else 16
-        ),
+        _pooler(table.dtype, dtype, width if is_fixed else 8, is_fixed),
         _selector(dtype),
         column,
         ("sum", "mean", "sqrtn").index(combiner),
