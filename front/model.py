@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from mo_ext import ops
-from mo_ext.errors import ConversionError, UsageError, printable
-from mo_ext.ir import Array, Graph, Parameter, Result, Scope, Value, current_scope, dims
+from mo_ext.errors import ConversionError, OpError, UsageError, printable
+from mo_ext.ir import Array, Graph, Parameter, Result, Scope, Value, bodies_of, current_scope, dims
 
 from .extractor import Extractor
 from .files import GraphDef, ModelFile, node_of
@@ -21,6 +22,7 @@ from .interface.input_spec import Selection
 from .interface.inputs import Declared, Inputs, inferred_size
 from .interface.iterators import without_iterators
 from .interface.outputs import STATE_WRITERS
+from .interface.parser import build_parser, describe_features
 from .interface.ranks import complete_shapes
 from .interface.sparse_inputs import (
     find_parts,
@@ -47,6 +49,8 @@ class Imported(NamedTuple):
     frame: Frame
     parser: Graph | None = None
     """If the model parses records: from the inputs as TensorFlow takes them to those of `flow`."""
+    features: Mapping[str, Any] = {}
+    """How to fill in each input that is part of a parsed feature, if a request leaves it out."""
     unused_inputs: tuple[tuple[str, ...], ...] = ()
     """All names of each input that the IR lacks, and that cannot change an answer if it is fed."""
     sparse_inputs: Sequence[tuple[Value, Value]] = ()
@@ -60,18 +64,22 @@ def import_model(
     selection = selection or Selection()
     interface = find_interface(model, extractors, selection)
     inferred = infer_cuts(model, extractors, interface)
-    with Scope() as scope:
-        importer = Importer(model, extractors, initialize(model, extractors), Inputs(selection))
-        inputs = importer.inputs
-        frame, outputs = fetch_outputs(importer, interface, inferred)
-        if FAILED in outputs.values():
-            raise refusal(frame)
-        if not outputs:
-            raise ConversionError("The graph ends in no tensor.\nName one with --output.")
-        flow = _without_examples(Graph((), _results(outputs), scope.checks), inputs)
+    for cuts_parsing in True, False:
+        with Scope() as scope:
+            resources, inputs = initialize(model, extractors), Inputs(selection, cuts_parsing)
+            importer = Importer(model, extractors, resources, inputs)
+            frame, outputs = fetch_outputs(importer, interface, inferred)
+            if FAILED in outputs.values():
+                raise refusal(frame)
+            if not outputs:
+                raise ConversionError("The graph ends in no tensor.\nName one with --output.")
+            flow = _without_examples(Graph((), _results(outputs), scope.checks), inputs)
+        parameters = _parameters(flow, inputs, interface.order)
+        if not (inputs.cuts and _is_cut_in_vain(flow, parameters, inputs)):
+            break
     if isinstance(selection.batch, int):
         refuse_batched_splits(flow, selection.batch)
-    parameters = _parameters(flow, inputs, interface.order)
+    parser = _parser(inputs, parameters, interface.order) if inputs.cuts else None
     notes = [*interface.notes, *inputs.notes, *_renamed_outputs(parameters, flow.results)]
     return Imported(
         Graph(parameters, flow.results, flow.checks),
@@ -81,6 +89,8 @@ def import_model(
         frozen=inputs.frozen,
         node_count=len(interface.graph.nodes) + importer.budget.spent,
         frame=frame,
+        parser=parser,
+        features=describe_features(inputs.cuts),
         sparse_inputs=[*inputs.sparse, *sparse_features(inputs)],
         unused_inputs=tuple(place.names for place in interface.unused),
     )
@@ -254,6 +264,30 @@ def _renamed_outputs(parameters: Sequence[Parameter], results: Sequence[Result])
     ]
 
 
+def _is_cut_in_vain(flow: Graph, parameters: Sequence[Parameter], inputs: Inputs) -> bool:
+    """Whether features cannot stand for the records: their keys are taken, or parsing remains."""
+    names = Counter(name for x in parameters for name in x.names)
+    taken = [name for name in inputs.features if names[name] > 1]
+    if taken and inputs.unplaced:
+        raise ConversionError(printable(f"The feature '{taken[0]}' has the name of another input."))
+    return not inputs.unplaced and (bool(taken) or _parses(flow))
+
+
+def _parses(flow: Graph) -> bool:
+    return any(
+        isinstance(op, ops.ParseExamples) or any(map(_parses, bodies_of(op).values()))
+        for op in flow.ops
+    )
+
+
+def _parser(inputs: Inputs, parameters: Sequence[Parameter], order: Sequence[str]) -> Graph | None:
+    try:
+        return build_parser(inputs, parameters, order)
+    except OpError as error:
+        inputs.notes.append(f"mo_ext.load takes only the features, and no records: {error}.")
+        return None
+
+
 def _without_examples(flow: Graph, inputs: Inputs) -> Graph:
     """Where only the number of serialized examples is read, their features tell it."""
     counts: dict[Value, Value] = {}
@@ -266,9 +300,11 @@ def _without_examples(flow: Graph, inputs: Inputs) -> Graph:
 
 def _parameters(flow: Graph, inputs: Inputs, order: Sequence[str]) -> list[Parameter]:
     unread = inputs.optional - set(flow.ops) if inputs.optional else set()
-    # Later stages may read a dim from the input in which it first appeared.
-    sizes = [size for x in inputs.tensors if x not in unread for size in x.shape]
-    unread -= {s.origin[0] for size in sizes for s in dims.symbols(size) if s.origin}
-    positions = {name: position for position, name in enumerate(order)}
     kept = [parameter for parameter in inputs.tensors if parameter not in unread]
+    # Later stages may read a dim from the input in which it first appeared, which must be kept.
+    for x in kept:
+        for axis, symbol in enumerate(map(dims.symbol_of, x.shape)):
+            if symbol and symbol.origin and symbol.origin[0] in unread:
+                symbol.origin = x, axis
+    positions = {name: position for position, name in enumerate(order)}
     return sorted(kept, key=lambda parameter: positions.get(parameter.names[0], len(order)))

@@ -20,6 +20,7 @@ MODULES = [
         "math.functions",
         "sparse.histograms",
         "array.indexing",
+        "graph.examples",
         "graph.inputs",
         "math.linear",
         "graph.lists",

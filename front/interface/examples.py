@@ -1,6 +1,4 @@
-"""Turns the features that a graph parses from `tf.train.Example`s into inputs."""
-
-from __future__ import annotations
+"""Cuts a graph where it parses `tf.train.Example`s, and makes the features its inputs."""
 
 from collections.abc import Sequence
 
@@ -9,92 +7,68 @@ from mo_ext.errors import OpError
 from mo_ext.ir import I64, DType, Parameter, Value, current_scope, dims, in_order
 
 from ..extractor import Handle
-from ..files import Shape
-from ..importer import Context
+from ..importer import FAILED, Context
 from .input_spec import DimSpec, InputSpec
-from .inputs import Declared, Sizes, common_size, inferred_size, stored_sizes
+from .inputs import Declared, Inputs, Sizes, common_size, inferred_size
+from .parsing import Cut, Parsing
+
+type Ports = Sequence[Sequence[int]]
+"""For each part of each feature, the node's port."""
 
 _ANY = DimSpec()
 
 
-class Examples:
+def parse(context: Context, parsing: Parsing, ports: Ports) -> list[list[Value]] | None:
+    """The parts of each feature, as inputs if the model can be cut here. `None` if it fails."""
+    inputs = context.frame.importer.inputs
+    if inputs.cuts_parsing and current_scope() is inputs.scope:
+        examples = _Examples(inputs, parsing)
+        try:
+            return examples.cut(ports)
+        except _ParsedTwice:
+            pass
+    return None if FAILED in parsing.operands else parsing.outputs()
+
+
+class _ParsedTwice(Exception):
+    """An input cannot stand for a feature that is parsed in two types or shapes."""
+
+
+class _Examples:
     """The features of one parsing node. They all describe the same batch."""
 
-    def __init__(self, context: Context, serialized: Value | Handle, is_batch: bool) -> None:
-        self.inputs = inputs = context.frame.importer.inputs
-        if current_scope() is not inputs.scope:
-            raise OpError("parsing inside a branch or loop is not supported")
-        self.node = context.frame.prefix + context.node.name
-        self.source = serialized if isinstance(serialized, Value) else self.node
-        self.is_batch = is_batch
-        self.ports = 0
-        """How many of the node's outputs have been made."""
+    def __init__(self, inputs: Inputs, parsing: Parsing) -> None:
+        self.inputs, self.parsing, self.is_batch = inputs, parsing, parsing.is_batch
+        self.source = parsing.node if isinstance(parsing.records, Handle) else parsing.records
         inputs.batch_sizes.setdefault(self.source, None)
         self.number = list(inputs.batch_sizes).index(self.source)
         name = f"batch_{self.number + 1}" if self.number else "batch"
         self.batch: int | DimSpec = DimSpec(name=name) if inputs.batch is None else inputs.batch
-        if isinstance(serialized, Value):
-            above = in_order([serialized.op])
-            inputs.optional.update(op for op in above if isinstance(op, Parameter))
-            if serialized.rank:
-                self._fit_batch(inferred_size(serialized.shape[0]))
-        inputs.notes.append(
-            f"Cut at {context.node.op} '{self.node}': the inputs are its features, by their keys."
-        )
 
-    def parse(
-        self,
-        sparse_keys: Sequence[str],
-        sparse_types: Sequence[DType],
-        dense_keys: Sequence[str],
-        dense_types: Sequence[DType],
-        dense_shapes: Sequence[Shape],
-        has_steps: bool = False,
-    ) -> dict[str, list[Value]]:
-        """The outputs of the node for sparse and dense features, or for lists of them."""
-        if has_steps:
-            dense_shapes = [None if shape is None else (None, *shape) for shape in dense_shapes]
-        _require_as_many(sparse_keys, sparse_types)
-        _require_as_many(dense_keys, dense_types, dense_shapes)
-        for key in dense_keys:
-            if self.is_batch and (shape := self.inputs.unplaced.get(key, InputSpec()).shape):
+    def cut(self, ports: Ports) -> list[list[Value]]:
+        inputs, parsing, records = self.inputs, self.parsing, self.parsing.records
+        if isinstance(records, Value):
+            inputs.optional.update(op for op in in_order([records.op]) if isinstance(op, Parameter))
+            if records.rank:
+                self._fit_batch(inferred_size(records.shape[0]))
+        names = [self._names(feature) for feature in parsing.features]
+        for feature, (name, *_) in zip(parsing.features, names):
+            shape = inputs.unplaced.get(name, InputSpec()).shape
+            if shape and self.is_batch and not feature.parts[0]:
                 self._fit_batch(shape[0])
-        first, first_dense = self.ports, self.ports + 3 * len(sparse_keys)
-        dense = [
-            self._dense(key, first_dense + k, dtype, shape)
-            for k, (key, dtype, shape) in enumerate(zip(dense_keys, dense_types, dense_shapes))
-        ]
-        sparse = [
-            self._sparse(key, range(first + k, first_dense, len(sparse_keys)), dtype, has_steps)
-            for k, (key, dtype) in enumerate(zip(sparse_keys, sparse_types))
-        ]
-        self.ports = first_dense + len(dense)
-        parsed = {
-            "sparse_indices": [indices for indices, _, _ in sparse],
-            "sparse_values": [values for _, values, _ in sparse],
-            "sparse_shapes": [dense_shape for _, _, dense_shape in sparse],
-            "dense_values": dense,
-        }
-        if has_steps:
-            ports = enumerate(dense_keys, self.ports)
-            parsed["dense_lengths"] = [
-                self._dense(f"{key}/lengths", k, I64, ()) for k, key in ports
-            ]
-            self.inputs.optional.update(parsed["dense_lengths"])
-        return parsed
+        parts = list(map(self._parts, parsing.features, names, ports))
+        inputs.cuts.append(Cut(parsing, names, self.number))
+        inputs.notes.append(
+            f"Cut at {parsing.op_type} '{parsing.node}': the IR's inputs are its features, "
+            "by their keys."
+        )
+        return parts
 
-    def ragged(
-        self, keys: Sequence[str], value_types: Sequence[DType], split_types: Sequence[DType]
-    ) -> dict[str, list[Value]]:
-        """The outputs for its ragged features, which follow those of `parse`."""
-        _require_as_many(keys, value_types, split_types)
-        values, splits = [], []
-        for k, key in enumerate(keys):
-            port = self.ports + k
-            values.append(self._feature(f"{key}/values", port, value_types[k], (_ANY,)))
-            splits.append(self._row_splits(f"{key}/row_splits", port + len(keys), split_types[k]))
-        self.ports += 2 * len(keys)
-        return {"ragged_values": values, "ragged_row_splits": splits}
+    def _names(self, feature: ops.FeatureSpec) -> list[str]:
+        """Features of a second batch of examples may have the keys of the first."""
+        key = feature.key.decode(errors="backslashreplace")
+        suffix = f"_{self.number + 1}" if self.number else ""
+        return [f"{key}/{part}{suffix}" if part else key + suffix for part in feature.parts]
 
     def _fit_batch(self, size: int | DimSpec) -> None:
         common = common_size(size, self.batch) or self.batch
@@ -102,36 +76,53 @@ class Examples:
             common = common.low
         self.batch = common
 
-    def _dense(self, key: str, port: int, dtype: DType, shape: Shape) -> Value:
-        sizes = stored_sizes(shape)
-        if sizes is None:
-            raise OpError(f"the feature '{key}' has no known rank")
-        value = self._feature(key, port, dtype, (self.batch, *sizes) if self.is_batch else sizes)
+    def _parts(
+        self, feature: ops.FeatureSpec, names: Sequence[str], ports: Sequence[int]
+    ) -> list[Value]:
+        if feature.layout == "sparse":
+            return self._sparse(feature, names, ports)
+        if feature.layout == "ragged":
+            return self._ragged(feature, names, ports)
+        steps = (_ANY,) * (feature.layout == "padded")
+        parts = [self._dense(names[0], ports[0], feature.dtype, (*steps, *feature.shape))]
+        if feature.is_list:
+            parts.append(self._dense(names[1], ports[1], I64, ()))
+            self.inputs.optional.add(parts[1])
+        return parts
+
+    def _dense(self, name: str, port: int, dtype: DType, sizes: Sizes) -> Value:
+        value = self._input(name, port, dtype, (self.batch, *sizes) if self.is_batch else sizes)
         if self.is_batch:
-            self._rows(ops.size(value, 0), key)
+            self._rows(ops.size(value, 0), name)
         return value
 
     def _sparse(
-        self, key: str, ports: range, dtype: DType, has_steps: bool
-    ) -> tuple[Value, Value, Value]:
-        rank = self.is_batch + has_steps + 1
-        names = [f"{key}/{part}" for part in ("indices", "values", "dense_shape")]
-        indices = self._feature(names[0], ports[0], I64, (_ANY, rank))
-        values = self._feature(names[1], ports[1], dtype, (inferred_size(indices.shape[0]),))
-        dense_shape = self._feature(names[2], ports[2], I64, (rank,))
+        self, feature: ops.FeatureSpec, names: Sequence[str], ports: Sequence[int]
+    ) -> list[Value]:
+        rank = self.is_batch + feature.is_list + 1
+        indices = self._input(names[0], ports[0], I64, (_ANY, rank))
+        values = self._input(names[1], ports[1], feature.dtype, (inferred_size(indices.shape[0]),))
+        dense_shape = self._input(names[2], ports[2], I64, (rank,))
         if self.is_batch:
             rows = self._rows(dense_shape[0], names[2])
             if dense_shape.const is None:
                 dense_shape = ops.vector([rows, *ops.elements_of(dense_shape)[1:]])
-        return indices, values, dense_shape
+        return [indices, values, dense_shape]
 
-    def _row_splits(self, name: str, port: int, dtype: DType) -> Value:
+    def _ragged(
+        self, feature: ops.FeatureSpec, names: Sequence[str], ports: Sequence[int]
+    ) -> list[Value]:
+        values = self._input(names[0], ports[0], feature.dtype, (_ANY,))
+        rows = self.batch if self.is_batch else 1
+        length = rows + 1 if isinstance(rows, int) else self.inputs.splits_length
+        splits = self._input(names[1], ports[1], feature.splits_type, (length,))
+        if self.is_batch:
+            self._rows(ops.size(splits, 0) - 1, names[1])
+        if not feature.is_list:
+            return [values, splits]
         if not self.is_batch:
-            return self._feature(name, port, dtype, (2,))
-        length = self.batch + 1 if isinstance(self.batch, int) else self.inputs.splits_length
-        splits = self._feature(name, port, dtype, (length,))
-        self._rows(ops.size(splits, 0) - 1, name)
-        return splits
+            self.inputs.optional.add(splits)
+        return [values, splits, self._input(names[2], ports[2], feature.splits_type, (DimSpec(1),))]
 
     def _rows(self, claimed: Value, name: str) -> Value:
         """The size of the batch, with which what one feature claims has to agree."""
@@ -142,31 +133,18 @@ class Examples:
         if rows.as_dims() != claimed.as_dims():
             if dims.differ(rows.as_dims()[0], claimed.as_dims()[0]):
                 raise OpError(f"'{name}' has another batch size than the other features")
-            current_scope().origin = self.node
+            current_scope().origin = self.parsing.node
             ops.check(ops.not_equal(claimed, rows), f"'{name}' has another batch size")
         return rows
 
-    def _name(self, key: str) -> str:
-        """Features of a second batch of examples may have the keys of the first."""
-        return f"{key}_{self.number + 1}" if self.number else key
-
-    def _feature(self, key: str, port: int, dtype: DType, shape: Sizes) -> Value:
-        inputs, name = self.inputs, self._name(key)
-        declared = Declared(dtype, shape)
+    def _input(self, name: str, port: int, dtype: DType, shape: Sizes) -> Value:
+        inputs, declared = self.inputs, Declared(dtype, shape)
         if name not in inputs.features:
-            if any(
-                name in parameter.names for parameter in inputs.tensors.keys() - inputs.optional
-            ):
-                raise OpError(f"the feature '{name}' has the name of another input")
-            spec = inputs.unplaced.get(name, InputSpec())
-            value = inputs.add([name], f"{self.node}:{port}", declared, spec, has_batch=False)
+            spec, tensor = inputs.unplaced.get(name, InputSpec()), f"{self.parsing.node}:{port}"
+            value = inputs.add([name], tensor, declared, spec, has_batch=False)
             inputs.features[name] = declared, value
+            current_scope().origin = self.parsing.node
         known, value = inputs.features[name]
         if known != declared:
-            raise OpError(f"the feature '{name}' is parsed twice, with different types or shapes")
+            raise _ParsedTwice
         return value
-
-
-def _require_as_many(keys: Sequence[str], *others: Sequence[object]) -> None:
-    if any(len(other) != len(keys) for other in others):
-        raise OpError("its keys, types and shapes differ in number")

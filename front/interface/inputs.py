@@ -27,6 +27,7 @@ from mo_ext.limits import MAX_SPLAT_BYTES
 
 from ..files import Shape
 from .input_spec import DimSpec, InputSpec, Selection, typed_value, value_bounds
+from .parsing import Cut
 
 Sizes: TypeAlias = tuple[int | DimSpec, ...]
 USUAL_SPARSE_RANK = 2
@@ -72,8 +73,11 @@ def format_sizes(shape: Iterable[object]) -> str:
 class Inputs:
     """The inputs of one conversion, in the order in which they were made."""
 
-    def __init__(self, selection: Selection) -> None:
+    def __init__(self, selection: Selection, cuts_parsing: bool = True) -> None:
         self.scope = current_scope()
+        self.cuts_parsing = cuts_parsing
+        """Whether parsed features become inputs."""
+        self.cuts: list[Cut] = []
         self.batch = selection.batch
         self.tensors: dict[Parameter, str] = {}
         """The TensorFlow tensor that each input replaces."""

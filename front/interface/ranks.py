@@ -22,6 +22,9 @@ _FORCED_BY_FAMILY: list[tuple[str, Mapping[int, Shape]]] = [
     ("ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor", {0: _IMAGES, 1: (2,)}),
     ("AvgPool3D MaxPool3D Conv3D", {0: _VOLUMES}),
     ("Unique UniqueWithCounts InvertPermutation StringSplit StringSplitV2", {0: _VECTOR}),
+    # The newer two also take one record, but exporters who state no rank mean a batch.
+    ("ParseExample ParseSequenceExample ParseExampleV2 ParseSequenceExampleV2", {0: _VECTOR}),
+    ("ParseSingleExample ParseSingleSequenceExample", {0: _SCALAR}),
     ("Switch TopKV2 ExpandDims", {1: _SCALAR}),
     ("If StatelessIf Case StatelessCase Assert", {0: _SCALAR}),
     ("Range", {0: _SCALAR, 1: _SCALAR, 2: _SCALAR}),

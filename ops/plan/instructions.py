@@ -24,6 +24,7 @@ from ..core import (
     spectral,
 )
 from ..nn import activations
+from ..records import examples
 from ..sparse import hashing, lookup, masks, sparse_tensors
 from ..strings import hashes
 from . import fused
@@ -172,7 +173,9 @@ _IDS: dict[str, type[Op]] = {
 
 _STRINGS: dict[str, type[Op]] = {}
 
-_RECORDS: dict[str, type[Op]] = {}
+_RECORDS: dict[str, type[Op]] = {
+    "parse_examples": examples.ParseExamples,
+}
 
 _LIBRARIES: dict[str, type[Op]] = {}
 

@@ -1,0 +1,157 @@
+"""The second pass over examples, which checks each feature and writes its tensors."""
+
+import numpy as np
+
+from ...jit.compiling import inline, subroutine
+from ...jit.memory import fill
+from ...jit.spans import Span, copy
+from ...jit.steps import Rejected, Step, Tensor, elements, integers, raw_bytes, strings, task
+from .batch import (
+    BYTES,
+    FEATURES,
+    FIXED,
+    INTEGERS,
+    MALFORMED,
+    MISSING,
+    PADDED,
+    RAGGED,
+    SPARSE,
+    WRONG_TYPE,
+    Feature,
+    batch_of,
+    blame,
+    feature_at,
+    tally_of,
+    tile_of,
+)
+from .wire import LOW_HALF, text_at
+
+
+@subroutine
+def _reject(step: Step, row: int, number: int, cell: int) -> None:
+    blame(step, row, number, cell & LOW_HALF)
+    if cell == MISSING:
+        raise Rejected("record {row} lacks the feature {key}, which has no default")
+    if cell == MALFORMED:
+        raise Rejected("the feature {key} of record {row} is malformed")
+    if cell == WRONG_TYPE:
+        raise Rejected("the feature {key} of record {row} is not a list of {type}")
+    raise Rejected("the feature {key} of record {row} has {count} values, but takes {width}")
+
+
+@inline
+def _put(y: Tensor, at: int, tag: int, words: Span[int], record: Span[int]) -> None:
+    if tag == BYTES:
+        texts = strings(y)
+        for k in range(len(words)):
+            texts[at + k] = text_at(record, words[k])
+    elif tag == INTEGERS:
+        copy(elements(y, np.int64)[at:], words)
+    else:
+        floats = elements(y, np.uint32)
+        for k in range(len(words)):
+            floats[at + k] = words[k]
+
+
+@inline
+def _values(words: Span[int], cell: int) -> Span[int]:
+    return words[cell >> 32 : (cell >> 32) + (cell & LOW_HALF)]
+
+
+@subroutine
+def _write_dense(step: Step, tile: int, number: int, feature: Feature) -> None:
+    records, cells, words = tile_of(step, tile)
+    y, first = step.outputs[feature.output], tile * batch_of(step).tile_rows
+    default, width = raw_bytes(step.inputs[feature.default]), feature.width
+    room = width if feature.layout == FIXED else y.shape[1] * width
+    for k in range(len(records)):
+        cell, at = cells[number * len(records) + k], (first + k) * room
+        count = cell & LOW_HALF
+        if feature.layout == PADDED:
+            is_wrong = count % width != 0
+        else:
+            is_wrong = count != width if cell else not len(default)
+        if cell < 0 or is_wrong:
+            _reject(step, first + k, number, cell)
+        _put(y, at, feature.tag, _values(words, cell), records[k])
+        rest = raw_bytes(y)[(at + count) * y.item_size : (at + room) * y.item_size]
+        while len(rest):
+            copy(rest, default)
+            rest = rest[len(default) :]
+
+
+@subroutine
+def _write_entries(step: Step, tile: int, number: int, feature: Feature) -> None:
+    records, cells, words = tile_of(step, tile)
+    first, at = tile * batch_of(step).tile_rows, tally_of(batch_of(step), tile, number).values
+    is_sparse, tag = feature.layout == SPARSE, feature.tag
+    y = step.outputs[feature.output + is_sparse]
+    positions = step.outputs[feature.output + 1 - is_sparse]
+    for k in range(len(records)):
+        cell = cells[number * len(records) + k]
+        if cell < 0:
+            _reject(step, first + k, number, cell)
+        values = _values(words, cell)
+        _put(y, at, tag, values, records[k])
+        if is_sparse:
+            indices = elements(positions, np.int64)
+            for column in range(len(values)):
+                indices[2 * (at + column)], indices[2 * (at + column) + 1] = first + k, column
+        else:
+            integers(positions)[first + k + 1] = at + len(values)
+        at += len(values)
+
+
+@task
+def write_features(step: Step, start: int, stop: int) -> None:
+    table = elements(step.inputs[FEATURES], np.int64)
+    for tile in range(start, stop):
+        for number in range(batch_of(step).feature_count):
+            feature = feature_at(table, number)
+            if feature.is_list:
+                continue
+            if feature.layout >= SPARSE:
+                _write_entries(step, tile, number, feature)
+            else:
+                _write_dense(step, tile, number, feature)
+
+
+@inline
+def _write_list(step: Step, tile: int, number: int, feature: Feature) -> None:
+    records, cells, words = tile_of(step, tile)
+    tally, layout, parts = tally_of(batch_of(step), tile, number), feature.layout, step.outputs
+    parts = parts[feature.output :]
+    y, at, steps_before = parts[np.int64(layout == SPARSE)], tally.values, tally.steps
+    for k in range(len(records)):
+        cell, row = cells[number * len(records) + k], tile * batch_of(step).tile_rows + k
+        if cell < 0 or (cell == MISSING and feature.is_required):
+            _reject(step, row, number, cell)
+        source, steps = cell >> 32, cell & LOW_HALF
+        if layout == PADDED:
+            room = y.shape[1] * feature.width
+            at, integers(parts[1])[row] = row * room, steps
+            fill(raw_bytes(y)[at * y.item_size : (at + room) * y.item_size], 0)
+        elif layout == RAGGED:
+            integers(parts[1])[row + 1] = steps_before + steps
+        for position in range(steps):
+            count = words[source]
+            if layout == PADDED and count != feature.width:
+                _reject(step, row, number, 1 << 32 | count)
+            _put(y, at, feature.tag, words[source + 1 : source + 1 + count], records[k])
+            if layout == RAGGED:
+                integers(parts[2])[steps_before + position + 1] = at + count
+            elif layout == SPARSE:
+                for column in range(count):
+                    index = elements(parts[0], np.int64)[3 * (at + column) :]
+                    index[0], index[1], index[2] = row, position, column
+            source, at = source + 1 + count, at + count
+        steps_before += steps
+
+
+@task
+def write_lists(step: Step, start: int, stop: int) -> None:
+    table = elements(step.inputs[FEATURES], np.int64)
+    for tile in range(start, stop):
+        for number in range(batch_of(step).feature_count):
+            if feature_at(table, number).is_list:
+                _write_list(step, tile, number, feature_at(table, number))
