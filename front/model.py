@@ -22,7 +22,7 @@ from .interface.input_spec import Selection
 from .interface.inputs import Declared, Inputs, inferred_size
 from .interface.iterators import without_iterators
 from .interface.outputs import STATE_WRITERS
-from .interface.parser import build_parser, describe_features
+from .interface.parser import build_parser, checks_on_records, describe_features
 from .interface.ranks import complete_shapes
 from .interface.sparse_inputs import (
     find_parts,
@@ -74,12 +74,20 @@ def import_model(
             if not outputs:
                 raise ConversionError("The graph ends in no tensor.\nName one with --output.")
             flow = _without_examples(Graph((), _results(outputs), scope.checks), inputs)
+        moved = checks_on_records(flow, inputs.cuts)
+        flow = (
+            Graph((), flow.results, [x for x in flow.checks if x not in moved]) if moved else flow
+        )
         parameters = _parameters(flow, inputs, interface.order)
-        if not (inputs.cuts and _is_cut_in_vain(flow, parameters, inputs)):
+        if not (inputs.batch_sizes and _is_cut_in_vain(flow, parameters, inputs)):
             break
     if isinstance(selection.batch, int):
         refuse_batched_splits(flow, selection.batch)
-    parser = _parser(inputs, parameters, interface.order) if inputs.cuts else None
+    try:
+        parser = build_parser(inputs, parameters, moved, interface.order) if inputs.cuts else None
+    except OpError as error:
+        parser = None
+        inputs.notes.append(f"mo_ext.load takes only the features, and no records: {error}.")
     notes = [*interface.notes, *inputs.notes, *_renamed_outputs(parameters, flow.results)]
     return Imported(
         Graph(parameters, flow.results, flow.checks),
@@ -278,14 +286,6 @@ def _parses(flow: Graph) -> bool:
         isinstance(op, ops.ParseExamples) or any(map(_parses, bodies_of(op).values()))
         for op in flow.ops
     )
-
-
-def _parser(inputs: Inputs, parameters: Sequence[Parameter], order: Sequence[str]) -> Graph | None:
-    try:
-        return build_parser(inputs, parameters, order)
-    except OpError as error:
-        inputs.notes.append(f"mo_ext.load takes only the features, and no records: {error}.")
-        return None
 
 
 def _without_examples(flow: Graph, inputs: Inputs) -> Graph:

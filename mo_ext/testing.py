@@ -100,9 +100,18 @@ class TestedModel:
         return self._call(self.layers, feeds)
 
     def _call(self, runner: Runner, feeds: Mapping[str, Any]) -> list[Array]:
-        wanted = {spec.name.removesuffix(":0") for spec in runner.inputs}
-        results = runner({k: v for k, v in self._arrays(feeds).items() if k in wanted})
+        arrays, wanted = self._arrays(feeds), [spec.name for spec in runner.signature_inputs]
+        request = {x: arrays[key] for x in wanted if (key := x.removesuffix(":0")) in arrays}
+        if self.converted.imported.features and runner.signature_inputs is runner.inputs:
+            request |= self._features(arrays)
+        results = runner(request)
         return [results[output.name] for output in self._outputs]
+
+    def _features(self, arrays: Mapping[str, Array]) -> dict[str, Any]:
+        """What TensorFlow parses from the records, for a runner that takes only features."""
+        imported = self.converted.imported
+        tensors = {name: x for name, x in imported.fed.items() if name in imported.features}
+        return dict(self._session.run(tensors, {self._inputs[k]: x for k, x in arrays.items()}))
 
     def assert_matches_tensorflow(self, tolerance: float = 1e-5, /, **feeds: Any) -> None:
         """The plan and the IR's layers give TensorFlow's values, types and shapes, which lie within
@@ -162,6 +171,8 @@ class TestedModel:
     def _assert_raises(self, runner: Runner, node: str, feeds: Mapping[str, Any]) -> None:
         try:
             results = self._call(runner, feeds)
+        except tf.errors.OpError:
+            assert runner is not self.runner, "load takes no records"  # the layers never see them
         except InferenceError as error:
             assert node in str(error), f"{node!r} is not named in: {error}"
         else:

@@ -4,7 +4,7 @@ from .openvino.stages import OPENVINO_STAGES
 from .partition.instructions import is_planned
 from .partition.parts import is_all_dense
 from .partition.stages import PLAN_STAGES
-from .preprocessing import Preprocessing, plan_preprocessing, read_layouts
+from .preprocessing import Adjustment, Preprocessing, plan_preprocessing, read_layouts
 from .rewriter import Declined, Replacement, Rule, rewrite, rule
 from .stage import Stage, all_ops
 from .stages import LAST_NEUTRAL_STAGE, NEUTRAL_STAGES
@@ -17,6 +17,7 @@ __all__ = [
     "OPENVINO_STAGES",
     "PLAN_STAGES",
     "STAGES",
+    "Adjustment",
     "Declined",
     "Preprocessing",
     "Replacement",

@@ -25,13 +25,13 @@ def parse(context: Context, parsing: Parsing, ports: Ports) -> list[list[Value]]
         examples = _Examples(inputs, parsing)
         try:
             return examples.cut(ports)
-        except _ParsedTwice:
+        except _NameTaken:
             pass
     return None if FAILED in parsing.operands else parsing.outputs()
 
 
-class _ParsedTwice(Exception):
-    """An input cannot stand for a feature that is parsed in two types or shapes."""
+class _NameTaken(Exception):
+    """One input cannot stand for two features, nor for one in two types or shapes."""
 
 
 class _Examples:
@@ -52,8 +52,12 @@ class _Examples:
             if records.rank:
                 self._fit_batch(inferred_size(records.shape[0]))
         names = [self._names(feature) for feature in parsing.features]
-        for feature, (name, *_) in zip(parsing.features, names):
-            shape = inputs.unplaced.get(name, InputSpec()).shape
+        for feature, own in zip(parsing.features, names):
+            for each, part in zip(own, feature.parts):
+                meaning = self.number, feature.key, feature.is_list, part
+                if inputs.meanings.setdefault(each, meaning) != meaning:
+                    raise _NameTaken
+            shape = inputs.unplaced.get(own[0], InputSpec()).shape
             if shape and self.is_batch and not feature.parts[0]:
                 self._fit_batch(shape[0])
         parts = list(map(self._parts, parsing.features, names, ports))
@@ -146,5 +150,5 @@ class _Examples:
             current_scope().origin = self.parsing.node
         known, value = inputs.features[name]
         if known != declared:
-            raise _ParsedTwice
+            raise _NameTaken
         return value

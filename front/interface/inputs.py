@@ -85,6 +85,8 @@ class Inputs:
         self.unplaced: dict[str, InputSpec] = {}
         """What the user said of names that are no nodes. They may turn out to be features."""
         self.features: dict[str, tuple[Declared, Value]] = {}
+        self.meanings: dict[str, object] = {}
+        """Which part of which feature of which records each of those stands for."""
         self.optional: set[Value] = set()
         """The inputs that the IR has only if it reads them."""
         self.batch_sizes: dict[object, Value | None] = {}

@@ -7,20 +7,46 @@ import numpy as np
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import STRING, Dim, Graph, Parameter, Result, Scope, Value, dims, in_order
+from mo_ext.ir import (
+    STRING,
+    Dim,
+    Graph,
+    Op,
+    Parameter,
+    Result,
+    Scope,
+    Value,
+    current_scope,
+    dims,
+    in_order,
+)
 
 from ..extractor import Handle
 from .inputs import Inputs, inferred_size
 from .parsing import Cut
 
 
-def build_parser(inputs: Inputs, wanted: Sequence[Parameter], order: Sequence[str]) -> Graph:
+def checks_on_records(flow: Graph, cuts: Sequence[Cut]) -> list[Op]:
+    """The checks that alone read what was cut off. They belong to the parser."""
+    records = (cut.parsing.records for cut in cuts)
+    above = in_order(x.op for x in records if isinstance(x, Value))
+    cut_off: set[Op] = {op for op in above if isinstance(op, Parameter)}
+    cut_off.difference_update(in_order(flow.results) if cut_off else ())
+    for op in flow.ops if cut_off else ():
+        if any(x.op in cut_off for x in op.inputs):
+            cut_off.add(op)
+    return [check for check in flow.checks if check in cut_off]
+
+
+def build_parser(
+    inputs: Inputs, wanted: Sequence[Parameter], checks: Sequence[Op], order: Sequence[str]
+) -> Graph:
     """From the inputs as TensorFlow takes them to `wanted`. Raises `OpError` if there is no way."""
     features = _feature_inputs(inputs)
     with Scope() as scope:
         symbols: dict[Dim, Dim] = {}
         own = {x: _renewed(x, symbols) for x in inputs.tensors if x not in features.values()}
-        copies: dict[Value, Value] = {**own}
+        copies: dict[Value, Value] = dict(own.items())
         sources: dict[str, object] = {}
         for cut in inputs.cuts:
             scope.origin = cut.parsing.node
@@ -29,6 +55,8 @@ def build_parser(inputs: Inputs, wanted: Sequence[Parameter], order: Sequence[st
                     raise OpError(f"the feature '{name}' is parsed twice, with different defaults")
                 if name in features:
                     copies.setdefault(features[name], _as_input(part, features[name]))
+        ops.replay(in_order(checks), copies)
+        scope.checks += [copies[check] for check in checks]
         flow = Graph((), [Result(copies[x], x.names) for x in wanted], scope.checks)
     positions, read = {name: k for k, name in enumerate(order)}, set(flow.ops)
     taken = [x for old, x in own.items() if x in read or old not in inputs.optional]
@@ -53,9 +81,8 @@ def _renewed(x: Parameter, symbols: dict[Dim, Dim]) -> Parameter:
             span = inferred_size(size)
             assert not isinstance(span, int)
             symbols.setdefault(size, dims.unknown(span.low, span.high, symbol.name))
-    with Scope() as scope:
-        scope.origin = x.origin
-        return x.replace(declared_shape=tuple(symbols.get(size, size) for size in x.shape))
+    current_scope().origin = x.origin
+    return x.replace(declared_shape=tuple(symbols.get(size, size) for size in x.shape))
 
 
 def _parsed(
@@ -95,14 +122,15 @@ def _as_input(part: Value, x: Parameter) -> Value:
 
 def describe_features(cuts: Sequence[Cut]) -> dict[str, Any]:
     """For each input that is part of a feature, what `load` needs in order to do without it."""
-    described = {}
+    described: dict[str, Any] = {}
     for parsing, names, batch in cuts:
         for feature, default, own in zip(parsing.features, parsing.feature_defaults, names):
             common = {"key": own[0], "batch": batch if parsing.is_batch else None}
             absent = _when_absent(feature, default)
             for name, part in zip(own, feature.parts):
-                filler = [0] if part and absent is not None else absent
-                described[name] = common | {"part": part, "default": filler}
+                first = described.setdefault(name, common | {"part": part, "default": absent})
+                if first["default"] != absent:
+                    first["default"] = None
     return described
 
 

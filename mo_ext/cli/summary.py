@@ -26,6 +26,7 @@ def summary(model: ConvertedModel, xml: Path, is_whole: bool = False) -> str:
     nodes = f"{model.imported.node_count:,} in TensorFlow, {layers:,} in the IR"
     weights = weights_path(xml)
     sections = {
+        "Takes": capped(_table(_signature(model))),
         "Inputs": capped(_table(inputs)),
         "Outputs": capped(_table(outputs)),
         "Nodes": [nodes],
@@ -33,7 +34,7 @@ def summary(model: ConvertedModel, xml: Path, is_whole: bool = False) -> str:
         "Fused": list(_fusions(model)),
         "Packed": _packing(model),
         "Weights": _compression(model),
-        "Notes": capped(model.imported.notes),
+        "Notes": capped([*model.imported.notes, *_about_records(model)]),
         "Verified": [str(model.verification)] if model.verification else [],
         "Wrote": [f"{xml} ({_size(xml)})", f"{weights} ({_size(weights)})"],
     }
@@ -52,6 +53,27 @@ def details(model: ConvertedModel) -> str:
         lines.append(f"{name:<14}{record.op_count:>9,} ops{record.seconds * 1000:>9.1f} ms")
         lines += [f"{count:>23,} {rule}" for rule, count in record.applied.most_common()]
     return printable("\n".join(lines))
+
+
+def _signature(model: ConvertedModel) -> list[tuple[str, str]]:
+    """The inputs of a model that parses records, as TensorFlow takes them."""
+    plan, labels = model.document.plan, Labels()
+    inputs = plan.parser.parameters if plan and plan.parser else ()
+    return [(x.names[0], labels.tensor(x)) for x in inputs]
+
+
+def _about_records(model: ConvertedModel) -> list[str]:
+    plan = model.document.plan
+    if plan and plan.parser:
+        return ["mo_ext.load and mo-serve take the records, or their features."]
+    if not model.imported.parser:
+        return []
+    cause = (
+        "--static_shape leaves it no plan"
+        if model.source.options.static_shape
+        else "the plan cannot hold one of its ops"
+    )
+    return [f"mo_ext.load takes only the features, and no records: {cause}."]
 
 
 def _results(model: ConvertedModel) -> Sequence[Result]:

@@ -7,7 +7,7 @@ from mo_ext.errors import ConversionError, UsageError, naming_the_node, printabl
 from mo_ext.ir import Graph, Parameter, Scope, in_order
 from mo_ext.limits import MAX_CAPACITY
 from mo_ext.plugins.blame import blaming_plugins
-from mo_ext.transforms import Preprocessing, plan_preprocessing, read_layouts
+from mo_ext.transforms import Adjustment, Preprocessing, plan_preprocessing, read_layouts
 
 from .options import Options
 from .source import Source
@@ -41,13 +41,32 @@ def import_source(source: Source) -> tuple[front.Imported, Preprocessing]:
             raise UsageError(
                 printable(f"Bounds on the values of '{x.names[0]}' need --static_shape.")
             )
-    return imported, plan_preprocessing(
+    preprocessing = plan_preprocessing(
         imported.flow,
         read_layouts(imported.flow, *options.layouts),
         mean_values=options.mean_values,
         scale_values=options.scale_values,
         scale=options.scale,
         reverse_input_channels=options.reverse_input_channels,
+    )
+    return _in_new_layouts(imported, preprocessing), preprocessing
+
+
+def _in_new_layouts(imported: front.Imported, preprocessing: Preprocessing) -> front.Imported:
+    """The parser gives each input in the layout that it now has, and so takes those it hands on."""
+    parser = imported.parser
+    orders = {k: step.order for k, step in preprocessing.inputs.items() if step.order}
+    if not (parser and orders):
+        return imported
+    handed_on = {
+        parser.parameters.index(x): Adjustment(order)
+        for k, order in orders.items()
+        if isinstance(x := parser.results[k].value, Parameter)
+    }
+    moved = {imported.flow.parameters[k].names[0] for k in orders}
+    return imported._replace(
+        parser=Preprocessing(handed_on, orders).apply(parser),
+        features={name: x for name, x in imported.features.items() if name not in moved},
     )
 
 

@@ -118,7 +118,7 @@ def make_document(
     needs_load = layers if isinstance(layers, NeedsLoad) else None
     plan = None
     if neutral is not None:
-        plan = make_plan(neutral, imported.parser, source.options, needs_load, run)
+        plan = make_plan(neutral, imported, source.options, needs_load, run)
     return Document(source.name, layers, plan, imported.unused_inputs)
 
 

@@ -6,7 +6,7 @@ each input only to convert it, or to word an error.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from math import isfinite
+from math import isfinite, prod
 from operator import itemgetter
 from typing import Any
 
@@ -14,6 +14,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mo_ext.errors import InferenceError, printable
+from mo_ext.limits import MAX_CALL_BYTES
+
+from .absent import FeaturePart, may_be_absent
 
 UNBOUNDED = 2**62
 
@@ -96,6 +99,9 @@ class Feeds:
         self._unused = {
             short for names in unused for x in names for short in (x, x.removesuffix(":0"))
         }
+        self._parts = {
+            k: FeaturePart(**x["feature"]) for k, x in enumerate(entries) if "feature" in x
+        }
         # By the names that were last used. Those of unused inputs come last.
         self._last = picker([spec.name for spec in inputs]), len(inputs)
 
@@ -130,10 +136,39 @@ class Feeds:
             if names[position] is not None:
                 raise self.inputs[position].error("is given twice")
             names[position] = name
-        if missing := [spec.name for spec, name in zip(self.inputs, names) if name is None]:
-            raise InferenceError(f"missing inputs: {_listed(missing)}")
+        if None in names:
+            return self._completed({k: feeds[x] for k, x in enumerate(names) if x is not None})
         self._last = picker([*names, *(feeds.keys() - self.names)]), len(feeds)
         return tuple(feeds[name] for name in names if name is not None)
+
+    def _completed(self, given: dict[int, ArrayLike]) -> tuple[Any, ...]:
+        """All values, with those of a record that lacks them for the features that are left out."""
+        inputs, parts = self.inputs, self._parts
+        missing = [k for k in range(len(inputs)) if k not in given]
+        absent = may_be_absent(parts, missing)
+        rows: dict[int | None, int] = {None: 0}
+        for k, part in parts.items() if absent else ():
+            if k in given and part.tells_rows and part.batch not in rows:
+                rows[part.batch] = part.rows_in(inputs[k].convert(given[k], checks_strings=False))
+        if required := [k for k in missing if k not in absent or parts[k].batch not in rows]:
+            raise InferenceError(f"missing inputs: {_listed([inputs[k].name for k in required])}")
+        shapes = {
+            k: parts[k].absent_shape(rows[parts[k].batch], [x.start for x in inputs[k].sizes])
+            for k in missing
+        }
+        if 8 * sum(map(prod, shapes.values())) > MAX_CALL_BYTES:
+            raise InferenceError("the features that are left out would pass the limit of memory")
+        for k, shape in shapes.items():
+            given[k] = parts[k].absent_value(rows[parts[k].batch], shape, inputs[k].array_type)
+        return tuple(given[k] for k in range(len(inputs)))
+
+    def takes(self, feeds: Mapping[str, ArrayLike]) -> bool:
+        """Whether the values have the types and the shapes of these inputs."""
+        try:
+            self.check_shapes([x.shape for x in self.convert(self.pick(feeds), True)])
+        except InferenceError:
+            return False
+        return True
 
     def size_limits(self) -> Iterator[tuple[int, ...]]:
         """For each axis that is not free: its input and number, its range, and its namesake's."""

@@ -92,6 +92,7 @@ class Runner:
             for name, position in positions_by_name(outputs).items()
         }
         self._record_names = self._forms[-1].names - self._forms[0].names
+        self._feature_names = self._forms[0].names - self._forms[-1].names
 
     def __call__(
         self, feeds: Mapping[str, ArrayLike] | None = None, /, **more_feeds: ArrayLike
@@ -102,7 +103,7 @@ class Runner:
             if twice := more_feeds.keys() & feeds:
                 raise InferenceError(printable(f"input {min(twice)!r} is given twice"))
             feeds = {**more_feeds, **feeds}
-        form = self._form_of(feeds) if self._record_names else 0
+        form = self._form_of(feeds) if len(self._forms) > 1 else 0
         results = Results(
             zip(self.output_names, self._calls.run(self._forms[form].pick(feeds), form))
         )
@@ -122,7 +123,13 @@ class Runner:
         return self._calls.profile(self._forms[form].pick(feeds), form, repeats)  # type: ignore[no-any-return]
 
     def _form_of(self, feeds: Mapping[str, ArrayLike]) -> int:
-        return int(any(name in feeds for name in self._record_names))
+        """The names tell records from features. If records have a feature's, the values do."""
+        if any(name in feeds for name in self._record_names):
+            return 1
+        if len(self._forms) == 1 or not self._feature_names.isdisjoint(feeds):
+            return 0
+        features, records = self._forms
+        return int(records.takes(feeds) or not features.takes(feeds))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the weights, unless they are mapped."""

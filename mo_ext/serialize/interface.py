@@ -1,7 +1,7 @@
 """The record of a model's inputs and outputs that the IR carries for `mo_ext.load`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import inf
 
 from mo_ext import ops
@@ -23,7 +23,9 @@ def describe_interface(flow: Graph) -> dict[str, object]:
     }
 
 
-def describe_inputs(inputs: Sequence[Parameter]) -> list[dict[str, object]]:
+def describe_inputs(
+    inputs: Sequence[Parameter], features: Mapping[str, object] = {}
+) -> list[dict[str, object]]:
     """Entries for inputs that are no ports of the IR, and so also say what a port would."""
     entries = _described({x: x.shape for x in inputs})
     for x, entry in zip(inputs, entries):
@@ -31,6 +33,8 @@ def describe_inputs(inputs: Sequence[Parameter]) -> list[dict[str, object]]:
         entry.update(
             names=x.names, type="bytes" if x.dtype == STRING else x.dtype.name, bounds=bounds
         )
+        if x.names[0] in features:
+            entry["feature"] = features[x.names[0]]
     return entries
 
 

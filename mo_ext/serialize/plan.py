@@ -1,6 +1,6 @@
 """Writes a plan as the JSON that `docs/plan.md` describes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,15 +21,19 @@ class Plan(NamedTuple):
     parser: Graph | None
     """From serialized records and the model's other inputs to the inputs of `main`."""
     ignores_bad_indices: bool
+    features: Mapping[str, Any]
+    """How to fill in the inputs of `main` that a request may leave out."""
 
 
 def describe_plan(plan: Plan, weights: WeightsFile, write_part: Callable[[Graph], str]) -> Any:
     writer = _PlanWriter(weights, write_part)
     graphs = {"main": plan.main, "parser": plan.parser}
+    forms = [describe_inputs(plan.main.parameters, plan.features)]
+    forms += [describe_inputs(plan.parser.parameters)] if plan.parser else []
     return {
         "version": PLAN_VERSION,
         "ignores_bad_indices": plan.ignores_bad_indices,
-        "forms": [describe_inputs(graph.parameters) for graph in graphs.values() if graph],
+        "forms": forms,
         "outputs": describe_outputs(plan.main),
         **{name: writer.body(graph, ()) for name, graph in graphs.items() if graph},
         "tensors": writer.tensors,

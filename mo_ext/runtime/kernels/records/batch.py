@@ -54,7 +54,7 @@ class Batch(Struct):
     tile_rows: int
     cells: Span[int]
     tallies: Span[int]
-    words: Span[int]
+    decoded: Span[int]
     word_starts: Span[int]
     """Where each tile's words start, and the last one's end."""
 
@@ -87,7 +87,7 @@ def tile_of(step: Step, tile: int) -> tuple[Span[Span[int]], Span[int], Span[int
     first = tile * batch.tile_rows
     last = min(first + batch.tile_rows, len(records))
     cells = batch.cells[first * batch.feature_count : last * batch.feature_count]
-    words = batch.words[batch.word_starts[tile] : batch.word_starts[tile + 1]]
+    words = batch.decoded[batch.word_starts[tile] : batch.word_starts[tile + 1]]
     return records[first:last], cells, words
 
 

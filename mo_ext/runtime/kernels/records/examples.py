@@ -129,7 +129,7 @@ def _parse_examples(step: Step) -> None:
     for row in range(rows):
         size += len(records[row]) + 1  # each value takes at least a byte
         starts[row // batch.tile_rows + 1] = size
-    batch.words = temporary(step, size, np.int64)
+    batch.decoded = temporary(step, size, np.int64)
     batch.cells = temporary(step, rows * count, np.int64)
     batch.tallies = temporary(step, tiles * count * TALLY_WORDS, np.int64)
     parallel(step, step.arguments[_SCAN], tiles, size + rows * count)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...jit.compiling import inline, subroutine
 from ...jit.spans import Span, read_at
+from .wire import ZERO
 
 _HEAD, _TAIL, _LENGTH, _NUMBER = range(4)
 _SLOT_WORDS = 4
@@ -61,7 +62,7 @@ def _probe(
 def add_key(index: Span[int], keys: Span[Span[int]], number: int, group: int) -> None:
     """Enter `keys[number]` in an index that started as zeros. `group` is 0 or 1."""
     key = keys[number]
-    slot, head, tail = _probe(index, keys, key, np.int64(0), len(key), group)  # type: ignore[arg-type]
+    slot, head, tail = _probe(index, keys, key, ZERO, len(key), group)
     index[slot + _HEAD], index[slot + _TAIL] = head, tail
     index[slot + _LENGTH], index[slot + _NUMBER] = 2 * len(key) + group, number + 1
 

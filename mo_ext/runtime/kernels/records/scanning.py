@@ -39,6 +39,7 @@ from .wire import (
     FIXED64,
     LOW_HALF,
     VARINT,
+    ZERO,
     place_of,
     read_size,
     read_varint,
@@ -170,9 +171,9 @@ def _scan_record(
     """Set every `rows`th cell. Returns how many words are now used, or -1 if it is malformed."""
     index, keys = step.state[BATCH_WORDS:], strings(step.inputs[KEYS])
     table, grammar = elements(step.inputs[FEATURES], np.int64), batch_of(step).grammar
-    at = np.int64(0)
+    at = ZERO
     while at < len(data):
-        is_list = np.int64(grammar == SEQUENCE_EXAMPLE and data[at] == _SECOND)
+        is_list = ZERO + (grammar == SEQUENCE_EXAMPLE and data[at] == _SECOND)
         if data[at] != _FIRST and not is_list:
             at = _skip_field(data, at)
             continue
@@ -225,7 +226,7 @@ def scan_tiles(step: Step, start: int, stop: int) -> None:
     batch, table = batch_of(step), elements(step.inputs[FEATURES], np.int64)
     for tile in range(start, stop):
         records, cells, words = tile_of(step, tile)
-        rows, used = len(records), np.int64(1)  # so that no cell of a present feature is zero
+        rows, used = len(records), ZERO + 1  # so that no cell of a present feature is zero
         fill(cells, MISSING)
         for row in range(rows):
             used = _scan_record(

@@ -4,12 +4,16 @@ A reader takes the bytes, a position and the end of what it may read, and return
 after. If the bytes are malformed that is `BROKEN`, which lies past every end.
 """
 
+from typing import Any
+
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ...jit.compiling import inline, subroutine
 from ...jit.spans import Span, read_at
 
+ZERO: Any = np.int64(0)
+"""numba would compile what gets a plain 0 once more, for that literal."""
 BROKEN = 1 << 40
 LOW_HALF = 0xFFFFFFFF
 VARINT, FIXED64, DELIMITED, GROUP, GROUP_END, FIXED32 = range(6)
