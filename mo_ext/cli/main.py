@@ -24,6 +24,8 @@ from mo_ext.errors import ConversionError, InferenceError, UsageError, printable
 from mo_ext.version import __version__
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from mo_ext.conversion.pipeline import ConvertedModel, Progress
     from mo_ext.conversion.source import Source
 
@@ -154,7 +156,7 @@ def _convert(arguments: argparse.Namespace) -> None:
         model = convert_source(_read(arguments.model, options), progress)
         target = os.path.join(arguments.output_dir or "", arguments.output_model or "") or "."
         xml = xml_path(target, model.name)
-        with _recording(model, arguments):
+        with _recording(model, xml, arguments):
             model.save(xml, verify=options.verifies, progress=progress)
     if arguments.verbose:
         print(details(model), file=sys.stderr)
@@ -169,13 +171,13 @@ def _print(text: str) -> None:
 
 
 def _recording(
-    model: "ConvertedModel", arguments: argparse.Namespace
-) -> "AbstractContextManager[None]":
+    model: ConvertedModel, xml: Path, arguments: argparse.Namespace
+) -> AbstractContextManager[None]:
     if not (arguments.report or arguments.dump):
         return nullcontext()
     from mo_ext.reports.commands import recording
 
-    return recording(model, arguments)
+    return recording(model, xml, arguments)
 
 
 def _load_tensorflow_quietly() -> None:
@@ -191,7 +193,7 @@ def _load_tensorflow_quietly() -> None:
     gc.enable()  # Verification, unlike conversion, makes garbage.
 
 
-def _read(path: str, options: Options) -> "Source":
+def _read(path: str, options: Options) -> Source:
     """The model, without the rules that the environment disables.
 
     Old scripts name Model Optimizer's passes there, so an unknown name is not an error.
@@ -208,7 +210,7 @@ def _read(path: str, options: Options) -> "Source":
     return source._replace(options=options)
 
 
-def _progress(arguments: argparse.Namespace) -> "AbstractContextManager[Progress]":
+def _progress(arguments: argparse.Namespace) -> AbstractContextManager[Progress]:
     from mo_ext.conversion.pipeline import no_progress
 
     on_terminal = sys.stderr.isatty()

@@ -35,7 +35,7 @@ def summary(model: ConvertedModel, xml: Path, is_whole: bool = False) -> str:
         "Packed": _packing(model),
         "Weights": _compression(model),
         "Notes": capped([*model.imported.notes, *_about_records(model)]),
-        "Verified": [str(model.verification)] if model.verification else [],
+        "Verified": model.verification.lines if model.verification else [],
         "Wrote": [f"{xml} ({_size(xml)})", f"{weights} ({_size(weights)})"],
     }
     lines = (

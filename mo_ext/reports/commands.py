@@ -6,6 +6,8 @@ import json
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from mo_ext.conversion.options import Options
 from mo_ext.conversion.pipeline import ConvertedModel
@@ -35,13 +37,16 @@ def model_listing(arguments: Namespace, source: Source) -> str:
 
 
 @contextmanager
-def recording(model: ConvertedModel, arguments: Namespace) -> Iterator[None]:
+def recording(model: ConvertedModel, xml: Path, arguments: Namespace) -> Iterator[None]:
     """Surrounds saving. A dump and a report are most useful when verification fails."""
     if arguments.dump:
         write_dump(model, arguments.dump)
     try:
         yield
     except VerificationError as failure:
-        write_reports(model, arguments.report or (), failure)
+        if arguments.report:
+            with TemporaryDirectory() as folder:
+                write_reports(model, model.save(folder), arguments.report, failure)
         raise
-    write_reports(model, arguments.report or ())
+    if arguments.report:
+        write_reports(model, xml, arguments.report)

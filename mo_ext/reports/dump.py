@@ -1,20 +1,28 @@
-"""The graph after each stage, as text and for Graphviz."""
+"""The graph after each stage, and the plan, as text and for Graphviz."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
 
+from mo_ext import ops
 from mo_ext.conversion.pipeline import ConvertedModel
 from mo_ext.errors import one_line
 from mo_ext.ir import Const, Graph, Labels, bodies_of, format_graph
 from mo_ext.serialize.saving import write_text
+from mo_ext.transforms import all_ops
+
+from .steps import plan_graphs
 
 _LONGEST_LINE = 200
 
 
 def write_dump(model: ConvertedModel, folder: Path) -> None:
-    for number, (name, flow) in enumerate(model.stages.items()):
+    graphs = model.stages | plan_graphs(model)
+    planned = (op for graph in plan_graphs(model).values() for op in all_ops(graph))
+    parts = (op.layers.graph for op in planned if isinstance(op, ops.OpenVinoPart))
+    graphs |= {f"part-{number}": graph for number, graph in enumerate(parts, 1)}
+    for number, (name, flow) in enumerate(graphs.items()):
         for suffix, text in ("txt", format_graph(flow)), ("dot", format_dot(flow)):
             path = folder / f"{number:02}-{name}.{suffix}"
             write_text(path, text + "\n", model.source.protected, "--dump")

@@ -37,6 +37,7 @@ def render_page(report: Mapping[str, Any]) -> str:
     sections = [
         _overview(report),
         *_columns(report["columns"]),
+        *_steps(report["steps"]),
         _section("Stages", ["Stage", "Ops after it", "Milliseconds", "Rules"], _stages(report)),
         _section("Inputs", ["Name", "Type and shape"], report["inputs"].items()),
         _section("Outputs", ["Name", "Type and shape"], report["outputs"].items()),
@@ -63,11 +64,14 @@ def _overview(report: Mapping[str, Any]) -> str:
     figures = {
         "TensorFlow nodes": f"{report['tensorflow_nodes']:,}",
         "IR layers": f"{sum(report['layers'].values()):,}",
+        "Steps of the plan": f"{len(report['steps']):,}",
         "Columns fused": f"{statuses['fused']:,} of {statuses['fused'] + statuses['not fused']:,}",
         "Time in stages": f"{sum(stage['seconds'] for stage in report['stages']):.2f} s",
     }
     terms = "".join(f"<div><dt>{name}</dt><dd>{text}</dd></div>" for name, text in figures.items())
-    notes = "".join(f"<p>{_text(note)}</p>" for note in report["notes"])
+    needs = report["needs_load"] and f"It needs mo_ext.load or mo-serve. {report['needs_load']}"
+    whole = "" if report["steps"] else "It has no plan: mo_ext.load runs the IR's layers."
+    notes = "".join(f"<p>{_text(note)}</p>" for note in (needs, whole, *report["notes"]) if note)
     verdict = f'<strong class="{status}">Verification {status}:</strong> {_text(message)}'
     return f"<dl>{terms}</dl><p>{verdict}</p>{notes}\n"
 
@@ -95,10 +99,21 @@ def _columns(columns: Sequence[Mapping[str, Any]]) -> Iterable[str]:
         yield _section(title, heads, rows, is_urgent=status == "not fused")
 
 
+def _steps(steps: Sequence[Mapping[str, Any]]) -> Iterable[str]:
+    counts = Counter((step["place"], step["instruction"]) for step in steps)
+    rows = ((*key, count) for key, count in sorted(counts.items()))
+    yield _section("What runs where", ["Place", "Instruction", "Steps"], rows)
+    listed = ((x["node"], x["instruction"], x["place"], _counted(x["layers"])) for x in steps)
+    yield _section("Steps of the plan", ["Node", "Instruction", "Place", "Layers"], listed)
+
+
+def _counted(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} ({count:,})" for name, count in counts.items())
+
+
 def _stages(report: Mapping[str, Any]) -> Iterable[Sequence[Cell]]:
     for stage in report["stages"]:
-        rules = ", ".join(f"{name} ({count:,})" for name, count in stage["rules"].items())
-        yield stage["name"], stage["ops"], stage["seconds"] * 1000.0, rules
+        yield stage["name"], stage["ops"], stage["seconds"] * 1000.0, _counted(stage["rules"])
 
 
 def _shapes(shapes: Mapping[str, Any]) -> Iterable[str]:

@@ -16,22 +16,23 @@ from mo_ext.version import __version__
 
 from .columns import find_columns
 from .page import render_page
+from .steps import find_steps
 
 
 def write_reports(
-    model: ConvertedModel, paths: Sequence[Path], failure: ConversionError | None = None
+    model: ConvertedModel, xml: Path, paths: Sequence[Path], failure: ConversionError | None = None
 ) -> None:
     """Each path's suffix chooses its format. `failure` is what verification raised."""
-    if not paths:
-        return
-    report = _build_report(model, failure)
+    report = _build_report(model, xml, failure)
     for path in paths:
         is_json = path.suffix.lower() == ".json"
         text = json.dumps(report, indent=1) + "\n" if is_json else render_page(report)
         write_text(path, text, model.source.protected, "--report")
 
 
-def _build_report(model: ConvertedModel, failure: ConversionError | None) -> dict[str, Any]:
+def _build_report(
+    model: ConvertedModel, xml: Path, failure: ConversionError | None
+) -> dict[str, Any]:
     flow, labels = model.flow, Labels(model.imported.flow.equal_dims)
     return {
         "model": model.name,
@@ -40,7 +41,9 @@ def _build_report(model: ConvertedModel, failure: ConversionError | None) -> dic
         "outputs": {y.names[0]: labels.tensor(y.value) for y in flow.results},
         "notes": model.imported.notes,
         "tensorflow_nodes": model.imported.node_count,
-        "layers": dict(flow.op_counts.most_common()),
+        "layers": {} if model.needs_load else dict(flow.op_counts.most_common()),
+        "needs_load": model.needs_load and str(model.needs_load),
+        "steps": [step._asdict() for step in find_steps(model, xml)],
         "verification": _verification(model, failure),
         "columns": [column._asdict() for column in find_columns(model)],
         "stages": list(_stages(model)),

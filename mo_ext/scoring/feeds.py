@@ -25,7 +25,7 @@ class Feeder:
     """Matches columns to inputs by name. What does not fit raises an `InferenceError`."""
 
     def __init__(self, model: Any) -> None:
-        requested = getattr(model, "signature_inputs", model.inputs)
+        requested = model.signature_inputs
         self._parsed, self._requested = _by_column(model.inputs), _by_column(requested)
         self._parses = bool(self._requested.keys() - self._parsed.keys())
         names = (_name(x) for x in (*model.inputs, *requested))

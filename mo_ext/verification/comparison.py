@@ -1,22 +1,59 @@
 """When two answers count as the same."""
 
-from __future__ import annotations
+from collections.abc import Callable
 
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import STRING, Array, Graph
+from mo_ext.conversion.pipeline import ConvertedModel
+from mo_ext.ir import F32, STRING, Array, Graph, Op, bodies_of
 
 TOLERANCE = 1e-4
-"""How far a float may be off, as a part of the largest one in its tensor."""
+"""How far a float may be off, as a part of its size."""
+_DOUBLE_TOLERANCE = 1e-10
 _LOSSY_TOLERANCES = {"float16": 1e-2, "int8": 5e-2}
-_NOISE = 1e-7  # what rounding leaves of numbers around 1 that cancel
+_SHORT_TOLERANCE = 2e-2  # A last bit of float32 decides the last bit of a 16-bit float.
+_NOISE = 1e-3  # times the tolerance: what rounding leaves of numbers around 1 that cancel
 
 
-def tolerance_for(flow: Graph) -> float:
-    """The tolerance that suits the coarsest of an IR's weights."""
-    lossy = (_LOSSY_TOLERANCES[x.dtype.name] for x in ops.compressed_weights(flow))
-    return max(lossy, default=TOLERANCE)
+def tolerances(model: ConvertedModel) -> list[float]:
+    """For each output, the tolerance that suits the coarsest floats on the way to it."""
+    flow = model.imported.flow
+    finest = TOLERANCE if model.source.options.float64_as_float32 else _DOUBLE_TOLERANCE
+    finest = max(finest, weight_tolerance(model))
+    singles, shorts = results_after(flow, _is_single), results_after(flow, _is_short)
+    return [
+        max(finest, TOLERANCE * is_single, _SHORT_TOLERANCE * is_short)
+        for is_single, is_short in zip(singles, shorts)
+    ]
+
+
+def weight_tolerance(model: ConvertedModel) -> float:
+    lossy = (_LOSSY_TOLERANCES[x.dtype.name] for x in ops.compressed_weights(model.flow))
+    return max(lossy, default=0)
+
+
+def results_after(flow: Graph, condition: Callable[[Op], bool]) -> list[bool]:
+    """For each output, whether it depends on an op that meets the condition."""
+
+    def holds(op: Op) -> bool:
+        return condition(op) or any(holds(x) for body in bodies_of(op).values() for x in body.ops)
+
+    tainted: set[Op] = set()
+    for op in flow.ops:
+        if any(value.op in tainted for value in op.inputs) or holds(op):
+            tainted.add(op)
+    return [result in tainted for result in flow.results]
+
+
+def _is_single(op: Op) -> bool:
+    return bool(op.inputs) and any(y.dtype == F32 for y in op.outputs)
+
+
+def _is_short(op: Op) -> bool:
+    """Whether it rounds to 16 bits what another op has computed."""
+    rounds = isinstance(op, ops.RoundToShort) or any(y.dtype == np.float16 for y in op.outputs)
+    return rounds and any(x.is_float and x.op.inputs for x in op.inputs)
 
 
 def magnitude(array: Array) -> float:
@@ -24,6 +61,18 @@ def magnitude(array: Array) -> float:
     if array.dtype.kind != "f":
         return 0
     return float(np.abs(array[np.abs(array) < np.finfo(array.dtype).max]).max(initial=0))
+
+
+def scale_of(array: Array, tolerance: float) -> float:
+    """The size at which an element that is near zero is judged, since its terms may cancel.
+
+    It is the lower quartile, which a few times among scores do not move. Weights and floats of few
+    bits leave errors in proportion to the largest element.
+    """
+    if array.dtype.kind != "f" or tolerance > TOLERANCE:
+        return magnitude(array)
+    sizes = np.abs(array[(array != 0) & (np.abs(array) < np.finfo(array.dtype).max)])
+    return float(np.quantile(sizes, 0.25, method="lower")) if sizes.size else 0
 
 
 def differences(got: Array, want: Array) -> Array:
@@ -35,18 +84,25 @@ def differences(got: Array, want: Array) -> Array:
     return np.where((got == want) | (np.isnan(got) & np.isnan(want)), 0, gaps)
 
 
+def _allowed(want: Array, scale: float, tolerance: float) -> Array:
+    scale = max(scale, scale_of(want, tolerance), _NOISE)
+    sizes = np.nan_to_num(np.abs(want, dtype=np.float64), posinf=0)
+    if want.ndim > 1:  # One example may hold far larger numbers than the others.
+        rows = [scale_of(row, tolerance) for row in want]
+        sizes = np.maximum(sizes, np.reshape(rows, (-1, *[1] * (want.ndim - 1))))
+    return np.asarray(tolerance * np.maximum(sizes, scale))
+
+
 def mismatch(got: Array, want: Array, scale: float = 0, tolerance: float = TOLERANCE) -> str | None:
-    """How the IR's tensor differs from TensorFlow's, if it does. `scale` may raise the largest."""
+    """How a tensor differs from TensorFlow's, if it does. `scale` is from its other runs."""
     if got.shape != want.shape:
         return f"has shape {list(got.shape)}, but {list(want.shape)} in TensorFlow"
     if got.dtype != want.dtype and STRING not in (got.dtype, want.dtype):
         return f"has type {got.dtype}, but {want.dtype} in TensorFlow"
-    allowed = 0.0
-    if want.dtype.kind == "f":
-        tolerance = max(tolerance, 4 * float(np.finfo(want.dtype).eps))
-        allowed = tolerance * max(scale, magnitude(want)) + _NOISE
     gaps = differences(got, want)
-    if not (wrong := np.count_nonzero(gaps > allowed)):
+    if want.dtype.kind == "f" and gaps.any():
+        gaps = np.where(gaps > _allowed(want, scale, tolerance), gaps, 0)
+    if not (wrong := np.count_nonzero(gaps)):
         return None
     worst = tuple(map(int, np.unravel_index(gaps.argmax(), gaps.shape)))
     return (

@@ -15,16 +15,16 @@ from mo_ext.errors import ConversionError, InferenceError
 from mo_ext.ir import postorder
 from mo_ext.runtime.runner import load
 
-from .comparison import mismatch, tolerance_for
+from .comparison import mismatch, tolerances, weight_tolerance
 from .reference import Feeds, Reference, load_graph_def, with_calls_inlined
 
 _MOST_ROUNDS = 40
 
 
-def first_difference(model: ConvertedModel, output: str, feeds: Feeds) -> str:
+def first_difference(model: ConvertedModel, output: str, feeds: Feeds, in_layers: bool) -> str:
     """A line on the tensor before `output` that differs though all that it is made from agrees."""
     try:
-        search = _Search(model, feeds)
+        search = _Search(model, feeds, in_layers)
     except ConversionError as error:
         return f"\nIts cause cannot be traced: {error}"
     culprit, problem = output, "differs"
@@ -65,8 +65,8 @@ def _covering_half(lineages: Mapping[str, int]) -> list[str]:
 
 
 class _Search:
-    def __init__(self, model: ConvertedModel, feeds: Feeds) -> None:
-        file, self.feeds = model.source.file, feeds
+    def __init__(self, model: ConvertedModel, feeds: Feeds, in_layers: bool) -> None:
+        file, self.feeds, self.in_layers = model.source.file, feeds, in_layers
         graph_def = load_graph_def(file)
         if file.graph.functions:
             graph_def = with_calls_inlined(graph_def)
@@ -115,7 +115,10 @@ class _Search:
         source = self.model.source._replace(file=self.file)
         part = convert_imported(source, import_part(source, front.Selection(inputs, tensors)))
         with TemporaryDirectory() as folder:
-            runner = load(part.save(Path(folder)))
+            runner = load(part.save(Path(folder)), join_inputs=not self.in_layers)
             got = runner({x.name: self.feeds.arrays[x.name] for x in runner.inputs})
-        tolerance = tolerance_for(self.model.flow)
-        return {x: mismatch(got[x], want, 0, tolerance) for x, want in zip(tensors, wanted)}
+        lossy = weight_tolerance(self.model)
+        return {
+            x: mismatch(got[x], want, 0, max(tolerance, lossy))
+            for x, want, tolerance in zip(tensors, wanted, tolerances(part))
+        }

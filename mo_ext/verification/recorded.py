@@ -28,8 +28,8 @@ from mo_ext.serving.tensors import Arrays, read_tensors
 from .reference import Feeds, Reference, RejectedError
 from .sessions import example_count, reference_for
 
-type Answers = Iterator[tuple[str, Any, list[Array]]]
-"""For each call: where its data starts, our answer, and TensorFlow's."""
+type Answers = Iterator[tuple[str, Arrays, list[Array]]]
+"""For each call: where its data starts, the request, and TensorFlow's answer."""
 
 _ROWS_IN_A_CALL = 128
 _REJECTED = "rejected by both"
@@ -82,7 +82,7 @@ class Replay:
         if isinstance(ours, tuple) and isinstance(theirs, tuple):
             self.timings.append((theirs[1], ours[1]))
             self._counts["requests" if logged else "rows"] += len(rows)
-            yield batch.place(), ours[0], theirs[0]
+            yield batch.place(), request, theirs[0]
         elif len(rows) > 1:
             yield from chain.from_iterable(map(self._replay, batch.halves()))
         elif isinstance(theirs, tuple):
@@ -117,7 +117,7 @@ class _Oracle:
             raise VerificationError("With layouts, means or scales, --verify_inputs takes an .npz.")
         self._file, self._imported = model.source.file, model.imported
         imported, signature = model.imported, self._file.signatures.get(_signature_name(model))
-        requested = getattr(runner, "signature_inputs", runner.inputs)
+        requested = runner.signature_inputs
         self._inputs = {x.name: x for x in (*runner.inputs, *requested)}
         keys = signature.inputs if signature else {}
         self._places = {x: with_port(keys.get(x, x)) for x in self._inputs} | dict(imported.fed)

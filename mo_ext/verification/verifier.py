@@ -1,28 +1,25 @@
-"""Runs TensorFlow and the IR on the same inputs, and judges their answers."""
-
-from __future__ import annotations
+"""Runs TensorFlow, the plan and the IR's layers on the same inputs, and judges their answers."""
 
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from mo_ext import ops
 from mo_ext.conversion.pipeline import ConvertedModel, Progress
 from mo_ext.errors import InferenceError, VerificationError, printable
-from mo_ext.ir import STRING, Array, Const, Graph, Op, Scope, bodies_of
+from mo_ext.ir import STRING, Array
 from mo_ext.runtime.runner import Runner, load
 
-from .comparison import differences, magnitude, mismatch, tolerance_for
-from .inputs import Caution, Generator
+from .cases import GIVE_INPUTS, Oracle, telling
+from .comparison import differences, mismatch, results_after, scale_of, tolerances
 from .locating import first_difference
-from .reference import Feeds, RejectedError
-from .sessions import example_count, reference_for
 
-_BATCHES = (5, 1, 8, 3)
-_GIVE_INPUTS = "Give real inputs with --verify_inputs FILE."
+type Origin = Literal["ordinary", "awkward", "given"]
+type Trace = Callable[[int, bool], str]
+"""From an output's position, and whether the layers gave it, to a line on where it goes wrong."""
 
 
 class Verification(NamedTuple):
@@ -31,152 +28,168 @@ class Verification(NamedTuple):
     runs: int
     values: int
     largest_difference: float
+    """In the runs on ordinary values. Epoch times would make it say nothing."""
     random_outputs: list[str]
+    awkward_values: list[str]
+    """The kinds of value that further runs held."""
+    layers: str
+    """What became of the IR's own layers, unless they gave every answer too."""
     replay: str = ""
     """How much recorded traffic was run, and how fast."""
     seconds: tuple[float, float] | None = None
     """On such traffic, the median time of a call in TensorFlow and in `load`."""
 
-    def __str__(self) -> str:
-        text = (
+    @property
+    def lines(self) -> list[str]:
+        awkward, random = ", ".join(self.awkward_values), ", ".join(self.random_outputs)
+        parts = [
             f"matches TensorFlow on {self.values:,} values in {self.runs} "
-            f"run{'s' * (self.runs > 1)}, largest difference {self.largest_difference:.2g}"
-        )
-        if self.random_outputs:
-            text += f"; cannot compare {', '.join(self.random_outputs)}, made by random ops"
-        return f"{text}; {self.replay}" if self.replay else text
+            f"run{'s' * (self.runs > 1)}, largest difference {self.largest_difference:.2g}",
+            awkward and f"also on {awkward}",
+            random and f"cannot compare {random}, made by random ops",
+            self.replay,
+            self.layers,
+        ]
+        return [*filter(None, parts)]
 
-
-class _Case(NamedTuple):
-    inputs: list[Array]
-    feeds: Feeds
-    """The same inputs as TensorFlow takes them."""
-    expected: list[Array]
+    def __str__(self) -> str:
+        return "; ".join(self.lines)
 
 
 def verify_ir(model: ConvertedModel, xml: Path, progress: Progress) -> Verification:
     """Compare the IR at `xml` with its original. Anything but a match raises."""
-    names = [result.names[0] for result in model.imported.flow.results]
-    is_random = _random_results(model.imported.flow)
-    compared = [position for position, random in enumerate(is_random) if not random]
-    if not compared:
-        raise VerificationError("--verify cannot compare random ops, and every output needs one.")
     progress("verifying: compiling", 0)
-    runner = load(xml)
+    judge = _Judge(model, xml)
     progress("verifying: running TensorFlow", 0.3)
     given = model.source.options.verify_inputs
     if given and given.suffix != ".npz":
-        return _verify_recorded(model, runner, given, is_random, progress)
-    oracle = _Oracle(model)
+        return _verify_recorded(model, judge, given, progress)
+    oracle, runner = Oracle(model), judge.runner
     cases = [oracle.case(_read_inputs(given, runner))] if given else oracle.generated_cases()
-    scales = [max(magnitude(case.expected[k]) for case in cases) for k in range(len(names))]
-    progress("verifying: running the IR", 0.8)
-    largest, tolerance = 0.0, tolerance_for(model.flow)
     for case in cases:
-        try:
-            results = runner({x.name: array for x, array in zip(runner.inputs, case.inputs)})
-        except InferenceError as error:
-            raise VerificationError(f"TensorFlow answers, but the IR raises: {error}") from error
-        for k in compared:
-            got, want = results[runner.output_names[k]], case.expected[k]
-            if problem := mismatch(got, want, scales[k], tolerance):
-                progress("verifying: finding the first difference", 0.9)
-                origin = first_difference(model, oracle.fetches[k], case.feeds)
-                raise VerificationError(printable(f"The output '{names[k]}' {problem}.{origin}"))
-            largest = max(largest, float(differences(got, want).max(initial=0)))
-    counts = {names[k]: sum(_telling(case.expected[k]) for case in cases) for k in compared}
-    return _outcome(names, counts, len(cases), largest)
+        if not case.kind:
+            judge.note_scales(case.expected)
 
+    def trace(position: int, in_layers: bool) -> str:
+        progress("verifying: finding the first difference", 0.9)
+        return first_difference(model, oracle.fetches[position], case.feeds, in_layers)
 
-def _outcome(names: list[str], counts: dict[str, int], runs: int, largest: float) -> Verification:
-    """`counts` has the number of values that were compared, for each output but the random ones."""
-    if blank := [name for name, count in counts.items() if not count]:
-        problem = f"Nothing was compared in '{blank[0]}', which was empty or NaN in every run."
-        raise VerificationError(printable(f"{problem}\n{_GIVE_INPUTS}"))
-    random_outputs = [name for name in names if name not in counts]
-    return Verification(runs, sum(counts.values()), largest, random_outputs)
+    progress("verifying: running the IR", 0.8)
+    for case in cases:
+        request = {x.name: array for x, array in zip(runner.inputs, case.inputs)}
+        place = case.kind and f"on {case.kind}, "
+        origin: Origin = "given" if given else "awkward" if case.kind else "ordinary"
+        difference = judge.compare(request, case.expected, origin, place, trace)
+        if case.kind:
+            judge.awkward_values += [case.kind] * (difference is not None)
+        else:
+            judge.count(case.expected, difference or 0)
+    return judge.outcome()
 
 
 def _verify_recorded(
-    model: ConvertedModel, runner: Runner, path: Path, is_random: Sequence[bool], progress: Progress
+    model: ConvertedModel, judge: _Judge, path: Path, progress: Progress
 ) -> Verification:
     try:
         from .recorded import Replay
     except ModuleNotFoundError as error:
         remedy = "Install the score extra: pip install 'mo-ext[score]'."
         raise VerificationError(f"Reading {path} needs {error.name}.\n{remedy}") from error
-    names, replay = list(runner.output_names), Replay(model, runner)
-    counts = {name: 0 for name, random in zip(names, is_random) if not random}
-    scales, largest, tolerance = dict.fromkeys(counts, 0.0), 0.0, tolerance_for(model.flow)
-    for place, results, expected in replay.answers(path, progress):
-        for name in counts:
-            got, want = results[name], expected[names.index(name)]
-            scales[name] = max(scales[name], magnitude(want))
-            if problem := mismatch(got, want, scales[name], tolerance):
-                raise VerificationError(printable(f"{place} on: the output '{name}' {problem}."))
-            largest = max(largest, float(differences(got, want).max(initial=0)))
-            counts[name] += _telling(want)
-    outcome = _outcome(names, counts, len(replay.timings), largest)
-    return outcome._replace(replay=str(replay), seconds=replay.seconds)
+    replay = Replay(model, judge.runner)
+    for place, request, expected in replay.answers(path, progress):
+        judge.note_scales(expected)
+        judge.count(expected, judge.compare(request, expected, "given", f"from {place} on, ") or 0)
+    return judge.outcome()._replace(replay=str(replay), seconds=replay.seconds)
 
 
-class _Oracle:
-    """TensorFlow's answers to the IR's inputs."""
+class _Judge:
+    """Holds the plan and the IR's layers to TensorFlow's answers, and keeps count."""
 
-    def __init__(self, model: ConvertedModel) -> None:
-        self.imported = imported = model.imported
-        self.preprocessing = model.preprocessing
-        batch = model.source.options.batch
-        self.batch = batch if isinstance(batch, int) else None
-        self.places = list(imported.fed.values())
-        self.fetches = [imported.fetched[result.names[0]] for result in imported.flow.results]
-        places = {place: x.dtype for place, x in zip(self.places, imported.flow.parameters)}
-        places |= {place: array.dtype for place, array in imported.frozen.items()}
-        self.reference = reference_for(model.source.file, places, self.fetches)
+    def __init__(self, model: ConvertedModel, xml: Path) -> None:
+        flow = model.imported.flow
+        self._names = [result.names[0] for result in flow.results]
+        is_random = results_after(flow, lambda op: isinstance(op, ops.Random))
+        self._counts = {k: 0 for k, random in enumerate(is_random) if not random}
+        if not self._counts:
+            problem = "--verify cannot compare random ops, and every output needs one."
+            raise VerificationError(problem)
+        self._tolerances, self._scales = tolerances(model), [0.0] * len(self._names)
+        self._after_softmax = results_after(flow, lambda op: isinstance(op, ops.Softmax))
+        self._runs, self._largest, self._remark = 0, 0.0, ""
+        self.awkward_values: list[str] = []
+        self.runner = load(xml)
+        self._layers = None if model.document.plan else self.runner
+        if model.document.plan and not model.needs_load:
+            try:
+                self._layers = load(xml, join_inputs=False)
+            except InferenceError as error:
+                if "openvino-tokenizers" not in str(error):
+                    raise
+                self._remark = "the IR's own layers were not checked: they need openvino-tokenizers"
 
-    def case(self, inputs: list[Array]) -> _Case:
-        arrays = list(inputs)
-        with Scope() as scope:
-            scope.fold_limit = 2**62
-            for k, adjustment in self.preprocessing.inputs.items():
-                arrays[k] = adjustment.apply(Const(arrays[k])).constant("an input")
-        fed = {**self.imported.frozen, **dict(zip(self.places, arrays, strict=True))}
-        feeds = Feeds(fed, example_count(self.imported, dict(zip(self.imported.fed, arrays))))
-        expected = self.reference.run(self.fetches, feeds)
-        for k, order in self.preprocessing.outputs.items():
-            expected[k] = expected[k].transpose(order)
-        return _Case(inputs, feeds, expected)
+    def note_scales(self, expected: Sequence[Array]) -> None:
+        self._scales = [*map(max, self._scales, map(scale_of, expected, self._tolerances))]
 
-    def generated_cases(self) -> list[_Case]:
-        """For each batch size, ever tamer draws until TensorFlow gives an answer without NaNs."""
-        generator = Generator(self.imported.flow, self.batch)
-        cases, rejection = [], None
-        for seed, batch in enumerate(_BATCHES):
-            for caution in Caution:
-                inputs = generator.draw(seed, batch, caution)
-                for k, adjustment in self.preprocessing.inputs.items():
-                    inputs[k] = adjustment.undo(inputs[k])
-                try:
-                    case = self.case(inputs)
-                except RejectedError as error:
-                    rejection = error
-                    continue
-                is_clean = all(_telling(array) == array.size for array in case.expected)
-                # A NaN from negative floats only shows that the model was not made for them.
-                if is_clean or caution >= Caution.POSITIVE:
-                    cases.append(case)
-                if is_clean:
-                    break
-        if not cases:
-            raise VerificationError(
-                f"No generated inputs suit the model. {rejection}\n{_GIVE_INPUTS}"
-            )
-        return cases
+    def compare(
+        self,
+        request: Mapping[str, Array],
+        expected: Sequence[Array],
+        origin: Origin,
+        place: str,
+        trace: Trace = lambda *_: "",
+    ) -> float | None:
+        """The largest difference, if there was an answer.
+
+        The layers may raise on awkward values, and on given ones that the plan answers.
+        """
+        runners = dict.fromkeys(filter(None, (self.runner, self._layers)))
+        largest = []
+        for runner in runners:
+            are_layers = runner is self._layers
+            side = " of the IR's own layers" * (runner is not self.runner)
+            if side and not request.keys() <= {x.name for x in runner.inputs}:
+                self._remark = "the IR's own layers were not checked: they take no records"
+                continue
+            try:
+                results = runner(request)
+            except InferenceError as error:
+                who = "the IR's own layers raise" if side else "the IR raises"
+                if not (are_layers if origin == "awkward" else side and origin == "given"):
+                    problem = f"TensorFlow answers, but {place}{who}: {error}"
+                    raise VerificationError(printable(problem)) from error
+                self._remark = self._remark or f"{place}{who}: {error}"
+                continue
+            for k in self._counts:
+                got, want = results[runner.output_names[k]], expected[k]
+                if origin == "awkward" and self._after_softmax[k]:
+                    got = _without_spare_nan(got, want)
+                if how := mismatch(got, want, self._scales[k], self._tolerances[k]):
+                    problem = f"{place}the output '{self._names[k]}'{side} {how}."
+                    problem = problem[0].upper() + problem[1:]
+                    raise VerificationError(printable(problem + trace(k, are_layers)))
+                largest.append(float(differences(got, want).max(initial=0)))
+        return max(largest, default=None)
+
+    def count(self, expected: Sequence[Array], difference: float) -> None:
+        self._runs, self._largest = self._runs + 1, max(self._largest, difference)
+        for k in self._counts:
+            self._counts[k] += telling(expected[k])
+
+    def outcome(self) -> Verification:
+        if blank := [self._names[k] for k, count in self._counts.items() if not count]:
+            problem = f"Nothing was compared in '{blank[0]}', which was empty or NaN in every run."
+            raise VerificationError(printable(f"{problem}\n{GIVE_INPUTS}"))
+        random_outputs = [name for k, name in enumerate(self._names) if k not in self._counts]
+        values, awkward = sum(self._counts.values()), self.awkward_values
+        return Verification(
+            self._runs, values, self._largest, random_outputs, awkward, self._remark
+        )
 
 
-def _telling(array: Array) -> int:
-    """How many elements say something: a NaN matches whatever went wrong before it."""
-    return int(np.count_nonzero(~np.isnan(array))) if array.dtype.kind == "f" else array.size
+def _without_spare_nan(got: Array, want: Array) -> Array:
+    """One NaN spoils the whole row of a softmax, except where TensorFlow runs on oneDNN."""
+    is_comparable = got.dtype.kind == "f" and (got.dtype, got.shape) == (want.dtype, want.shape)
+    return np.where(np.isnan(got), want, got) if is_comparable else got
 
 
 def _read_inputs(path: Path, runner: Runner) -> list[Array]:
@@ -191,17 +204,3 @@ def _read_inputs(path: Path, runner: Runner) -> list[Array]:
             )
         ) from error
     return [array.astype(STRING) if array.dtype.kind == "S" else array for array in arrays]
-
-
-def _random_results(flow: Graph) -> Sequence[bool]:
-    """For each output, whether it depends on a random op."""
-    tainted: set[Op] = set()
-    for op in flow.ops:
-        if _draws(op) or any(value.op in tainted for value in op.inputs):
-            tainted.add(op)
-    return [result in tainted for result in flow.results]
-
-
-def _draws(op: Op) -> bool:
-    inside = (inner for body in bodies_of(op).values() for inner in body.ops)
-    return isinstance(op, ops.Random) or any(map(_draws, inside))

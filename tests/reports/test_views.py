@@ -85,6 +85,23 @@ def test_the_report_says_which_columns_fused_and_why_not(output):
     assert "bag_of_segments is disabled" in Path("out/report.json").read_text()
 
 
+def test_the_report_says_what_runs_where(output):
+    with tf.Graph().as_default() as graph:
+        ids, times = v1.placeholder(tf.int64, [None], "ids"), v1.placeholder(tf.float64, [9], "t")
+        image = tf.reshape(tf.gather(TABLE, ids % 4, name="lookup"), [-1, 1, 3, 1])
+        tf.nn.max_pool2d(tf.nn.conv2d(image, tf.ones([1, 2, 1, 2]), 1, "SAME"), 2, 1, "SAME")
+        tf.asinh(times, "rare")
+    Path("net.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    output("net.pb", "--report", "report.json", "--report", "report.html", "--dump", "dump")
+    report = json.loads(Path("report.json").read_text())
+    places = {step["node"]: step["place"] for step in report["steps"]}
+    assert (places["lookup"], places["rare"]) == ("kernel", "numpy")
+    (part,) = (step for step in report["steps"] if step["place"] == "OpenVINO")
+    assert part["layers"]["MaxPool"] == 1 and "'rare'" in report["needs_load"]
+    assert "What runs where" in Path("report.html").read_text()
+    assert "MaxPool(" in next(Path("dump").glob("*-part-1.txt")).read_text()
+
+
 def test_a_failed_verification_is_reported(output):
     save_columns()
     np.savez("bad.npz", ids=np.int32([9]), rows=np.int32([0]), noise=np.ones((1, 3), np.float32))
@@ -132,7 +149,8 @@ def test_bad_targets_leave_files_whole(output):
 def test_the_dump_has_each_stage_and_graphviz_reads_it(output):
     save_columns(MARKUP)
     output("net.pb", "--dump", "dump")
-    assert len(list(Path("dump").iterdir())) == 2 * len(mo_ext.convert("net.pb").stages)
+    assert len(list(Path("dump").iterdir())) == 2 * (len(mo_ext.convert("net.pb").stages) + 1)
+    assert "PutBag(" in next(Path("dump").glob("*-plan.txt")).read_text()
     assert "EmbeddingBag(" in next(Path("dump").glob("*-bags.txt")).read_text()
     drawing = subprocess.check_output([program("dot"), "-Tsvg", "dump/00-import.dot"])
     texts = set(ElementTree.fromstring(drawing).itertext())

@@ -38,7 +38,7 @@ def model(tmp_path_factory):
 def test_it_prints_the_difference_and_both_latencies(model, capsys):
     assert cli.run([model, "--verify_inputs", write_ids([3] * 128 + [1, 16, 2])]) == 0
     printed = " ".join(capsys.readouterr().out.split())
-    assert "130 values in 3 runs, largest difference 0; 130 rows, 1 rejected by both" in printed
+    assert "130 values in 3 runs, largest difference 0 130 rows, 1 rejected by both" in printed
     assert re.search(r"a call takes [\d.]+ ms, and [\d.]+ ms in TensorFlow", printed)
 
 
@@ -65,7 +65,7 @@ def test_a_difference_is_placed():
     save_signatures("model", build)
     data = write_ids([299] * 128 + [0])
     assert mo_ext.convert("model", verify_inputs=data, compress_to_fp16=True).verification
-    with pytest.raises(mo_ext.VerificationError, match=r"Row 1 of ids.parquet on: the output 'y'"):
+    with pytest.raises(mo_ext.VerificationError, match=r"Row 1 of ids.parquet on, the output 'y'"):
         mo_ext.convert("model", verify_inputs=write_ids([0]), compress_to_fp16=True)
 
 

@@ -227,6 +227,9 @@ def test_random_outputs_are_named_and_left_out():
         ([2**60 + 1], [2**60], True),
         ([1], [1.0], True),
         ([[1.0]], [1.0], True),
+        ([[1.7e9, 0.501]], [[1.7e9, 0.5]], True),
+        ([0.0, 0.0, 128.0, 1e8], [5.0, 50.0, 100.0, 1e8], True),
+        ([[1e-6, 1.0, 2.0, -3.0, 4.0]], [[2e-6, 1.0, 2.0, -3.0, 4.0]], False),
     ],
 )
 def test_what_counts_as_a_mismatch(got, want, differs):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import Array, Graph, Op, Value
+from mo_ext.ir import Array, Graph, Op, Parameter, Value, in_order
 
 from .barriers import opaque
 from .feature_maps import among_convolutions, check_finite, entrances, is_rectifier
@@ -23,6 +23,7 @@ _MENDED = (
     ops.Reduction,
     ops.MatMul,
     ops.Gelu,
+    ops.Softmax,
     ops.LogSoftmax,
     ops.TopK,
 )
@@ -69,11 +70,27 @@ def _at_the_far_ends(flow: Graph, old: Op, op: Op) -> Value | None:
     match op:
         case ops.Gelu(x) if not _spoils_whole_rows(flow, old):
             return ops.where(ops.equal(x, np.inf), x, op)
+        case ops.Softmax(x, axis) if _may_be_nan(x) and not _is_self_attention(flow, old):
+            return ops.where(ops.reduce_all(x < np.inf, axis, keep_dims=True), op, np.nan)
         case ops.LogSoftmax(_, axis):
             return ops.where(ops.reduce_any(ops.IsNaN(op), axis, keep_dims=True), np.nan, op)
         case ops.TopK(x) if _may_be_nan(x):
             ops.check(ops.IsNaN(x), "OpenVINO cannot sort or rank NaN")
     return None
+
+
+def _is_self_attention(flow: Graph, softmax: Op) -> bool:
+    """Whether it only weighs rows of the same inputs, whose NaN then spreads by itself."""
+
+    def sources(op: Op) -> set[Op]:
+        return {x for x in in_order([op]) if isinstance(x, Parameter) and x.is_float}
+
+    return all(
+        isinstance(user, ops.MatMul)
+        and user.a is softmax
+        and sources(softmax) <= sources(user.b.op)
+        for user in flow.users[softmax]
+    )
 
 
 def _spoils_whole_rows(flow: Graph, gelu: Op) -> bool:

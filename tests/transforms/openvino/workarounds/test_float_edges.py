@@ -37,6 +37,28 @@ def test_nan_passes_through_hidden_layers(batch):
     assert np.isfinite(scores[3]).all()
 
 
+def test_a_nan_spoils_the_whole_row_of_a_softmax():
+    x = np.ones((4, 20))
+    x[:3, -1] = np.nan, np.inf, -np.inf
+    (got,) = Alone(lambda x: tf.nn.softmax(x), x=spec("float32", None, 20)).run(x=x)
+
+    assert np.isnan(got[:2]).all() and np.allclose(got[2:].sum(1), 1)
+
+
+def test_attention_keeps_nan():
+    def attention(x, bias):
+        scores = tf.matmul(x, x, transpose_b=True)
+        return tf.nn.softmax(scores) @ x, tf.nn.softmax(scores + bias) @ x
+
+    x, bias = numbers(3, 20, 4), numbers(3, 1, 20)
+    x[0, -1, 0] = bias[1, 0, -1] = np.nan
+    model = Alone(attention, x=spec("float32", None, 20, 4), bias=spec("float32", None, 1, 20))
+
+    plain, biased = (np.isnan(y).any(2) for y in model.run(x=x, bias=bias))
+    assert plain[0].all() and not plain[1:].any()
+    assert biased[:2].all() and not biased[2].any()
+
+
 def test_convolutions_raise_for_nan_unless_the_model_has_replaced_it():
     def network(x, y):
         image = tf.reshape(x + tf.where(tf.math.is_nan(y), 0.0, y), [1, -1, 1, 2])
