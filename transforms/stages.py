@@ -34,6 +34,7 @@ FUSE = RuleSet(
     "simplify.buckets",
     "dense.kernels",
     "dense.layers",
+    "dense.broadcasts",
     "dense.convolution",
 )
 BROADCASTS = RuleSet("broadcasts", "dense.broadcasts")

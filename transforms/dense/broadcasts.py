@@ -15,6 +15,7 @@ from mo_ext.ir import I64, Op, Value, dims
 
 from ..rewriter import rule
 
+_FEWEST_COPIES = 4
 _NARROWEST_SHARE = 8  # columns of a product that are worth a product of their own
 _NARROWEST_TILED_SHARE = 64  # where the result has to be tiled and added
 _UNEVEN = "the concatenated tensors differ in size"
@@ -163,6 +164,15 @@ def _reads_no_sizes(op: ops.View) -> bool:
     if not isinstance(op, ops.Reshape):
         return True
     return all(wanted in (dim, -1) for wanted, dim in zip(op.target.as_dims(), op.shape))
+
+
+@rule(ops.Concat, stage="fuse")
+def copies_as_broadcast(op: ops.Concat) -> Value | None:
+    """Many copies of one slice, as Keras's `repeat_elements` makes them, are a broadcast."""
+    x = op.parts[0]
+    if len(op.parts) < _FEWEST_COPIES or len(set(op.parts)) > 1 or x.shape[op.axis] != 1:
+        return None
+    return Repeated(x, op.axis, ops.const(len(op.parts)), False).around(x, op.axis)
 
 
 @rule(ops.Concat, ops.Stack, stage="broadcasts")

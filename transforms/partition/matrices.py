@@ -111,6 +111,7 @@ def _filled(parts: Sequence[tuple[Value, bool]], origin: str) -> Value:
     if not writes:
         rows = ops.size(first, 0)
     elif (bag := _bag_of(first)).dense_shape:
+        current_scope().origin = bag.rows_node or bag.lookup_node
         rows = _as_index(ops.gather(bag.dense_shape, 0))
     else:
         rows = ops.size(bag.ids, 0)

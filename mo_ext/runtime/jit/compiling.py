@@ -39,6 +39,11 @@ def regrouping[F: Callable[..., Any]](function: F) -> F:
     return cast(F, _jit(function, forceinline=True, **options))
 
 
+def fusing[F: Callable[..., Any]](function: F) -> F:
+    """`inline`, with leave to fuse a product and a sum into one instruction."""
+    return cast(F, _jit(function, forceinline=True, fastmath={"contract"}, no_cpython_wrapper=True))
+
+
 class Compiled:
     """A function of fixed argument types, which is compiled or loaded when it is first used."""
 

@@ -141,6 +141,11 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
+def add(_: Any, a: Any, b: Any) -> Any:
+    return a(a, a), lambda context, builder, signature, arguments: builder.fadd(*arguments)
+
+
+@intrinsic
 def at_least(_: Any, vector: Any, floor: Any) -> Any:
     """The greater of the two in each lane, where a NaN in `vector` stays."""
 

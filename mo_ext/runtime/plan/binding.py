@@ -87,7 +87,7 @@ class Body:
     outputs: tuple[Register, ...]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Instruction:
     name: str
     node: str

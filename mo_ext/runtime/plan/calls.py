@@ -58,7 +58,7 @@ class PlanCalls:
             context = PlanContext(plan["ignores_bad_indices"], compile_part)
             self._assemble(plan, PlanReader(plan, weights, context), feeds)
             self._make_workers()
-        except (InvalidPlan, TypeError, LookupError, ValueError) as error:
+        except (InvalidPlan, TypeError, AttributeError, LookupError, ValueError) as error:
             problem = f"its plan is not valid ({error}); convert the model again"
             raise InferenceError(printable(problem)) from error
         _loaded.add(self)

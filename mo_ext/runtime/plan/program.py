@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ..kernels import control
+from ..kernels.elementwise import can_chain, chain
 from .binding import (
     BINDERS,
     BOOL,
@@ -19,6 +21,8 @@ from .binding import (
 )
 from .evaluation import evaluated
 
+_LONGEST_CHAIN = 16
+
 
 @dataclass(slots=True)
 class Line:
@@ -30,6 +34,31 @@ class Line:
     node: str
     target: int | None = None
     """The line that it may jump to, whose step's address is then its first argument."""
+
+
+def _bound(step: Instruction) -> Call | PythonCall | None:
+    """`None` for a branch or a loop."""
+    if step.name in ("if", "loop"):
+        return None
+    try:
+        binder = BINDERS.get(step.name)
+        return (binder and binder(step, **step.fields)) or evaluated(step)
+    except (InvalidPlan, TypeError, AttributeError, LookupError) as error:
+        raise InvalidPlan(f"{step.name!r} of {step.node!r}: {error}") from error
+
+
+def _runs(steps: Sequence[Instruction]) -> list[list[tuple[Instruction, Call | PythonCall | None]]]:
+    """Each step with its call. Element-wise ones that feed one another share a run."""
+    runs: list[list[Any]] = []
+    for step in steps:
+        call, last = _bound(step), runs[-1] if runs else []
+        is_open = 0 < len(last) < _LONGEST_CHAIN and can_chain(last[-1][1])
+        sources = {*step.inputs} if is_open and can_chain(call) else set()
+        if any(x in sources for earlier, _ in last for x in (*earlier.outputs, *earlier.inputs)):
+            last.append((step, call))
+        else:
+            runs.append([(step, call)])
+    return runs
 
 
 class Program:
@@ -48,14 +77,22 @@ class Program:
         last_use = {x: step for step in body.instructions for x in (*step.outputs, *step.inputs)}
         made: set[Register] = set()
         kept = set(body.outputs)
-        for step in body.instructions:
-            try:
-                self._add_instruction(step)
-            except (InvalidPlan, TypeError, AttributeError, LookupError) as error:
-                raise InvalidPlan(f"{step.name!r} of {step.node!r}: {error}") from error
-            made.update(step.outputs)
-            touched = dict.fromkeys((*step.outputs, *step.inputs))
-            self._release(x for x in touched if last_use[x] is step and x in made and x not in kept)
+        for run in _runs(body.instructions):
+            ends = {step for step, _ in run}
+            touched = dict.fromkeys(x for step, _ in run for x in (*step.outputs, *step.inputs))
+            made.update(x for step, _ in run for x in step.outputs)
+            dead = [x for x in touched if last_use[x] in ends and x in made and x not in kept]
+            if len(run) > 1:
+                links: Any = [(call, step.outputs[0]) for step, call in run]
+                self.add(chain(links, set(dead)), [], "elementwise", run[-1][0].node)
+            for step, call in run:
+                if call:
+                    self.add(call, step.outputs, step.name, step.node)
+                else:
+                    (self._add_branches if step.name == "if" else self._add_loop)(
+                        step, **step.fields
+                    )
+            self._release(dead)
         return [x for x in dict.fromkeys(body.outputs) if x in made]
 
     def add(
@@ -65,16 +102,6 @@ class Program:
             self._place(x, call.inputs[0] if isinstance(call, Call) and call.shares else None)
         self.lines.append(Line(call, outputs, name, node))
         return self.lines[-1]
-
-    def _add_instruction(self, step: Instruction) -> None:
-        if step.name == "if":
-            self._add_branches(step, **step.fields)
-        elif step.name == "loop":
-            self._add_loop(step, **step.fields)
-        else:
-            binder = BINDERS.get(step.name)
-            call = (binder and binder(step, **step.fields)) or evaluated(step)
-            self.add(call, step.outputs, step.name, step.node)
 
     def _place(self, x: Register, viewed: Register | None = None) -> None:
         if x in self._held:

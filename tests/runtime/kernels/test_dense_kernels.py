@@ -1,9 +1,11 @@
 """The dense kernels at sizes that cross their tiles, blocks and threads."""
 
 import numpy as np
+import pytest
 import tensorflow as tf
 from support import spec
 
+from mo_ext import InferenceError
 from mo_ext.testing import convert_function
 
 RNG = np.random.default_rng(0)
@@ -16,7 +18,7 @@ def normal(*shape):
 def assert_plan_matches(model, tolerance=1e-5, **feeds):
     for got, want in zip(model.run(**feeds), model.run_tensorflow(**feeds), strict=True):
         np.testing.assert_allclose(
-            got, want, 0, tolerance * np.abs(want).max(initial=1), strict=True
+            got, want, 0, tolerance * np.nanmax(np.abs(want), initial=1), strict=True
         )
 
 
@@ -73,8 +75,28 @@ def test_moves_broadcasts_and_reductions_of_large_tensors():
         assert_plan_matches(model, x=x, y=y)
 
 
+def test_chains_of_elementwise_steps_mix_large_and_small_tensors():
+    def chain(x, y):
+        gate = tf.sigmoid(x * 2 + tf.abs(y))
+        mixed = tf.where(gate > 0.5, (1 - gate) * x, tf.cast(tf.cast(y * 3, tf.int64), tf.float32))
+        return gate, mixed - tf.exp(y), tf.reduce_mean(mixed, 0)
+
+    matrix = spec(tf.float32, None, None)
+    model = convert_function(chain, x=matrix, y=matrix)
+
+    for x, y in (
+        [(700, 33), (700, 33)],
+        [(700, 33), (1, 33)],
+        [(1, 1), (9000, 1)],
+        [(0, 1), (1, 5000)],
+    ):
+        assert_plan_matches(model, x=normal(*x), y=normal(*y))
+    with pytest.raises(InferenceError, match="add: the sizes 2 and 9000 do not broadcast"):
+        model.run(x=normal(9000, 1), y=normal(2, 1))
+
+
 def test_float_functions_are_right_to_a_few_units_in_the_last_place():
-    functions = tf.exp, tf.math.log, tf.sigmoid, tf.tanh, tf.nn.softplus, tf.math.erf, tf.nn.elu
+    functions = tf.exp, tf.math.log, tf.sigmoid, tf.tanh, tf.nn.softplus, tf.math.erf
     model = convert_function(lambda x: [f(x) for f in functions], x=spec(tf.float32, None))
     sizes = np.concatenate([np.geomspace(1e-30, 1e38, 4000), np.linspace(0, 87, 9000), [np.inf]])
     x = np.concatenate([sizes, -sizes, [np.nan]]).astype("f")

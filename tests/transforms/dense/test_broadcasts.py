@@ -75,6 +75,22 @@ def test_without_candidates_the_users_ids_are_not_looked_at():
     model.assert_matches_tensorflow(user=[[9, 1]], ids=[[0, 2]], item=[0, 0, 0])
 
 
+def test_an_attention_query_is_projected_once_for_all_its_keys():
+    def scores(query, keys):
+        queries = tf.concat([query] * 5, 1)
+        return tf.concat([queries, keys, queries * keys], 2) @ HIDDEN[:24]
+
+    model = convert_function(
+        scores, query=spec("float32", None, 1, 8), keys=spec("float32", None, 5, 8)
+    )
+
+    model.assert_matches_tensorflow(
+        query=RNG.normal(size=(3, 1, 8)), keys=RNG.normal(size=(3, 5, 8))
+    )
+    products = (op for op in model.converted.stages["bags"].ops if isinstance(op, ops.MatMul))
+    assert {op.a.shape[1:] for op in products} == {(1, 8), (5, 16)}
+
+
 def test_several_users_are_tiled_after_their_layer():
     wide = RNG.normal(size=(72, 3)).astype("f")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...jit.compiling import inline
+from ...jit.compiling import fusing, inline
 from ...jit.native import bit_cast
 from ...plan.binding import F32, Call, Instruction, Register, binds
 from ..elementwise import elementwise
@@ -25,7 +25,7 @@ def _polynomial(coefficients: Sequence[float]) -> Any:
     terms = tuple(map(f32, reversed(coefficients)))
     count = len(terms)
 
-    @inline
+    @fusing
     def evaluate(x: float) -> float:
         total = terms[0]
         for k in range(1, count):
@@ -56,17 +56,18 @@ _scaled_erfc = _fitted(
 
 @inline
 def _two_to(power: Any) -> float:
-    return bit_cast(np.int32((power + 127) << 23), np.float32)  # type: ignore[no-any-return]
+    return bit_cast(np.int32(np.int32(power + 127) << 23), np.float32)  # type: ignore[no-any-return]
 
 
-@inline
+@fusing
 def _split_exp(x: float) -> tuple[float, float, float]:
     """exp(x) is `(1 + excess) * a * b`. Two factors reach the ends of the range."""
     x = f32(-104) if x < f32(-104) else f32(89) if x > f32(89) else x
     shifted = x * f32(1 / math.log(2)) + f32(1.5 * 2**23)  # rounds, and leaves the integer's bits
     whole, power = shifted - f32(1.5 * 2**23), np.int32(bit_cast(shifted, np.int32) - 0x4B400000)
+    half = np.int32(power >> 1)
     rest = x - whole * _LN2_HIGH - whole * _LN2_LOW
-    return rest * _expm1_over_x(rest), _two_to(power >> 1), _two_to(power - (power >> 1))
+    return rest * _expm1_over_x(rest), _two_to(half), _two_to(np.int32(power - half))
 
 
 @inline

@@ -33,7 +33,7 @@ TILE_ROWS = 6
 _BLOCK_ROWS = 8 * TILE_ROWS  # rows that share a panel while it is in the cache
 _PRODUCTS_PER_NS = 80 if HAS_AVX512 else 30
 _TASK, _WIDTH, _COLUMNS, _TRANSPOSES_A, _TRANSPOSES_B, _HAS_BIAS, _RECTIFIES = range(7)
-_M, _K, _N, _BLOCKS, _PANELS = range(5)
+_M, _K, _N, _BLOCKS, _PANELS, _MATRICES = range(6)
 
 
 @kernel
@@ -64,7 +64,7 @@ def _matmul(step: Step) -> None:
     matrices, state = product(y.shape[: rank - 2]), step.state
     if product(b[: len(b) - 2]) == 1 and not turns_a:
         rows, matrices = rows * matrices, 1
-    state[_M], state[_K], state[_N] = rows, depth, columns
+    state[_M], state[_K], state[_N], state[_MATRICES] = rows, depth, columns, matrices
     state[_BLOCKS], state[_PANELS] = -(-rows // _BLOCK_ROWS), -(-columns // arguments[_WIDTH])
     units = matrices * state[_BLOCKS] * state[_PANELS]
     padded = matrices * max(rows, TILE_ROWS) * max(columns, 16)
@@ -85,11 +85,11 @@ def _matrix_of(shape: Span[int], result: Span[int], number: int) -> int:
 
 @inline
 def _operand(step: Step, port: int, number: int, size: int) -> Span[float]:
-    x, y = step.inputs[port], step.outputs[0]
+    x = step.inputs[port]
     if x.size == size:
         number = 0
-    elif x.size != size * (y.size // (step.state[_M] * step.state[_N])):
-        number = _matrix_of(x.shape, y.shape, number)
+    elif x.size != size * step.state[_MATRICES]:
+        number = _matrix_of(x.shape, step.outputs[0].shape, number)
     return elements(x, np.float32)[number * size : (number + 1) * size]
 
 
@@ -284,4 +284,4 @@ def matmul(
     width = _DOT_COLUMNS if turns_b else panel_width(columns)
     function = _by_dots if turns_b else _by_panels(width, packed >= 0)
     arguments = [width, packed, bool(transpose_a), turns_b, bias is not None, rectifies]
-    return Call(_matmul, [a, b, bias or a], [function, *arguments], 5)
+    return Call(_matmul, [a, b, bias or a], [function, *arguments], 6)

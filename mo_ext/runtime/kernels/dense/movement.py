@@ -138,9 +138,8 @@ def transpose(step: Instruction, x: Register, *, order: Sequence[int]) -> Call:
     step.gives((x.dtype, x.rank))
     arguments: list[int | Compiled] = [*walk_arguments(x), *order]
     if x.dtype == F32 and list(order) == [*range(x.rank - 2), x.rank - 1, x.rank - 2]:
-        return Call(
-            _transpose_matrices, [x], [*arguments, _transpose, _turn_blocks], 2, shares=True
-        )
+        arguments += _transpose, _turn_blocks
+        return Call(_transpose_matrices, [x], arguments, 2, shares=True)
     return Call(_transpose, [x], arguments, 2, shares=True)
 
 

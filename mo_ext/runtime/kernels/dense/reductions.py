@@ -13,7 +13,17 @@ from ...jit.native import bit_cast
 from ...jit.spans import Span, copy, item_type
 from ...jit.steps import Step, elements, kernel, product, task
 from ...jit.threads import parallel
-from ...jit.vectors import VectorType, at_least, lane_max, load
+from ...jit.vectors import (
+    VectorType,
+    add,
+    at_least,
+    lane_max,
+    lane_sum,
+    load,
+    multiply_add,
+    splat,
+    store,
+)
 from ...plan.binding import (
     BOOL,
     F32,
@@ -32,6 +42,7 @@ from .float_functions import exp
 _TASK, _FIRST, _STOP, _SHRINKS, _OWN = range(5)
 _NUMBERS = F32, F64, I32, I64
 _BLOCK = 4096
+_SHORT_RUN = 64  # rows that stay in the cache while their columns are added up
 _RUN = 1024  # elements that are added up by themselves, so that a long sum stays accurate
 
 
@@ -123,6 +134,8 @@ def reduction(
     step.gives((x.dtype, x.rank if keep_dims else x.rank - len(axes)))
     if not axes or x.dtype not in ([BOOL] if step.name[-3:] in ("all", "any") else _NUMBERS):
         return None
+    if x.dtype == F32 and step.name in ("reduce_sum", "reduce_mean"):
+        return _along(x, _add_up, axes, True, step.name == "reduce_mean")
     return _along(x, _reducer(step.name, x.dtype), axes, True)
 
 
@@ -157,16 +170,28 @@ def cumsum(
     return _along(x, _accumulator(x.dtype), [axis % x.rank], False, exclusive, reverse)
 
 
-@regrouping
-def _sum(row: Span[float]) -> float:
-    total = np.float32(0)
-    for k in range(len(row)):
-        total += row[k]
-    return total  # type: ignore[return-value]
-
-
 _LANES = 8
 _VECTOR = VectorType(float32, _LANES)
+
+
+@inline
+def _sum(row: Span[float]) -> float:
+    whole = len(row) & -_LANES
+    lanes = load(_VECTOR, row, whole, len(row) - whole)
+    for at in range(0, whole, _LANES):
+        lanes = add(lanes, load(_VECTOR, row, at, None))
+    return lane_sum(lanes)  # type: ignore[no-any-return]
+
+
+@inline
+def _affine(target: Span[float], row: Span[float], scale: Any, shift: Any) -> None:
+    """LLVM's own loops reach their vectorized part only in rows longer than most are."""
+    scales, shifts, whole = splat(_VECTOR, scale), splat(_VECTOR, shift), len(row) & -_LANES
+    for at in range(0, whole, _LANES):
+        store(multiply_add(load(_VECTOR, row, at, None), scales, shifts), target, at, None)
+    if whole < len(row):
+        rest = load(_VECTOR, row, whole, len(row) - whole)
+        store(multiply_add(rest, scales, shifts), target, whole, len(row) - whole)
 
 
 @inline
@@ -192,15 +217,11 @@ def _softmax(step: Step, start: int, stop: int) -> None:
     for first in range(start, stop, rows):
         begin, end = first * length, min(first + rows, stop) * length
         for at in range(begin, end, length):
-            most = _greatest(x[at : at + length])
-            for k in range(at, at + length):
-                y[k] = x[k] - most
+            _affine(y[at:], x[at : at + length], 1, -_greatest(x[at : at + length]))
         for k in range(begin, end):
             y[k] = exp(y[k])
         for at in range(begin, end, length):
-            scale = np.float32(1) / _sum(y[at : at + length])
-            for k in range(at, at + length):
-                y[k] *= scale
+            _affine(y[at:], y[at : at + length], np.float32(1) / _sum(y[at : at + length]), 0)
 
 
 @binds("softmax")
@@ -210,12 +231,13 @@ def softmax(step: Instruction, x: Register, *, axis: int) -> Call | None:
     return _along(x, _softmax, [x.rank - 1], False) if is_last and x.dtype == F32 else None
 
 
-@regrouping
-def _sum_of_squares(row: Span[float], centre: Any) -> float:
-    total = np.float32(0)
-    for k in range(len(row)):
-        total += (row[k] - centre) * (row[k] - centre)
-    return total  # type: ignore[return-value]
+@inline
+def _sum_of_squares(row: Span[float]) -> float:
+    lanes = splat(_VECTOR, 0)
+    for at in range(0, len(row), _LANES):
+        part = load(_VECTOR, row, at, len(row) - at)
+        lanes = multiply_add(part, part, lanes)
+    return lane_sum(lanes)  # type: ignore[no-any-return]
 
 
 @task
@@ -223,11 +245,36 @@ def _standardize(step: Step, start: int, stop: int) -> None:
     x, y = elements(step.inputs[0], np.float32), elements(step.outputs[0], np.float32)
     length, epsilon = step.state[0], bit_cast(np.int32(step.arguments[_OWN]), np.float32)
     for at in range(start * length, stop * length, length):
-        row = x[at : at + length]
-        mean = _sum(row) / np.float32(length)
-        scale = np.float32(1) / np.sqrt(_sum_of_squares(row, mean) / np.float32(length) + epsilon)
-        for k in range(at, at + length):
-            y[k] = (x[k] - mean) * scale
+        row, centred = x[at : at + length], y[at : at + length]
+        _affine(centred, row, 1, -_sum(row) / np.float32(length))
+        variance = _sum_of_squares(centred) / np.float32(length)
+        _affine(centred, centred, np.float32(1) / np.sqrt(variance + epsilon), 0)
+
+
+@task
+def _add_up(step: Step, start: int, stop: int) -> None:
+    """Sums and means of float32, which are most reductions. Its own argument tells which."""
+    x, y = elements(step.inputs[0], np.float32), elements(step.outputs[0], np.float32)
+    length, inner = step.state[0], step.state[1]
+    for outer in range(start, stop):
+        source = x[outer * length * inner : (outer + 1) * length * inner]
+        if inner == 1:
+            total = 0.0
+            for at in range(0, length, _RUN):
+                total += _sum(source[at : min(at + _RUN, length)])
+            y[outer] = total
+            continue
+        for first in range(0, max(length, 1), _SHORT_RUN):
+            for column in range(0, inner, _LANES):
+                lanes, count = splat(_VECTOR, 0), inner - column
+                for at in range(first, min(first + _SHORT_RUN, length)):
+                    lanes = add(lanes, load(_VECTOR, source, at * inner + column, count))
+                if first:
+                    lanes = add(lanes, load(_VECTOR, y, outer * inner + column, count))
+                store(lanes, y, outer * inner + column, count)
+    if step.arguments[_OWN]:
+        for k in range(start * inner, stop * inner):
+            y[k] = y[k] / np.float32(length)
 
 
 @binds("standardize")
