@@ -8,6 +8,7 @@ from .control.branches import *
 from .control.lists import *
 from .control.loops import *
 from .core.arithmetic import *
+from .core.bits import *
 from .core.checks import *
 from .core.constants import *
 from .core.coordinates import *
@@ -37,6 +38,7 @@ from .openvino.bags.bag_sum import *
 from .openvino.bags.merged_table import MergedTable as MergedTable
 from .openvino.bags.padded import is_padded as is_padded
 from .openvino.bags.pooling import *
+from .openvino.bits import *
 from .openvino.capacities import *
 from .openvino.hashing import *
 from .openvino.lookup import *
@@ -51,9 +53,17 @@ from .openvino.sparse.sorting import *
 from .openvino.sparse.unique import *
 from .openvino.storage import *
 from .openvino.strings.block_hashes import *
+from .openvino.strings.csv import *
 from .openvino.strings.hashes import *
+from .openvino.strings.joins import *
 from .openvino.strings.lookups import *
+from .openvino.strings.numbers import *
+from .openvino.strings.parsing import *
+from .openvino.strings.parts import *
+from .openvino.strings.patterns import *
 from .openvino.strings.spans import *
+from .openvino.strings.splits import *
+from .openvino.strings.unicode import *
 from .openvino.words import *
 from .openvino.words_native import *
 from .plan.fused import *
@@ -71,12 +81,12 @@ from .sparse.segments import *
 from .sparse.siblings import *
 from .sparse.sparse_tensors import *
 from .sparse.unique import *
-from .strings.csv import *
+from .strings.characters import *
 from .strings.hashes import *
 from .strings.joins import *
+from .strings.letter_case import case_mapping as case_mapping
+from .strings.letter_case import sigma_contexts as sigma_contexts
 from .strings.numbers import *
-from .strings.parsing import *
 from .strings.parts import *
 from .strings.patterns import *
 from .strings.splits import *
-from .strings.unicode import *

@@ -25,16 +25,6 @@ KNOW_THE_BACK_ENDS = {"ops/__init__.py", "transforms/__init__.py"}
 NOT_YET_NEUTRAL = {
     "front/extractors/sparse/cross.py",
     "front/extractors/sparse/sparse_tensor.py",
-    "front/extractors/strings/raw.py",
-    "front/extractors/strings/text.py",
-    "ops/strings/csv.py",
-    "ops/strings/joins.py",
-    "ops/strings/numbers.py",
-    "ops/strings/parsing.py",
-    "ops/strings/parts.py",
-    "ops/strings/patterns.py",
-    "ops/strings/splits.py",
-    "ops/strings/unicode.py",
 }
 
 

@@ -24,7 +24,7 @@ import networkx as nx
 import numpy as np
 
 from mo_ext import limits
-from mo_ext.errors import OpError, ShapeError
+from mo_ext.errors import NeedsLoad, OpError, ShapeError
 
 from . import dims
 from .dims import Dim, Shape
@@ -268,8 +268,11 @@ class Op(_Node, _Declared):
             return None
         for output, fact in zip(self.outputs, facts):
             output._learn(fact, None)  # a lowering may read its own op's facts
-        with Scope() as trial:
-            lowered = self.lower()
+        try:
+            with Scope() as trial:
+                lowered = self.lower()
+        except NeedsLoad:
+            return None
         consts = [value.const for value in ([lowered] if isinstance(lowered, Value) else lowered)]
         # A check that is left would fail or cannot be decided, so the op has to run.
         return None if trial.checks or any(const is None for const in consts) else consts

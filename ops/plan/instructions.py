@@ -8,6 +8,7 @@ from mo_ext.ir import Check, Op
 from ..control import branches, loops
 from ..core import (
     arithmetic,
+    bits,
     coordinates,
     elementwise,
     functions,
@@ -26,7 +27,7 @@ from ..core import (
 from ..nn import activations
 from ..records import examples
 from ..sparse import hashing, lookup, masks, sparse_tensors
-from ..strings import hashes
+from ..strings import characters, hashes, joins, numbers, parts, patterns, splits
 from . import fused
 
 _ELEMENTWISE: dict[str, type[Op]] = {
@@ -171,7 +172,32 @@ _IDS: dict[str, type[Op]] = {
     "word_fingerprint": hashing.WordFingerprint,
 }
 
-_STRINGS: dict[str, type[Op]] = {}
+_STRINGS: dict[str, type[Op]] = {
+    "bitcast": bits.Bitcast,
+    "change_case": characters.ChangeCase,
+    "csv_fields": splits.CsvFields,
+    "decimal": numbers.Decimal,
+    "decode_base64": characters.DecodeBase64,
+    "decode_utf8": characters.DecodeUtf8,
+    "encode_base64": characters.EncodeBase64,
+    "encode_utf8": characters.EncodeUtf8,
+    "format_float": numbers.FormatFloat,
+    "join_ranges": joins.JoinRanges,
+    "join_strings": joins.JoinStrings,
+    "justify": numbers.Justify,
+    "leading_bytes": parts.LeadingBytes,
+    "match_pattern": patterns.MatchPattern,
+    "ngrams": splits.NGrams,
+    "parse_number": numbers.ParseNumber,
+    "replace_bytes": characters.ReplaceBytes,
+    "replace_classes": patterns.ReplaceClasses,
+    "replace_pattern": patterns.ReplacePattern,
+    "split_at_bytes": splits.SplitAtBytes,
+    "split_at_word": splits.SplitAtWord,
+    "string_length": parts.StringLength,
+    "strip_string": parts.StripString,
+    "substring": parts.Substring,
+}
 
 _RECORDS: dict[str, type[Op]] = {
     "parse_examples": examples.ParseExamples,

@@ -1,20 +1,16 @@
 """Making strings from several others."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
-from mo_ext.ir import I32, STRING, Fact, Value
+from mo_ext.ir import I32, STRING, Fact, Op, Value
 
-from ..core.arithmetic import maximum
 from ..core.constants import const
 from ..core.elementwise import Elementwise
 from ..core.indexing import gather
-from ..core.movement import arange, broadcast_to, transpose
+from ..core.movement import arange, transpose
 from ..core.search import Bucketize
-from ..core.shapes import concat, flatten, product_of, reshape, shape_of, sizes, stack
+from ..core.shapes import flatten, product_of, reshape, sizes
 from ..core.sorting import stable_order
-from ..openvino.strings.spans import Marks, Pack, compact, unpack
 
 
 class JoinStrings(Elementwise):
@@ -26,14 +22,19 @@ class JoinStrings(Elementwise):
         self.require(all(part.dtype == STRING for part in self.parts), "it takes strings")
         return Fact(STRING, self.broadcast_shape())
 
-    def lower(self) -> Value:
-        model = next((part for part in self.parts if part.shape == self.shape), None)
-        if model is None:
-            first, *rest = (unpack(part).begins for part in self.parts)
-            model = sum(rest, first)
-        parts = [broadcast_to(part, shape_of(model)) for part in self.parts]
-        begins, ends, pool = compact(unpack(stack(parts, -1)))
-        return Pack(gather(begins, 0, -1), gather(ends, len(parts) - 1, -1), pool)
+
+class JoinRanges(Op):
+    """`separator.join(x[first:stop])` for each pair of int32 positions in a vector."""
+
+    x: Value
+    firsts: Value
+    stops: Value
+    separator: bytes
+    skips_leading_empty: bool = False
+
+    def infer(self) -> Fact:
+        self.require(self.x.dtype == STRING and self.x.rank == 1, "it takes a vector of strings")
+        return Fact(STRING, self.same_shape(self.firsts.shape, self.stops.shape, "the ranges"))
 
 
 def join_strings(parts: Sequence[Value], separator: bytes = b"") -> Value:
@@ -43,22 +44,12 @@ def join_strings(parts: Sequence[Value], separator: bytes = b"") -> Value:
     return JoinStrings(tuple(parts)) if len(parts) > 1 else parts[0]
 
 
-def join_ranges(strings: Value, firsts: Value, stops: Value, separator: bytes) -> Value:
-    """`separator.join(strings[first:stop])` for each pair of int32 positions in a vector."""
-    if separator:
-        strings = join_strings([strings, const(separator)])
-    _, ends, pool = compact(unpack(strings))
-    edges = concat([const([0], I32), ends])
-    begins = gather(edges, firsts)
-    return Pack(begins, maximum(gather(edges, stops) - len(separator), begins), pool)
-
-
 def join_trailing_axes(strings: Value, count: int, separator: bytes) -> Value:
     """Joins the strings along the last `count` axes."""
     lengths, kept = sizes(strings, I32), strings.rank - count
     rows, width = (product_of([const(1, I32), *part]) for part in (lengths[:kept], lengths[kept:]))
     firsts = reshape(arange(rows, I32) * width, lengths[:kept])
-    return join_ranges(flatten(strings), firsts, firsts + width, separator)
+    return JoinRanges(flatten(strings), firsts, firsts + width, separator)
 
 
 def join_segments(strings: Value, ids: Value, count: Value, separator: bytes) -> Value:
@@ -73,6 +64,4 @@ def join_segments(strings: Value, ids: Value, count: Value, separator: bytes) ->
         Bucketize(segments, gather(ids, order), is_end)[:, None] + arange(width, I32) * length
         for is_end in (False, True)
     )
-    if separator:
-        firsts = Marks(unpack(columns).lengths > 0).first(firsts, stops)
-    return reshape(join_ranges(columns, firsts, stops, separator), [count, *inner])
+    return reshape(JoinRanges(columns, firsts, stops, separator, True), [count, *inner])

@@ -1,47 +1,14 @@
-"""Writing numbers as strings."""
+"""Writing numbers as strings, and reading them."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from math import inf
+import math
+from typing import Literal
 
 import numpy as np
 
-from mo_ext.ir import F32, I32, STRING, U8, Fact, Value
+from mo_ext.ir import F64, STRING, Array, DType, Fact, Op, Value
 
-from ..core.arithmetic import Abs, Floor, maximum
-from ..core.constants import const
-from ..core.elementwise import Elementwise, assume, cast, where
-from ..core.indexing import gather
-from ..core.logic import equal, not_equal
-from ..core.movement import arange, pad, zeros_like
-from ..core.reductions import reduce_max
-from ..core.search import Bucketize
-from ..core.shapes import expand_dims, flatten, reshape, shape_of, size, stack
-from ..core.special import is_negative
-from ..openvino.hashing_digits import DIGIT_GROUP, digit_groups
-from ..openvino.strings.spans import Pack, byte_vector, unpack
-from ..openvino.words import Words
-from .joins import join_strings
-
-MOST_DECIMALS = 9
-_FLOAT_GROUPS = 10  # the largest float32 has 39 digits
-
-
-def _written(groups: Sequence[Value], negative: Value, zero_width: int, plus: bytes) -> Value:
-    """A vector of numbers, from their digits in base 10,000 and their signs."""
-    digits = expand_dims(stack(groups, 1), 2) // np.array([1000, 100, 10, 1]) % 10
-    count = 4 * len(groups)
-    width = max(count + 1, zero_width)
-    digits = pad(reshape(digits, [-1, count]), [0, width - count], [0, 0])
-    places = const(np.arange(width, 0, -1), I32)
-    signs = cast(negative, I32) | int(bool(plus))
-    lengths = maximum(reduce_max(where(not_equal(digits, 0), places, 1), 1) + signs, zero_width)
-    sign = where(negative, const(ord("-"), I32), ord(plus or b"0"))
-    is_sign = equal(places, expand_dims(lengths * signs, 1))
-    text = where(is_sign, reshape(sign, [-1, 1]), digits + ord("0"))
-    ends = (arange(size(digits, 0), I32) + 1) * width
-    return Pack(ends - lengths, ends, flatten(cast(text, U8)))
+from ..core.elementwise import Elementwise
+from .parts import StringFunction
 
 
 class _Numeral(Elementwise):
@@ -58,79 +25,47 @@ class _Numeral(Elementwise):
 class Decimal(_Numeral):
     """Each integer in decimal digits."""
 
-    def lower(self) -> Value:
-        x = flatten(self.x)
-        number, negative = Words.of(x), const(False)
-        if x.bounds[0] < 0:
-            number, negative = abs(number), number.high < 0
-        groups = digit_groups(number, -(-len(str(max(map(abs, x.bounds)))) // 4))
-        return reshape(_written(groups, negative, self.zero_width, self.plus), shape_of(self.x))
+
+class FormatFloat(_Numeral):
+    """Each float32 or float64 as C's `printf` writes it: exactly, with ties rounded to even."""
+
+    precision: int = 6
+    notation: Literal["f", "e", "g"] = "f"
+    keeps_point: bool = False
+    """C's flag `#`."""
+
+    def evaluate(self, x: Array) -> Array:
+        flags = self.plus + b"#" * self.keeps_point
+        form = b"%%%b0%d.%d%b" % (flags, self.zero_width, self.precision, self.notation.encode())
+        # TensorFlow's threads read a subnormal as zero.
+        numbers = np.where(abs(x) < np.finfo(x.dtype).tiny, x * 0, x).astype(F64).ravel()
+        texts = np.fromiter(map(form.__mod__, numbers.tolist()), STRING, numbers.size)
+        for k in np.flatnonzero(~np.isfinite(numbers)):
+            sign = b"-" if math.copysign(1, numbers[k]) < 0 else self.plus
+            texts[k] = sign + b"%f" % abs(numbers[k])
+        return texts.reshape(x.shape)
 
 
-class FixedPoint(_Numeral):
-    """Each float32 as C's `%f` writes it: exactly, with ties rounded to even."""
+class Justify(StringFunction):
+    """Each string, with spaces that make it at least `width` bytes long."""
 
-    decimals: int = 6
-    has_point: bool = True
-
-    def lower(self) -> Value:
-        x = flatten(self.x)
-        negative, is_finite = is_negative(x), Abs(x) < inf
-        magnitude = where(is_finite, Abs(x), 0)
-        whole = Floor(magnitude)
-        is_odd = whole > Floor(whole * 0.5) * 2
-        fraction = self._rounded(magnitude - whole, cast(is_odd, I32))
-        carry = cast(equal(fraction, 10**self.decimals), I32)
-        zero_width = self.zero_width - self.decimals - self.has_point
-        parts = [_written(_whole_groups(whole, carry), negative, zero_width, self.plus)]
-        parts += [const(b".")] * self.has_point
-        if self.decimals:
-            rest = assume(fraction * (1 - carry), 0, 10**self.decimals - 1)
-            parts.append(Decimal(rest, self.decimals))
-        names = const([self.plus + b"nan", self.plus + b"inf", b"-inf"], STRING)
-        name = gather(names, cast(x > 0, I32) + 2 * cast(x < 0, I32))
-        return reshape(where(is_finite, join_strings(parts), name), shape_of(self.x))
-
-    def _rounded(self, fraction: Value, is_odd: Value) -> Value:
-        """The digits after the point, as an integer."""
-        # 64 bits hold each fraction exactly, or else it is so small that it rounds to zero.
-        bits = []
-        for _ in range(4):
-            fraction *= 2**16
-            bits.append(cast(Floor(fraction), I32))
-            fraction -= Floor(fraction)
-        high, low = (
-            Words.of_unsigned(a * 2**16 + b) * 10**self.decimals for a, b in (bits[:2], bits[2:])
-        )
-        scaled: Words = high + low.shift_in_zeros(32)
-        rest = Words(low.low | (scaled.high & 1 if self.decimals else is_odd), scaled.low)
-        return scaled.high + cast(Words.of(2**63).is_below(rest), I32)
+    width: int
+    to_left: bool
 
 
-def _whole_groups(whole: Value, carry: Value) -> list[Value]:
-    """The digits in base 10,000 of whole floats plus `carry`, the highest first."""
-    shifts = range(105)  # a float32 is a 24-bit integer, shifted
-    shift = Bucketize(whole, const([2.0 ** (23 + k) for k in shifts[1:]], F32), True)
-    mantissa = assume(
-        cast(whole * gather(const([2.0**-k for k in shifts], F32), shift), I32), 0, 2**24
-    )
-    upper, lower = mantissa >> 12, mantissa & 0xFFF
-    groups = []
-    for group in range(_FLOAT_GROUPS):
-        weights = const([2**k // DIGIT_GROUP**group % DIGIT_GROUP for k in range(105 + 12)], I32)
-        total = carry + lower * gather(weights, shift) + upper * gather(weights, shift + 12)
-        carry = total // DIGIT_GROUP
-        groups.append(assume(total - carry * DIGIT_GROUP, 0, DIGIT_GROUP - 1))
-    return groups[::-1]
+class ParseNumber(Op):
+    """The number that each string spells. It raises if there is none of that type."""
+
+    x: Value
+    to: DType
+
+    def infer(self) -> Fact:
+        self.require(self.x.dtype == STRING, "it takes strings")
+        is_known = self.to.kind in "iuf" and self.to.itemsize >= 4
+        self.require(is_known, "it reads only integers and floats of 32 or 64 bits")
+        return Fact(self.to, self.x.shape)
 
 
 def as_string(integers: Value) -> Value:
     """Each integer in decimal digits. Strings stay as they are."""
     return integers if integers.dtype == STRING else Decimal(integers)
-
-
-def justify_strings(strings: Value, width: int, to_left: bool) -> Value:
-    """Each string, with spaces that make it at least `width` bytes long."""
-    missing = maximum(width - unpack(strings).lengths, 0)
-    spaces = Pack(zeros_like(missing), missing, byte_vector(b" " * width))
-    return join_strings([strings, spaces] if to_left else [spaces, strings])

@@ -1,91 +1,155 @@
-"""Matching and replacing with regular expressions.
-
-When PCRE2 reaches one of its limits, the tokenizers library returns the string unchanged and says
-nothing. So each string gets a header that the pattern always consumes, and the model raises if a
-header survives.
-"""
-
-from __future__ import annotations
+"""Matching and replacing with regular expressions, in RE2's dialect as in TensorFlow."""
 
 import re
 from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from mo_ext.errors import OpError
-from mo_ext.ir import Fact, Op, Value
+from mo_ext.ir import BOOL, STRING, Array, Fact, Op, Value
 
-from ..core.arithmetic import minimum
-from ..core.checks import check
-from ..core.constants import const
-from ..core.logic import equal
-from ..openvino.strings.pcre2_syntax import SUBJECT_HEADER, SUBJECT_START, translate_pattern
-from ..openvino.strings.spans import Pack, Spans, byte_vector, compact, span_facts, unpack
-from .joins import join_strings
-from .unicode import replace_bytes, valid_utf8
+from .characters import SINGLE_BYTES, replace_bytes
+from .parts import StringFunction
 
-_GAVE_UP = "the pattern needs too many steps for a string, or makes it over four times as long"
+_ESCAPE = rb"\\(?:[dswDSWafnrtv]|x[0-7][\da-fA-F]|[^\da-zA-Z])"
+_CLASS = rb"\[\^?+\]?+(?:\[:\^?[a-z]+:\]|%b|[^]\\])*+\]|%b|[^][\\(){}*+?|^$]" % (_ESCAPE, _ESCAPE)
 
 
-class RegexNormalization(Op, opset="extension", outputs=("begins", "ends", "pool")):
-    """PCRE2's substitution on a vector of spans, which must be valid UTF-8."""
+def compile_pattern(pattern: bytes) -> Any:
+    import re2  # most models have no pattern
 
-    spans: tuple[Value, ...]
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        problem = error.args[0].decode(errors="replace")
+        raise OpError(f"the pattern is invalid: {problem[:200]}") from None
+
+
+class _Search(Op):
+    x: Value
     pattern: Value
+
+    def require_texts(self) -> None:
+        self.require(all(x.dtype == STRING for x in self.inputs), "it takes strings")
+        self.require(not any(x.rank for x in self.inputs[1:]), "it takes one pattern and rewrite")
+        if self.pattern.const is not None:
+            compile_pattern(self.pattern.const.item())
+
+
+class MatchPattern(_Search):
+    """Whether the pattern matches the whole of each string."""
+
+    def infer(self) -> Fact:
+        self.require_texts()
+        return Fact(BOOL, self.x.shape)
+
+    def evaluate(self, x: Array, pattern: Array) -> Array:
+        matches = map(compile_pattern(pattern.item()).fullmatch, x.flat)
+        return np.fromiter(map(bool, matches), BOOL, x.size).reshape(x.shape)
+
+
+class ReplacePattern(_Search):
+    """Each string, with `rewrite` for the first match of the pattern, or for all."""
+
     rewrite: Value
-    global_replace: bool
+    everywhere: bool
 
-    def infer(self) -> Sequence[Fact]:
-        return span_facts(self.spans[0].shape)
+    def infer(self) -> Fact:
+        self.require_texts()
+        return Fact(STRING, self.x.shape)
 
-
-def _substitute(strings: Value, pattern: str, rewrite: bytes) -> Spans:
-    begins, ends, pool = compact(unpack(join_strings([const(SUBJECT_HEADER), strings])).flat())
-    texts = byte_vector(pattern.encode()), byte_vector(rewrite)
-    made = RegexNormalization((begins, ends, valid_utf8(pool)), *texts, True)
-    return Spans(*made.outputs).shaped_like(strings)
-
-
-def matches_pattern(strings: Value, pattern: bytes) -> Value:
-    """Whether RE2's `pattern` matches the whole of each string."""
-    pcre = translate_pattern(pattern).pcre
-    left = _substitute(strings, rf"\A\x00(?|\n(?:{pcre})\z()|(\n)(?s:.*))", b"${1}").lengths
-    check(left >= len(SUBJECT_HEADER), _GAVE_UP)
-    return equal(left, 0)
+    def evaluate(self, x: Array, pattern: Array, rewrite: Array) -> Array:
+        regex, parsed = compile_pattern(pattern.item()), Rewrite.of(rewrite.item())
+        if parsed.last_group > regex.groups or not (parsed.is_valid or self.everywhere):
+            return x
+        texts = (_replaced(text, regex, parsed, self.everywhere) for text in x.flat)
+        return np.fromiter(texts, STRING, x.size).reshape(x.shape)
 
 
-def replace_pattern(strings: Value, pattern: bytes, rewrite: bytes, everywhere: bool) -> Value:
-    """Each string, with `rewrite` for the first match of RE2's `pattern`, or for all."""
-    parts = _rewrite_parts(rewrite)
-    groups = sorted({part for part in parts if isinstance(part, int) and part})
-    found = translate_pattern(pattern, groups)
-    literal = b"".join(part for part in parts if isinstance(part, bytes))
-    if everywhere and (members := found.ascii_set) is not None:
-        return replace_bytes(
-            strings, lambda byte: _filled(parts, byte) if byte in members else byte
-        )
-    everywhere &= not found.is_anchored
-    if everywhere and found.may_be_empty and literal:
-        raise OpError(
-            "inserting text at every match of a pattern that can be empty is not supported"
-        )
-    # Group 1 is what stays before the match, group 2 the match, and the pattern's own follow.
-    before = "()" if everywhere else f"{SUBJECT_START}((?s:.*?))"
-    pcre = rf"(?|\A\x00(\n){'()' * (1 + len(groups))}|(?>{before}({found.pcre})))"
-    numbers = {group: b"${%d}" % number for number, group in enumerate([0, *groups], 2)}
-    spelled = [numbers[p] if isinstance(p, int) else p.replace(b"$", b"$$") for p in parts]
-    spans = _substitute(strings, pcre, b"${1}" + b"".join(spelled))
-    check(equal(spans.bytes_at(spans.begins), SUBJECT_HEADER[0]), _GAVE_UP)
-    return Pack(minimum(spans.begins + (1 + len(literal)), spans.ends), spans.ends, spans.pool)
+class ReplaceClasses(StringFunction):
+    """Each string, with `text` for every match of a `ClassSequence`."""
+
+    classes: tuple[bytes, ...]
+    repeats_last: bool
+    text: bytes
 
 
-def _rewrite_parts(rewrite: bytes) -> list[bytes | int]:
-    """The texts and the numbers of groups that a rewrite is made of."""
-    if not re.fullmatch(rb"(?:[^\\]|\\[\d\\])*", rewrite):
-        raise OpError("in the rewrite, a backslash must precede a digit or another backslash")
-    if re.search(rb"\\\\[1-9]", re.sub(rb"\\(\d)|\\(\\)", rb"\2\2", rewrite)):
-        raise OpError("a rewrite that inserts a backslash before a digit is not supported")
-    pieces = re.findall(rb"\\(\d)|\\?(.)", rewrite, re.DOTALL)
-    return [int(group) if group else text for group, text in pieces]
+class Rewrite(NamedTuple):
+    parts: list[bytes | int]
+    """Texts, and the numbers of groups. As in RE2, they stop at a backslash that is not valid."""
+    last_group: int
+    is_valid: bool
+
+    @classmethod
+    def of(cls, rewrite: bytes) -> Rewrite:
+        pieces = re.findall(rb"\\(\d)|\\(\\)|([^\\]+)|\\", rewrite)
+        parts = [int(group) if group else slash + text for group, slash, text in pieces]
+        last_group = max((part for part in parts if isinstance(part, int)), default=0)
+        return cls(parts[: [*parts, b""].index(b"")], last_group, b"" not in parts)
+
+    @property
+    def literal(self) -> bytes:
+        """Its texts, without the groups."""
+        return b"".join(part for part in self.parts if isinstance(part, bytes))
+
+    def filled(self, groups: Sequence[bytes | None]) -> bytes:
+        return b"".join([groups[x] or b"" if isinstance(x, int) else x for x in self.parts])
 
 
-def _filled(parts: list[bytes | int], match: bytes) -> bytes:
-    return b"".join(match if isinstance(part, int) else part for part in parts)
+def _replaced(text: bytes, regex: Any, rewrite: Rewrite, everywhere: bool) -> bytes:
+    """The library's own `sub` treats empty matches as Python does, and not as RE2 does."""
+    pieces: list[bytes] = []
+    at, copied, last_end = 0, 0, -1
+    while at <= len(text) and (match := regex.search(text, at)):
+        start, end = match.span()
+        if start == end == last_end:
+            at += _character_length(text[at : at + 4])
+            continue
+        pieces += text[copied:start], rewrite.filled(match)
+        at = copied = last_end = end
+        if not everywhere:
+            break
+    return b"".join([*pieces, text[copied:]])
+
+
+def _character_length(text: bytes) -> int:
+    found = re.match(
+        rb"(?:[\xc2-\xdf]|\xe0[\xa0-\xbf]|[\xe1-\xef][\x80-\xbf]"
+        rb"|(?:\xf0[\x90-\xbf]|[\xf1-\xf3][\x80-\xbf]|\xf4[\x80-\x8f])[\x80-\xbf])[\x80-\xbf]",
+        text,
+    )
+    return found.end() if found else 1
+
+
+class ClassSequence(NamedTuple):
+    """A pattern that is one class after another, such as `<br />` or `[^a-z]+`."""
+
+    classes: tuple[bytes, ...]
+    """The ASCII members of each. The byte 0x80 stands for all other characters."""
+    repeats_last: bool
+
+    @classmethod
+    def of(cls, pattern: bytes) -> ClassSequence | None:
+        whole = re.fullmatch(rb"(\()?((?:%b)++)(\+?)(?(1)\))" % _CLASS, pattern)
+        if not (whole and pattern.isascii()):
+            return None
+        samples = [*SINGLE_BYTES[:0x80], "\x80".encode()]
+        tests = (compile_pattern(atom).fullmatch for atom in re.findall(_CLASS, whole[2]))
+        classes = (bytes(k for k, text in enumerate(samples) if test(text)) for test in tests)
+        return cls(tuple(classes), bool(whole[3]))
+
+
+def replace_pattern(strings: Value, pattern: Value, rewrite: Value, everywhere: bool) -> Value:
+    """`ReplacePattern`, or `ReplaceBytes` where the pattern is one class of ASCII characters."""
+    if everywhere and pattern.const is not None and rewrite.const is not None:
+        groups = compile_pattern(pattern.const.item()).groups
+        found, parsed = ClassSequence.of(pattern.const.item()), Rewrite.of(rewrite.const.item())
+        match found:
+            case ((members,), False) if members.isascii() and parsed.last_group <= groups:
+                return replace_bytes(
+                    strings, lambda x: parsed.filled([x, x]) if x in members else x
+                )
+    return ReplacePattern(strings, pattern, rewrite, everywhere)

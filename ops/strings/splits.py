@@ -1,167 +1,72 @@
-"""Splitting strings into tokens, and joining neighbouring tokens into n-grams."""
-
-from __future__ import annotations
+"""Splitting strings into tokens or fields, and joining neighbouring tokens into n-grams."""
 
 from collections.abc import Sequence
-from functools import reduce
 
-from mo_ext.errors import OpError
-from mo_ext.ir import I32, STRING, Fact, Op, Value, unknown
+from mo_ext.ir import I32, INT32_MAX, STRING, Fact, Op, Value, unknown
 
-from ..core.arithmetic import maximum, minimum
-from ..core.checks import check
-from ..core.constants import const
-from ..core.elementwise import as_index, cast, where
-from ..core.indexing import gather
-from ..core.logic import equal, not_equal
-from ..core.movement import arange, full_like
-from ..core.reductions import CumSum, reduce_any
-from ..core.search import Bucketize, NonZero, position_bounds
-from ..core.shapes import concat, flatten, size, stack
-from ..openvino.strings.spans import Marks, Pack, Runs, Spans, is_one_of, unpack
-from .joins import join_ranges
-
-
-def _places_in_groups(groups: Value) -> Value:
-    """For each of some sorted numbers, how many before it are the same."""
-    return arange(size(groups, 0), I32) - Bucketize(groups, groups, False)
-
-
-def _kept(mask: Value, *vectors: Value) -> list[Value]:
-    positions = flatten(NonZero(mask))
-    return [gather(vector, positions) for vector in vectors]
+from ..core.search import position_bounds
 
 
 class Split(Op, outputs=("rows", "columns", "tokens")):
     """The tokens of a vector of strings, each with its string's position and its own in that."""
 
     x: Value
+    separator: Value
 
     def infer(self) -> Sequence[Fact]:
         self.require(self.x.dtype == STRING and self.x.rank == 1, "it takes a vector of strings")
+        is_text = self.separator.dtype == STRING and not self.separator.rank
+        self.require(is_text, "the separator must be one string")
         shape = (unknown(),)
         rows = Fact(I32, shape, position_bounds(self.x.shape[0]))
         return rows, Fact(I32, shape, position_bounds(shape[0])), Fact(STRING, shape)
 
 
-class SplitIntoBytes(Split):
-    def lower(self) -> Sequence[Value]:
-        spans = unpack(self.x)
-        runs = Runs.of(spans.lengths)
-        positions = runs.count_from(spans.begins)
-        return runs.owners, runs.count_from(0), Pack(positions, positions + 1, spans.pool)
+class SplitAtBytes(Split):
+    """Cuts at each byte of the separator, or between all bytes if that is empty.
 
+    An empty string has no token.
+    """
 
-class SplitAtSeparators(Split):
-    """Cuts at each of the bytes in `separator`, or, if it `is_word`, at all of them in a row."""
-
-    separator: bytes
-    is_word: bool
     skips_empty: bool
-    most_cuts: int = -1
+
+
+class SplitAtWord(Split):
+    """Cuts at the whole separator, or at runs of whitespace if that is empty."""
+
+    most_cuts: int
     """After this many tokens the rest of a string is one more, even if empty. -1 for no limit."""
 
-    def lower(self) -> Sequence[Value]:
-        spans = unpack(self.x)
-        rows, begins, ends = self._pieces(spans)
-        keep = begins < ends if self.skips_empty else None
-        if self.most_cuts > 0:
-            counted = full_like(rows, 1) if keep is None else cast(keep, I32)
-            earlier: Value = CumSum(counted, exclusive=True)
-            earlier -= gather(earlier, Bucketize(rows, rows, False))
-            string_ends, is_rest = gather(spans.ends, rows), equal(earlier, self.most_cuts)
-            wanted = (counted > 0) | (is_rest & (begins > string_ends))
-            keep = wanted & (earlier <= self.most_cuts)
-            begins, ends = minimum(begins, string_ends), where(is_rest, string_ends, ends)
-        if keep is not None:
-            rows, begins, ends = _kept(keep, rows, begins, ends)
-        return rows, _places_in_groups(rows), Pack(begins, ends, spans.pool)
 
-    def _pieces(self, spans: Spans) -> tuple[Value, Value, Value]:
-        """The row, begin and end of all that lies between two cuts."""
-        # Each string gets a place after its last byte, where its last piece ends. A second place
-        # gives one more piece, for a rest of which nothing is left.
-        runs = Runs.of(spans.lengths + (2 if self.skips_empty and self.most_cuts > 0 else 1))
-        positions = runs.count_from(spans.begins)
-        left = gather(spans.ends, runs.owners) - positions
-        cuts = flatten(NonZero((left <= 0) | self._starts_separator(spans, positions, left)))
-        width = len(self.separator) if self.is_word else 1
-        resumes = cuts + (where(gather(left, cuts) > 0, const(width, I32), 1) if width > 1 else 1)
-        ends = gather(positions, cuts)
-        lengths = cuts - concat([const([0], I32), resumes])[:-1]
-        return gather(runs.owners, cuts), ends - lengths, ends
-
-    def _starts_separator(self, spans: Spans, positions: Value, left: Value) -> Value:
-        word = self.separator
-        if not self.is_word or len(word) == 1:
-            return is_one_of(spans.bytes_at(positions), word)
-        tests = (equal(spans.bytes_at(positions + at), byte) for at, byte in enumerate(word))
-        found = reduce(Value.__and__, tests, left >= len(word))
-        periods = [shift for shift in range(1, len(word)) if word.startswith(word[shift:])]
-        if not periods:
-            return found
-        if any(period % periods[0] for period in periods):
-            raise OpError("a separator that overlaps itself in two unrelated ways is not supported")
-        # Overlapping finds form a chain with even steps, of which each so many are real.
-        step = periods[0]
-        follows = concat([const([False] * step), found])[:-step]
-        heads, places = Marks(found & ~follows), arange(size(found, 0), I32)
-        distance = places - heads.position(heads.before(places + 1) - 1)
-        return found & equal(distance % (-(-len(word) // step) * step), 0)
-
-
-def ngrams(
-    tokens: Value,
-    splits: Value,
-    widths: Sequence[int],
-    separator: bytes,
-    pads: tuple[bytes, bytes],
-    pad_width: int,
-    keeps_short: bool,
-) -> tuple[Value, Value]:
+class NGrams(Op, outputs=("grams", "gram_splits")):
     """TensorFlow's StringNGrams: the n-grams of each row of tokens, and their int32 row splits."""
-    starts, lengths = _rows(splits, size(tokens, 0, I32))
-    paddings = [width - 1 if pad_width < 0 else min(pad_width, width - 1) for width in widths]
-    has_tokens = cast(size(tokens, 0, I32) > 0, I32)
-    counts = [
-        maximum(lengths + (2 * padding - width + 1), 0) * has_tokens
-        for width, padding in zip(widths, paddings)
-    ]
-    spreads = [full_like(lengths, width) for width in widths]
-    if keeps_short and pad_width >= 0:
-        is_short = reduce(Value.__and__, (equal(count, 0) for count in counts), lengths > 0)
-        paddings.append(pad_width)
-        counts.append(cast(is_short, I32))
-        spreads.append(lengths + 2 * pad_width)
-    if not counts:
-        raise OpError("it has no n-gram widths")
-    margin = max(paddings)
-    if margin:
-        tokens, starts = _padded(tokens, starts, lengths, margin, pads)
-    runs = Runs.of(flatten(stack(counts, 1)))
-    firsts = runs.count_from(flatten(stack([starts - padding for padding in paddings], 1)))
-    stops = firsts + gather(flatten(stack(spreads, 1)), runs.owners)
-    new_splits = concat([const([0], I32), runs.stops])[:: len(counts)]
-    return join_ranges(tokens, firsts, stops, separator), new_splits[: size(splits, 0)]
+
+    tokens: Value
+    splits: Value
+    widths: tuple[int, ...]
+    separator: bytes
+    pads: tuple[bytes, bytes]
+    pad_width: int
+    keeps_short: bool
+
+    def infer(self) -> Sequence[Fact]:
+        are_vectors = self.tokens.rank == self.splits.rank == 1
+        self.require(are_vectors, "the tokens and their splits must be vectors")
+        self.require(self.tokens.dtype == STRING, "it takes strings")
+        return Fact(STRING, (unknown(),)), Fact(I32, self.splits.shape, (0, INT32_MAX))
 
 
-def _rows(splits: Value, count: Value) -> tuple[Value, Value]:
-    """The start and length of each row. Whatever `splits` holds, they lie within `count`."""
-    splits = as_index(splits)
-    check(not_equal(splits[:1], 0), "the first split is not zero")
-    check(not_equal(splits[-1:], count), "the last split is not the number of tokens")
-    check(splits[1:] < splits[:-1], "the splits are not sorted")
-    edges = minimum(maximum(splits, 0), count)
-    lengths = edges[1:] - edges[:-1]
-    return edges[:-1], where(reduce_any(lengths < 0), 0, lengths)
+class CsvFields(Op):
+    """A row of the fields in these ascending `columns` for each record of a vector."""
 
+    records: Value
+    delimiter: bytes
+    has_quotes: bool
+    columns: tuple[int, ...]
+    allows_more: bool
+    """Whether a record may go on after the last column."""
 
-def _padded(
-    tokens: Value, starts: Value, lengths: Value, margin: int, pads: tuple[bytes, bytes]
-) -> tuple[Value, Value]:
-    """The tokens with `margin` pads around each row, and where each row's own now start."""
-    runs = Runs.of(lengths + 2 * margin)
-    places = runs.count_from(-margin)
-    inside = where(places < gather(lengths, runs.owners), runs.count_from(starts + (2 - margin)), 1)
-    padded = gather(concat([const(pads, STRING), tokens]), where(places < 0, 0, inside))
-    return padded, runs.starts + margin
+    def infer(self) -> Fact:
+        self.require(self.records.dtype == STRING, "it takes strings")
+        self.require(len(self.delimiter) == 1, "the delimiter must be one byte")
+        return Fact(STRING, (*self.records.shape, len(self.columns)))

@@ -7,7 +7,9 @@ from .matrices import fill_matrices, lookups_as_bags
 from .parts import split_off_parts
 
 # Identities that pay only where kernels run the graph. They see every neutral op still whole.
-KERNELS = RuleSet("kernels", "partition.small_layers", "partition.sums", "partition.hashes")
+KERNELS = RuleSet(
+    "kernels", "partition.small_layers", "partition.sums", "partition.hashes", "partition.strings"
+)
 INSTRUCTIONS = RuleSet("instructions", "partition.sparse", "partition.instructions")
 PLUGINS_LOWER = RuleSet("lower")
 

@@ -14,7 +14,8 @@ from ...extractor import extractor
 @extractor(
     "DecodeCSV",
     irrelevant=["OUT_TYPE"],
-    limits="Numbers as in StringToNumber. The model raises on any line break outside quotes.",
+    limits="On OpenVINO alone numbers are as in StringToNumber, and the model raises on any line "
+    "break outside quotes.",
 )
 def decode_csv(
     records: Value,
@@ -24,24 +25,20 @@ def decode_csv(
     na_value: bytes = b"",
     select_cols: Sequence[int] = (),
 ) -> dict[str, list[Value]]:
-    columns = list(select_cols or range(len(defaults)))
-    if len(field_delim) != 1 or field_delim in b'"\r\n':
-        raise OpError("the delimiter must be one byte, and no quote or line break")
+    columns = tuple(select_cols or range(len(defaults)))
     if not defaults or len(columns) != len(defaults) or any(x.size not in (0, 1) for x in defaults):
         raise OpError("each column needs one default, or an empty one")
-    if columns != sorted(set(columns)) or not 0 <= columns[0] <= columns[-1] < 2**30:
+    if columns != tuple(sorted(set(columns))) or not 0 <= columns[0] <= columns[-1] < 2**30:
         raise OpError("the selected columns must ascend from zero or more")
-    quote = b'"' * use_quote_delim
-    fields, counts = ops.csv_fields(ops.flatten(records), field_delim, quote, columns)
-    is_miscounted = counts <= columns[-1] if select_cols else ops.not_equal(counts, len(columns))
-    ops.check(is_miscounted, "a record has the wrong number of fields")
+    vector = ops.flatten(records)
+    fields = ops.CsvFields(vector, field_delim, use_quote_delim, columns, bool(select_cols))
     is_missing = ops.equal(fields, b"") | ops.equal(fields, na_value)
 
     outputs = list(defaults)
     for dtype in dict.fromkeys(x.dtype for x in defaults):  # one parser serves a type's columns
         alike = [k for k, x in enumerate(defaults) if x.dtype == dtype]
         block = ops.gather(ops.where(is_missing, b"0", fields), ops.const(alike), 1)
-        block = block if dtype == STRING else ops.parse_number(block, dtype)
+        block = block if dtype == STRING else ops.ParseNumber(block, dtype)
         for position, k in enumerate(alike):
             column, lacks = ops.gather(block, position, 1), ops.gather(is_missing, k, 1)
             if defaults[k].size == 0:

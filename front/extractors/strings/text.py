@@ -13,25 +13,30 @@ from ...extractor import extractor
 from ..array.axes import listed_axes
 
 _WIDEST = 4096
-_FLOAT_FORMAT = f"of up to 32 bits, in fixed notation with up to {ops.MOST_DECIMALS} decimals"
+_MOST_PADDED = 38
+_PADDED_NOTATIONS = f"without zeros to fill it, and with a precision up to {_MOST_PADDED}"
 _PATTERN_LIMITS = (
-    "The pattern is a constant. It has no `\\C` or `\\pC`, repeats nothing that can be empty, and "
-    "has no `\\B` if it can be empty itself. The model raises on invalid UTF-8, and if matching "
-    "one string backtracks too far."
+    "On OpenVINO alone the pattern is a constant that has no `\\C` or `\\pC`, repeats nothing that "
+    "can be empty, and has no `\\B` if it can be empty itself. On OpenVINO alone the model raises "
+    "on invalid UTF-8, and if matching one string backtracks too far."
 )
 _REWRITE_LIMITS = (
-    f"{_PATTERN_LIMITS} It also raises if a string grows over fourfold. A single class of ASCII "
-    "characters has none of these limits. Groups in the rewrite take part in every match, and a "
-    "pattern that may match nothing at many places inserts no text."
+    "On OpenVINO alone a pattern other than one class of ASCII characters has the limits of "
+    "StaticRegexFullMatch, and the model raises if a string grows over fourfold. On OpenVINO alone "
+    "the rewrite is a constant whose groups take part in every match, and which inserts no text "
+    "where the pattern may match nothing at many places."
 )
-_CASE_LIMITS = "With utf-8, the model raises on invalid text. Letters are those of Unicode 16."
+_CASE_LIMITS = (
+    "Letters are those of Unicode 16. On OpenVINO alone, with utf-8, the model raises on invalid "
+    "text."
+)
+_SEPARATOR_LIMITS = "On OpenVINO alone the separator is a constant"
 
 
-def _text(value: Value, role: str) -> bytes:
-    array = value.constant(role)
-    if array.size != 1 or array.dtype != STRING:
+def _one_string(value: Value, role: str) -> Value:
+    if value.size != 1 or value.dtype != STRING:
         raise OpError(f"{role} must be one string")
-    return bytes(array.item())
+    return ops.reshape(value, [])
 
 
 def _counts_characters(unit: str) -> bool:
@@ -40,7 +45,12 @@ def _counts_characters(unit: str) -> bool:
     return unit == "UTF8_CHAR"
 
 
-@extractor("AsString", limits=f"Floats {_FLOAT_FORMAT}. Widths up to {_WIDEST}.")
+@extractor(
+    "AsString",
+    limits=f"Widths and precisions up to {_WIDEST}. The scientific and the shortest notation take "
+    f"a width only {_PADDED_NOTATIONS}. On OpenVINO alone floats have up to 32 bits, "
+    "fixed notation and up to 9 decimals, and a NaN has no sign.",
+)
 def as_string(
     x: Value,
     *,
@@ -50,12 +60,17 @@ def as_string(
     width: int = -1,
     fill: bytes = b"",
 ) -> Value:
-    if x.dtype == F64 or scientific or shortest or (x.is_float and precision > ops.MOST_DECIMALS):
-        raise OpError(f"it writes only floats {_FLOAT_FORMAT}")
-    if precision >= 0 and not x.is_float:
-        raise OpError("a precision applies to floats only")
-    if fill not in (b"", b" ", b"+", b"-", b"0", b"#") or width > _WIDEST:
-        raise OpError(f"the fill must be one of ' +-0#', and the width at most {_WIDEST}")
+    if (precision >= 0 or scientific or shortest) and not (x.is_float or x.dtype == STRING):
+        raise OpError("a precision or a notation applies to floats only")
+    if scientific and shortest:
+        raise OpError("the notation cannot be both scientific and shortest")
+    if fill not in (b"", b" ", b"+", b"-", b"0", b"#"):
+        raise OpError("the fill must be one of ' +-0#'")
+    if max(width, precision) > _WIDEST:
+        raise OpError(f"the width and the precision must be at most {_WIDEST}")
+    if (scientific or shortest) and width > 0 and (fill == b"0" or precision > _MOST_PADDED):
+        # TensorFlow then pads only the numbers of some magnitudes.
+        raise OpError(f"this notation takes a width only {_PADDED_NOTATIONS}")
     if x.dtype == BOOL:
         return ops.where(x, b"true", b"false")
     zero_width = max(width, 0) if fill == b"0" else 0
@@ -63,11 +78,15 @@ def as_string(
     if x.is_integer:
         x = ops.Decimal(x, zero_width, plus)
     elif x.is_float:
-        decimals = 6 if precision < 0 else precision
-        x = ops.FixedPoint(
-            ops.cast(x, F32), zero_width, plus, decimals, bool(decimals) or fill == b"#"
+        wide, digits = (
+            ops.cast(x, F64 if x.dtype == F64 else F32),
+            6 if precision < 0 else precision,
         )
-    return ops.justify_strings(x, width, to_left=fill == b"-") if width > 0 else x
+        notation: Literal["f", "e", "g"] = "e" if scientific else "g" if shortest else "f"
+        x = ops.FormatFloat(wide, zero_width, plus, digits, notation, fill == b"#")
+    elif width > 0 and precision >= 0:
+        x = ops.Substring(x, ops.const(0), ops.const(precision), False)
+    return ops.Justify(x, width, to_left=fill == b"-") if width > 0 else x
 
 
 @extractor("StringToHashBucketFast")
@@ -87,9 +106,9 @@ def string_to_hash_bucket_strong(x: Value, *, num_buckets: int, key: Sequence[in
     return ops.SipBucket(x, num_buckets, (key[0], key[1]))
 
 
-@extractor("Fingerprint")
+@extractor("Fingerprint", limits="On OpenVINO alone it takes no floats.")
 def fingerprint(data: Value, method: Value) -> Value:
-    if _text(method, "the method") != b"farmhash64":
+    if _one_string(method, "the method").constant("the method").item() != b"farmhash64":
         raise OpError("the only method is farmhash64")
     return ops.RowFingerprint(data)
 
@@ -104,31 +123,22 @@ def _sparse_tokens(strings: Value, split: Sequence[Value]) -> dict[str, Value]:
     }
 
 
-@extractor("StringSplit", limits="The delimiter is a constant.")
+@extractor("StringSplit", limits=f"{_SEPARATOR_LIMITS}.")
 def string_split(x: Value, delimiter: Value, *, skip_empty: bool = True) -> dict[str, Value]:
-    if not (members := _text(delimiter, "the delimiter")):
-        return _sparse_tokens(x, ops.SplitIntoBytes(x).outputs)
-    split: Sequence[Value] = ops.SplitAtSeparators(x, members, False, skip_empty).outputs
-    if not skip_empty:  # an empty string has no token all the same
-        is_filled = ops.gather(ops.not_equal(x, b""), split[0])
-        split = [ops.compress(vector, is_filled) for vector in split]
-    return _sparse_tokens(x, split)
+    split = ops.SplitAtBytes(x, _one_string(delimiter, "the delimiter"), skip_empty)
+    return _sparse_tokens(x, split.outputs)
 
 
 @extractor(
     "StringSplitV2",
-    limits="The separator is a constant that overlaps itself in at most one way, unlike `aabaa`.",
+    limits=f"{_SEPARATOR_LIMITS} that overlaps itself in at most one way, unlike `aabaa`.",
 )
 def string_split_v2(x: Value, sep: Value, *, maxsplit: int = -1) -> dict[str, Value]:
-    word = _text(sep, "the separator")
-    if maxsplit == 0:
-        split = ops.SplitAtSeparators(x, b"", False, False)
-    else:
-        split = ops.SplitAtSeparators(x, word or ops.WHITESPACE, bool(word), not word, maxsplit)
+    split = ops.SplitAtWord(x, _one_string(sep, "the separator"), max(maxsplit, -1))
     return _sparse_tokens(x, split.outputs)
 
 
-@extractor("StringNGrams", irrelevant=["Tsplits"])
+@extractor("StringNGrams", irrelevant=["Tsplits"], limits=f"Widths up to {_WIDEST}.")
 def string_ngrams(
     data: Value,
     data_splits: Value,
@@ -140,21 +150,19 @@ def string_ngrams(
     pad_width: int,
     preserve_short_sequences: bool,
 ) -> dict[str, Value]:
-    if data.rank != 1 or data_splits.rank != 1:
-        raise OpError("the tokens and their splits must be vectors")
     if not all(0 < width <= _WIDEST for width in ngram_widths) or pad_width > _WIDEST:
         raise OpError(f"the widths must lie between 1 and {_WIDEST}")
-    pads = left_pad, right_pad
-    grams, splits = ops.ngrams(
-        data, data_splits, ngram_widths, separator, pads, pad_width, preserve_short_sequences
-    )
+    widths, pads = tuple(ngram_widths), (left_pad, right_pad)
+    grams, splits = ops.NGrams(
+        data, data_splits, widths, separator, pads, pad_width, preserve_short_sequences
+    ).outputs
     return {"ngrams": grams, "ngrams_splits": ops.cast(splits, data_splits.dtype)}
 
 
 def _in_case(x: Value, encoding: str, case: Literal["lower", "upper"]) -> Value:
     if encoding not in ("", "utf-8"):
         raise OpError("the encoding must be 'utf-8' or empty")
-    return ops.change_case(x, case) if encoding else ops.replace_bytes(x, getattr(bytes, case))
+    return ops.ChangeCase(x, case) if encoding else ops.replace_bytes(x, getattr(bytes, case))
 
 
 @extractor("StringLower", limits=_CASE_LIMITS)
@@ -206,25 +214,25 @@ def unsorted_segment_join(
 def static_regex_replace(
     x: Value, *, pattern: bytes, rewrite: bytes, replace_global: bool = True
 ) -> Value:
-    return ops.replace_pattern(x, pattern, rewrite, replace_global)
+    return ops.replace_pattern(x, ops.const(pattern), ops.const(rewrite), replace_global)
 
 
-@extractor("RegexReplace", limits="As StaticRegexReplace.")
+@extractor("RegexReplace", limits="On OpenVINO alone, as StaticRegexReplace.")
 def regex_replace(
     x: Value, pattern: Value, rewrite: Value, *, replace_global: bool = True
 ) -> Value:
-    texts = _text(pattern, "the pattern"), _text(rewrite, "the rewrite")
+    texts = _one_string(pattern, "the pattern"), _one_string(rewrite, "the rewrite")
     return ops.replace_pattern(x, *texts, replace_global)
 
 
 @extractor("StaticRegexFullMatch", limits=_PATTERN_LIMITS)
 def static_regex_full_match(x: Value, *, pattern: bytes) -> Value:
-    return ops.matches_pattern(x, pattern)
+    return ops.MatchPattern(x, ops.const(pattern))
 
 
-@extractor("RegexFullMatch", limits="As StaticRegexFullMatch.")
+@extractor("RegexFullMatch", limits="On OpenVINO alone, as StaticRegexFullMatch.")
 def regex_full_match(x: Value, pattern: Value) -> Value:
-    return ops.matches_pattern(x, _text(pattern, "the pattern"))
+    return ops.MatchPattern(x, _one_string(pattern, "the pattern"))
 
 
 @extractor("StringLength")
@@ -239,12 +247,12 @@ def string_strip(x: Value) -> Value:
 
 @extractor("Substr")
 def substr(x: Value, pos: Value, length: Value, *, unit: str = "BYTE") -> Value:
-    return ops.substring(x, pos, length, _counts_characters(unit))
+    return ops.Substring(x, pos, length, _counts_characters(unit))
 
 
 @extractor(
     "StringToNumber",
-    limits="Floats have float32's precision, and the model raises on hexadecimal ones.",
+    limits="On OpenVINO alone floats have 32 bits, and the model raises on hexadecimal ones.",
 )
 def string_to_number(x: Value, *, out_type: DType = F32) -> Value:
-    return ops.parse_number(x, out_type)
+    return ops.ParseNumber(x, out_type)

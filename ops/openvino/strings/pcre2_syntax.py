@@ -36,8 +36,6 @@ class Pattern(NamedTuple):
     """Whether it may match no character."""
     is_anchored: bool
     """Whether it matches at the start of a string only."""
-    ascii_set: bytes | None
-    """The bytes that it matches, if it is one class of ASCII characters and nothing more."""
 
 
 class _Piece(NamedTuple):
@@ -45,7 +43,6 @@ class _Piece(NamedTuple):
     may_be_empty: bool = False
     groups: frozenset[int] = frozenset()
     """The groups that take part in each match."""
-    ascii_set: bytes | None = None
 
 
 def translate_pattern(pattern: bytes, captured: Collection[int] = ()) -> Pattern:
@@ -64,7 +61,7 @@ def translate_pattern(pattern: bytes, captured: Collection[int] = ()) -> Pattern
     if missing := set(captured) - whole.groups:
         raise OpError(f"the rewrite uses group {min(missing)}, which is not part of every match")
     is_anchored = all(branch.pcre.startswith(SUBJECT_START) for branch in branches)
-    return Pattern(whole.pcre, whole.may_be_empty, is_anchored, whole.ascii_set)
+    return Pattern(whole.pcre, whole.may_be_empty, is_anchored)
 
 
 def _either(branches: list[_Piece]) -> _Piece:
@@ -78,11 +75,7 @@ def _one_of(
     ranges: _Ranges, flags: frozenset[str], extra: str = "", negated: bool = False
 ) -> _Piece:
     spelled = "".join(f"\\x{{{first:x}}}-\\x{{{last:x}}}" for first, last in ranges)
-    pcre = f"(?{'' if 'i' in flags else '-'}i)[{'^' * negated}{spelled}{extra}]"
-    if "i" in flags or negated or extra or any(last > 0x7F for _, last in ranges):
-        return _Piece(pcre)
-    members = bytes(byte for first, last in ranges for byte in range(first, last + 1))
-    return _Piece(pcre, ascii_set=members)
+    return _Piece(f"(?{'' if 'i' in flags else '-'}i)[{'^' * negated}{spelled}{extra}]")
 
 
 class _Parser:
@@ -127,7 +120,6 @@ class _Parser:
                 "".join(piece.pcre for piece in pieces),
                 all(piece.may_be_empty for piece in pieces),
                 frozenset().union(*(piece.groups for piece in pieces)),
-                pieces[0].ascii_set if len(pieces) == 1 else None,
             )
             for pieces in sequences
         ]

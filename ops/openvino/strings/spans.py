@@ -27,7 +27,7 @@ from mo_ext.ir import (
 
 from ...core.arithmetic import maximum, minimum
 from ...core.constants import const
-from ...core.elementwise import Elementwise, assume, cast
+from ...core.elementwise import assume, cast
 from ...core.indexing import gather
 from ...core.movement import arange, broadcast_to, full, full_like
 from ...core.reductions import CumSum
@@ -35,8 +35,6 @@ from ...core.scatter import ScatterElements
 from ...core.search import NonZero
 from ...core.shapes import Concat, concat, flatten, reshape, shape_of, size
 from ...sparse.ragged import splits_of
-
-WHITESPACE = b" \t\n\v\f\r"
 
 
 class Spans(NamedTuple):
@@ -179,16 +177,6 @@ def unpack(strings: Value) -> Spans:
 
 def byte_vector(text: bytes) -> Value:
     return const(np.frombuffer(text, U8))
-
-
-class StringFunction(Elementwise):
-    """Maps each string of `x` to a string."""
-
-    x: Value
-
-    def infer(self) -> Fact:
-        self.require(self.x.dtype == STRING, "it takes strings")
-        return Fact(STRING, self.broadcast_shape())
 
 
 class Runs(NamedTuple):

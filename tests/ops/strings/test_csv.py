@@ -29,6 +29,19 @@ def test_quotes_defaults_and_bad_records():
         model.assert_matches_tensorflow(rows=rows)
 
 
+def test_line_breaks_between_fields_and_unread_rests():
+    def decode(rows, longer):
+        return tf.io.decode_csv(rows, ["x", 0.0]), tf.io.decode_csv(longer, ["y"], select_cols=[1])
+
+    vector = tf.TensorSpec([None], tf.string)
+    model = convert_function(decode, rows=vector, longer=vector)
+    model.assert_only_load_matches(
+        "DecodeCSV", rows=["\na,\r\n1", "a,0x10"], longer=['a,b,"c', "a,b,c\n", "a,", 'a,"b",']
+    )
+    for bad in ("a,\n", "\n", 'a,"', '",",",', "a,1,"):
+        model.assert_raises_like_tensorflow("DecodeCSV", rows=[bad], longer=[])
+
+
 def test_selected_columns_without_quoting():
     def decode(rows):
         return tf.io.decode_csv(rows, ["a", "b"], "\t", use_quote_delim=False, select_cols=[1, 2])

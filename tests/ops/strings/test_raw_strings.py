@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from mo_ext import ConversionError
 from mo_ext.testing import assert_converts, convert_function
 
 R = tf.raw_ops
@@ -60,9 +59,28 @@ def test_decode_padded_raw(is_little):
         model.assert_matches_tensorflow(x=x, n=6)
 
 
-def test_decode_raw_refuses_doubles():
-    with pytest.raises(ConversionError, match="cannot read"):
-        convert_function(lambda x: tf.io.decode_raw(x, tf.float64), x=STRINGS)
+def test_decode_raw_keeps_every_bit_and_trailing_zeros():
+    def numbers(x):
+        doubles = [tf.io.decode_raw(x, tf.float64, is_little) for is_little in (True, False)]
+        floats = [*doubles, tf.io.decode_raw(x, tf.float32), tf.io.decode_raw(x, tf.float16)]
+        return [tf.bitcast(y, tf.int32) for y in floats[:3]], tf.bitcast(floats[3], tf.uint8)
+
+    model = convert_function(numbers, x=STRINGS)
+    for x in ([np.int32([1, 2, -1, 0]).tobytes(), *RAW], []):
+        model.assert_matches_tensorflow(x=texts(x))
+    assert model.converted.needs_load
+
+
+def test_base64():
+    def code(x, y):
+        encoded = [tf.io.encode_base64(x, pad) for pad in (False, True)]
+        return encoded, [*map(tf.io.decode_base64, encoded)], tf.io.decode_base64(y, name="read")
+
+    model = convert_function(code, x=STRINGS, y=STRINGS)
+    every_length = [bytes(range(255, 255 - n, -1)) for n in (*range(9), 256)]
+    model.assert_matches_tensorflow(x=texts(every_length), y=["", "QR", "QUJ", "-_-_", "QQ=="])
+    for bad in ("Q", "QUJDQ", "QQ=", "Q===", "====", "QQ=Q", "+/+/", "QQ==QQ==", "QQ\n", "éé"):
+        model.assert_raises_like_tensorflow("read", x=[], y=[bad])
 
 
 def join(x, ids, count, separator=", "):

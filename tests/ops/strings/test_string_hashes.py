@@ -1,5 +1,8 @@
 """Hashes and lookups of strings equal TensorFlow's, bit for bit."""
 
+import contextlib
+import tracemalloc
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -39,6 +42,35 @@ def test_fingerprints_of_rows(library):
         return [tf.fingerprint(x) for x in rows]
 
     assert_converts(fingerprints, text=[["a", "bc"], ["", "d"]], ids=np.reshape(IDS, (3, 3)))
+
+
+def test_fingerprints_of_floats():
+    assert_converts(tf.fingerprint, data=np.float32([[0.5, -0.0], [np.nan, 1e-40]]))
+
+
+def test_a_long_string_costs_only_its_own_bytes():
+    model = convert_function(lambda x: tf.strings.to_hash_bucket_fast(x, 1_000_003), x=VECTOR)
+    batch = np.array([b"item"] * 1999 + [b"a" * 100_000], object)
+    np.testing.assert_array_equal(model.run(x=batch), model.run_tensorflow(x=batch))
+    with contextlib.ExitStack() as stack:
+        tracemalloc.start()
+        stack.callback(tracemalloc.stop)
+        model.run(x=batch)
+        assert tracemalloc.get_traced_memory()[1] < 10**6
+
+
+def test_a_hashed_column_is_two_steps():
+    tables = RANDOM.random((20, 50, 4), np.float32)
+
+    def embed(**x):
+        ids = [tf.strings.to_hash_bucket_fast(text, 50) for text in x.values()]
+        return tf.concat([*map(tf.gather, tables, ids)], 1)
+
+    model = convert_function(embed, **{f"c{k}": VECTOR for k in range(20)})
+    model.assert_matches_tensorflow(**{f"c{k}": EVERY_LENGTH[k : k + 3] for k in range(20)})
+    steps = model.instruction_counts
+    assert steps["FingerprintBucket"] == steps["PutBag"] == 20
+    assert steps.total() < 50
 
 
 def test_fast_hash_of_other_ranks_and_of_constants(library):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from mo_ext.errors import ConversionError
+from mo_ext.errors import ConversionError, InferenceError
 from mo_ext.testing import assert_converts, convert_function
 
 VECTOR = tf.TensorSpec([None], tf.string)
@@ -125,8 +125,8 @@ def test_ngrams(widths, pad_width, keeps_short):
 def test_replacing_ascii_characters_takes_any_bytes_and_no_library():
     def replace(x):
         punctuation = r'[!"#$%&()\*\+,-\./:;<=>?@\[\\\]^_`{|}~\']'
-        rewrites = [(punctuation, ""), (r"\s", "_"), ("([[:upper:]])", r"<<<<\1\0>>>>")]
-        return [tf.strings.regex_replace(x, *rewrite) for rewrite in rewrites]
+        rewrites = [(punctuation, ""), (r"\s", "_"), ("([[:lower:]])", r"<<<<\1\0>>>>")]
+        return [tf.strings.regex_replace(tf.strings.lower(x), *rewrite) for rewrite in rewrites]
 
     assert_right_on_every_batch(replace)
     assert "RegexNormalization" not in convert_function(replace, x=VECTOR).layer_counts
@@ -193,8 +193,66 @@ def test_strings_as_floats_are_rounded_to_the_same_bit():
         model.assert_raises_like_tensorflow("read", x=[bad])
 
 
-def test_what_cannot_be_exact_is_refused():
-    with pytest.raises(ConversionError, match="fixed notation"):
-        convert_function(lambda x: tf.as_string(x, scientific=True), x=tf.TensorSpec([2]))
-    with pytest.raises(ConversionError, match="overlaps itself"):
-        convert_function(lambda x: tf.raw_ops.StringSplitV2(input=x, sep="aabaa"), x=VECTOR)
+def test_every_format_of_floats_and_strings():
+    def formats(x, text):
+        notations = [{"scientific": True}, {"shortest": True}, {}]
+        settings = [(-1, -1, ""), (0, 9, "#"), (17, 30, "+"), (3, 12, "-"), (2, -1, " ")]
+        floats = [
+            tf.as_string(y, digits, width=width, fill=fill, **notation)
+            for y in (x, tf.cast(x, tf.float32))
+            for notation in notations
+            for digits, width, fill in settings
+        ]
+        return floats, [tf.as_string(text, 3, width=width) for width in (-1, 4)]
+
+    numbers = [0.1, -0.0, 2.5, 1e-310, 1e-40, 123456789.125, 1e300, -np.inf, np.nan, -np.nan]
+    model = convert_function(formats, x=tf.TensorSpec([None], tf.float64), text=VECTOR)
+    model.assert_matches_tensorflow(x=numbers, text=TEXTS)
+    assert "float64" in str(model.converted.needs_load)
+    with pytest.raises(ConversionError, match="takes a width only without zeros"):
+        assert_converts(lambda x: tf.as_string(x, shortest=True, width=9, fill="0"), x=1e-40)
+
+
+def test_doubles_and_hexadecimal_floats_are_rounded_to_the_same_bit():
+    model = convert_function(
+        lambda x: [tf.strings.to_number(x, dtype) for dtype in (tf.float64, tf.float32)], x=VECTOR
+    )
+    random = np.random.default_rng(0)
+    numbers = random.uniform(1, 10, 2000) * 10.0 ** random.integers(-30, 30, 2000)
+    texts = [f"{number:.{k % 22}{'efg'[k % 3]}}" for k, number in enumerate(numbers)]
+    texts += [*map(float.hex, numbers[:50]), "-0X1.8P+1", "0x.8", "0x1e", "nan(a_1)", "1e-310"]
+    texts += [
+        "1e-40",
+        "9007199254740993",
+        "16777217.000000001",
+        "1" * 400,
+        "0." + "0" * 400 + "1e400",
+    ]
+    for got, want in zip(model.run(x=texts), model.run_tensorflow(x=texts)):
+        np.testing.assert_array_equal(got, want)
+    for bad in ("0x", "0x1p", "0x-1", "0xinf", "nan(", "nan(a-b)", "inf()", "1\0", "1_0"):
+        model.assert_raises_like_tensorflow("StringToNumber", x=[bad])
+
+
+def test_separators_that_a_request_gives():
+    def splits(x, sep):
+        words = [tf.raw_ops.StringSplitV2(input=x, sep=sep, maxsplit=n) for n in (-1, 0, 2)]
+        cut = [tf.raw_ops.StringSplit(input=x, delimiter=sep, skip_empty=s) for s in (True, False)]
+        return words, cut, tf.raw_ops.StringSplitV2(input=x, sep="aabaa")
+
+    model = convert_function(splits, x=VECTOR, sep=tf.TensorSpec([], tf.string))
+    random = np.random.default_rng(0)
+    texts = ["".join(random.choice([*"aaab "], n)) for n in (*range(40), 255, 256, 257, 3000)]
+    for sep in ("", "a", " b", "aa", "aab", "abaab"):
+        model.assert_matches_tensorflow(x=[*texts, *TEXTS], sep=sep)
+    assert "separator" in str(model.converted.needs_load)
+
+
+def test_joins_broadcast():
+    matrix = tf.TensorSpec([None, None], tf.string)
+    model = convert_function(lambda x, y: tf.add(x, y, name="join"), x=matrix, y=matrix)
+    for shapes in [((3, 1), (1, 2)), ((1, 1), (2, 2)), ((0, 1), (1, 2)), ((2, 3), (2, 3))]:
+        x, y = (np.resize(np.array(TEXTS, object), shape) for shape in shapes)
+        model.assert_matches_tensorflow(x=x, y=y)
+    with pytest.raises(InferenceError, match=r"join.* do not broadcast"):
+        model.run(x=x, y=y.T)

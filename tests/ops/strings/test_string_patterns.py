@@ -3,7 +3,7 @@
 import pytest
 import tensorflow as tf
 
-from mo_ext.errors import ConversionError, InferenceError
+from mo_ext.errors import ConversionError
 from mo_ext.testing import assert_converts, convert_function
 
 pytest.importorskip("openvino_tokenizers")
@@ -13,6 +13,7 @@ TEXTS = [
     "baac", "", "a\n", "\nab\nb a", "Żółć_9 ٣ x\u00a0y\v", "<br />Hi<b>", "  K\u212a k  ",
     "a{,2}$1", "\0\nab", "αβγ 日本語", "12-345 6-7", "a\rb",
 ]  # fmt: skip
+BROKEN = [b"a\xc3", b"\xe0\x80\x80a\xed\xa0\x80", b"\xf4\x90\x80\x80\xc0\x80 a\xe2\x82a\xff"]
 REWRITES = [
     ("a$", "X"), ("(?m)^.|b$", "X"), (r"\w+", r"<\0>"), (r"\d+|\s+", "$1"), (r"\bx|a\B", "_"),
     (r"[^a-z0-9 ]", ""), ("<[^>]*>", " "), (r"^\s*|\s*$", ""), ("^", ">"), ("a*", ""),
@@ -68,10 +69,9 @@ def test_patterns_as_tensors_on_other_ranks():
         ("ab", b"\xed\xa0\x80", "not valid UTF-8"),
     ],
 )
-def test_the_model_raises_where_the_library_would_be_silently_wrong(pattern, text, problem):
+def test_the_layers_raise_where_their_library_would_be_silently_wrong(pattern, text, problem):
     model = convert_function(lambda x: tf.strings.regex_replace(x, pattern, "-" * 12), x=VECTOR)
-    with pytest.raises(InferenceError, match=problem):
-        model.run(x=["ab", text])
+    model.assert_only_load_matches(problem, x=["ab", text])
     model.assert_matches_tensorflow(x=["ab", "xyz"])
 
 
@@ -80,14 +80,44 @@ def test_the_model_raises_where_the_library_would_be_silently_wrong(pattern, tex
     [
         ("a*", "-", "can be empty"),
         ("(a)|b", r"\1", "group 1"),
-        ("(?=a)", "", "character 3"),
         ("(a*b?)+", "", "repeats what can be empty"),
         (r"\B", "", "can be empty"),
-        ("[a", "", "invalid"),
         (r"\C", "", "not supported"),
-        ("a", "\\x", "backslash"),
+        ("a+", "b\\x", "backslash"),
     ],
 )
-def test_refusals(pattern, rewrite, problem):
-    with pytest.raises(ConversionError, match=problem):
-        convert_function(lambda x: tf.strings.regex_replace(x, pattern, rewrite), x=VECTOR)
+def test_patterns_that_only_load_takes(pattern, rewrite, problem):
+    def replace(x):
+        return [tf.strings.regex_replace(x, pattern, rewrite, every) for every in (True, False)]
+
+    model = convert_function(replace, x=VECTOR)
+    model.assert_matches_tensorflow(x=[*TEXTS, *BROKEN])
+    assert problem in str(model.converted.needs_load)
+
+
+@pytest.mark.parametrize("pattern", ["(?=a)", "[a"])
+def test_invalid_patterns_are_refused(pattern):
+    with pytest.raises(ConversionError, match="the pattern is invalid"):
+        convert_function(lambda x: tf.strings.regex_replace(x, pattern, ""), x=VECTOR)
+
+
+def test_patterns_that_a_request_gives():
+    def use(x, pattern, rewrite):
+        replaced = [tf.strings.regex_replace(x, pattern, rewrite, every) for every in (True, False)]
+        return replaced, tf.strings.regex_full_match(x, pattern)
+
+    scalar = tf.TensorSpec([], tf.string)
+    model = convert_function(use, x=VECTOR, pattern=scalar, rewrite=scalar)
+    for pattern, rewrite in [*REWRITES, ("(a)", r"\2"), ("a", "b\\"), ("a", r"\\1"), ("", "-")]:
+        model.assert_matches_tensorflow(x=[*TEXTS, *BROKEN], pattern=pattern, rewrite=rewrite)
+    model.assert_raises_like_tensorflow("Regex", x=TEXTS, pattern="(", rewrite="")
+
+
+def test_sequences_of_classes_run_in_a_kernel_on_any_bytes():
+    patterns = ["<br />", r"\s+", "[^a-z0-9 ]", r"[^\x00-\x7F]+", r"a\W", "(..)", r"[]a]\S+"]
+    model = convert_function(
+        lambda x: [tf.strings.regex_replace(x, p, new) for p in patterns for new in ("", "<->")],
+        x=VECTOR,
+    )
+    model.assert_only_load_matches("not valid UTF-8", x=[*TEXTS, *BROKEN])
+    assert model.instruction_counts["ReplaceClasses"] == 2 * len(patterns)

@@ -1,5 +1,6 @@
 """Strings to code points and back."""
 
+import numpy as np
 import pytest
 import tensorflow as tf
 
@@ -23,6 +24,38 @@ def test_decoding():
     for texts in (TEXTS, [], [""]):
         model.assert_matches_tensorflow(x=texts)
     assert_converts(decode, x=[TEXTS[:2], TEXTS[2:4]])
+
+
+def test_text_that_is_not_valid():
+    def use(x):
+        options = [
+            {"errors": errors, "replace_control_characters": controls, "replacement_char": 0xD800}
+            for errors, controls in [("replace", False), ("ignore", False), ("replace", True)]
+        ]
+        return (
+            [tf.strings.unicode_decode_with_offsets(x, "UTF-8", **some) for some in options],
+            [tf.strings.unicode_transcode(x, "UTF-8", "UTF-8", **some) for some in options],
+            tf.strings.lower(x, "utf-8"),
+            tf.strings.upper(x, "utf-8"),
+            tf.strings.substr(x + "ab", -2, 1, "UTF8_CHAR"),
+        )
+
+    edges = b"\x01Aa\x80\x8f\x90\x9f\xa0\xa3\xbf\xc1\xc2\xce\xe0\xe2\xed\xf0\xf1\xf4\xf5"
+    random = np.random.default_rng(0)
+    texts = [bytes(random.choice([*edges], k % 9).tolist()) for k in range(3000)]
+    model = convert_function(use, x=tf.TensorSpec([None], tf.string))
+    model.assert_matches_tensorflow(x=TEXTS)
+    model.assert_only_load_matches("not valid UTF-8", x=texts)
+
+
+def test_control_characters_in_each_mode():
+    def use(x):
+        return [
+            tf.strings.unicode_decode(x, "UTF-8", errors, replace_control_characters=True)
+            for errors in ("strict", "ignore")
+        ]
+
+    assert_converts(use, x=TEXTS)
 
 
 def test_splitting_raises_on_a_character_that_is_cut_in_two():

@@ -59,6 +59,8 @@ def _check_range(old: Op, op: Op) -> None:
 def _result(op: Op, given: _Held) -> _Held:
     if not op.inputs:
         return _Held.EXACT if _fits_float32(op) else _Held.ROUNDED
+    if isinstance(op, ops.ParseNumber):
+        return _Held.ROUNDED
     if isinstance(op, ops.Convert) and op.to == F64:
         is_small = op.x.dtype not in TYPE_BOUNDS or op.x.within(-_WHOLE_LIMIT, _WHOLE_LIMIT)
         return _Held.EXACT if is_small else _Held.ROUNDED

@@ -1,30 +1,30 @@
 """Reading numbers from strings."""
 
-from __future__ import annotations
-
 import numpy as np
 
-from mo_ext.ir import F32, I32, TYPE_BOUNDS, DType, Value
+from mo_ext.ir import F32, I32, TYPE_BOUNDS, DType, Value, lowering
 
-from ..core.arithmetic import minimum
-from ..core.checks import check
-from ..core.constants import const
-from ..core.elementwise import assume, cast, clamp, where
-from ..core.indexing import gather
-from ..core.logic import equal, not_equal
-from ..core.reductions import reduce_all, reduce_sum
-from ..core.shapes import expand_dims, flatten, reshape, shape_of
-from ..openvino.strings.spans import Marks, Spans, is_one_of, unpack
-from ..openvino.words import Words
-from .parts import StripString
+from ...core.arithmetic import minimum
+from ...core.checks import check
+from ...core.constants import const
+from ...core.elementwise import assume, cast, clamp, where
+from ...core.indexing import gather
+from ...core.logic import equal, not_equal
+from ...core.reductions import reduce_all, reduce_sum
+from ...core.shapes import expand_dims, flatten, reshape, shape_of
+from ...strings.numbers import ParseNumber
+from ...strings.parts import StripString
+from ..words import Words
+from .spans import Marks, Spans, is_one_of, unpack
 
 _GROUP = 9  # so many digits fit an int32
 _DIGITS = b"0123456789"
 _EXPONENTS = range(-47, 40)  # beyond these powers of ten a float32 is zero or infinite
 
 
-def parse_number(strings: Value, dtype: DType) -> Value:
-    """The number that each string spells. The model raises if there is none of that type."""
+@lowering(ParseNumber)
+def _parse_number(op: ParseNumber) -> Value:
+    strings, dtype = op.x, op.to
     negative, spans = _without_sign(unpack(StripString(flatten(strings))))
     if dtype.kind == "f":
         magnitude, is_valid = _float(spans)

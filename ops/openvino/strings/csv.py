@@ -1,28 +1,27 @@
 """Splitting records of comma-separated values."""
 
-from __future__ import annotations
+from mo_ext.errors import NeedsLoad
+from mo_ext.ir import I32, Value, lowering
 
-from collections.abc import Sequence
-
-from mo_ext.ir import I32, Value
-
-from ..core.arithmetic import minimum
-from ..core.checks import check
-from ..core.constants import const
-from ..core.elementwise import cast
-from ..core.indexing import gather
-from ..core.logic import equal
-from ..core.reductions import CumSum
-from ..core.search import NonZero
-from ..core.shapes import concat, flatten
-from ..openvino.strings.spans import Marks, Pack, compact, is_one_of, unpack
-from .joins import join_strings
+from ...core.arithmetic import minimum
+from ...core.checks import check
+from ...core.constants import const
+from ...core.elementwise import cast
+from ...core.indexing import gather
+from ...core.logic import equal
+from ...core.reductions import CumSum
+from ...core.search import NonZero
+from ...core.shapes import concat, flatten
+from ...strings.joins import join_strings
+from ...strings.splits import CsvFields
+from .spans import Marks, Pack, compact, is_one_of, unpack
 
 
-def csv_fields(
-    records: Value, delimiter: bytes, quote: bytes, columns: Sequence[int]
-) -> tuple[Value, Value]:
-    """A row of these fields for each record of a vector, and how many fields each record has."""
+@lowering(CsvFields)
+def _csv_fields(op: CsvFields) -> Value:
+    records, delimiter, quote, columns = op.records, op.delimiter, b'"' * op.has_quotes, op.columns
+    if delimiter in b'"\r\n':
+        raise NeedsLoad(op.origin, "the delimiter is a quote or a line break")
     # With a delimiter after each record, every field ends in one.
     begins, ends, pool = compact(unpack(join_strings([records, const(delimiter)])))
     is_quote, is_delimiter = is_one_of(pool, quote), is_one_of(pool, delimiter)
@@ -42,5 +41,7 @@ def csv_fields(
     # Of all quotes, only the second of a doubled pair is text.
     is_text = ~is_quote | (opens & concat([~edge, is_quote])[:-1])
     text, kept = gather(pool, flatten(NonZero(is_text))), Marks(is_text)
-    fields = Pack(kept.before(field_begins), kept.before(field_ends), text)
-    return fields, stops.between(begins, ends)
+    counts = stops.between(begins, ends)
+    is_miscounted = counts <= columns[-1] if op.allows_more else ~equal(counts, len(columns))
+    check(is_miscounted, "a record has the wrong number of fields")
+    return Pack(kept.before(field_begins), kept.before(field_ends), text)

@@ -1,52 +1,45 @@
 """Decoding, encoding and replacing the characters of strings, as changing their case does."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
-
 import numpy as np
 
-from mo_ext.ir import I32, STRING, U8, Array, Value
+from mo_ext.errors import NeedsLoad
+from mo_ext.ir import I32, STRING, U8, Array, Value, lowering
 
-from ..core.checks import check
-from ..core.constants import const
-from ..core.elementwise import assume, cast, where
-from ..core.indexing import gather
-from ..core.logic import equal
-from ..core.movement import arange
-from ..core.reductions import CumSum, reduce_any
-from ..core.search import Bucketize, NonZero
-from ..core.shapes import concat, flatten, size
-from ..openvino.strings.spans import Marks, Pack, StringFunction, compact, is_one_of, unpack
-from .joins import join_ranges, join_strings
-from .letter_case import CASED, IGNORED, UNCASED, Case, case_mapping, sigma_contexts
+from ...core.checks import check
+from ...core.constants import const
+from ...core.elementwise import assume, cast, where
+from ...core.indexing import gather
+from ...core.logic import equal
+from ...core.movement import arange
+from ...core.reductions import CumSum, reduce_any
+from ...core.search import Bucketize, NonZero
+from ...core.shapes import concat, flatten, size
+from ...strings.characters import (
+    LAST_CONTROL,
+    SINGLE_BYTES,
+    ChangeCase,
+    DecodeUtf8,
+    EncodeUtf8,
+    ReplaceBytes,
+)
+from ...strings.joins import JoinRanges, join_strings
+from ...strings.letter_case import CASED, IGNORED, UNCASED, case_mapping, sigma_contexts
+from .spans import Marks, Pack, compact, is_one_of, unpack
 
-_SINGLE_BYTES = [bytes([byte]) for byte in range(256)]
 _SECOND_BYTES = {0xE0: (0xA0, 0xBF), 0xED: (0x80, 0x9F), 0xF0: (0x90, 0xBF), 0xF4: (0x80, 0x8F)}
 
 
-class ReplaceBytes(StringFunction):
-    """Each string, with the string `table[byte]` for each of its bytes."""
-
-    table: tuple[bytes, ...]
-
-    def lower(self) -> Value:
-        begins, ends, pool = unpack(self.x)
-        data = cast(pool, I32)
-        if all(len(entry) == 1 for entry in self.table):
-            return Pack(begins, ends, gather(const(list(b"".join(self.table)), U8), data))
-        if all(entry in (b"", same) for entry, same in zip(self.table, _SINGLE_BYTES)):
-            stays = is_one_of(data, b"".join(self.table))
-            kept = Marks(stays)
-            return Pack(
-                kept.before(begins), kept.before(ends), gather(pool, flatten(NonZero(stays)))
-            )
-        return join_ranges(gather(const(self.table, STRING), data), begins, ends, b"")
-
-
-def replace_bytes(strings: Value, change: Callable[[bytes], bytes]) -> Value:
-    """Each string, with `change(byte)` for each of its bytes."""
-    return ReplaceBytes(strings, tuple(map(change, _SINGLE_BYTES)))
+@lowering(ReplaceBytes)
+def _replace_bytes(op: ReplaceBytes) -> Value:
+    begins, ends, pool = unpack(op.x)
+    data = cast(pool, I32)
+    if all(len(entry) == 1 for entry in op.table):
+        return Pack(begins, ends, gather(const(list(b"".join(op.table)), U8), data))
+    if all(entry in (b"", same) for entry, same in zip(op.table, SINGLE_BYTES)):
+        stays = is_one_of(data, b"".join(op.table))
+        kept = Marks(stays)
+        return Pack(kept.before(begins), kept.before(ends), gather(pool, flatten(NonZero(stays))))
+    return JoinRanges(gather(const(op.table, STRING), data), begins, ends, b"")
 
 
 def _shifted(data: Value, by: int) -> Value:
@@ -76,21 +69,26 @@ def _code_points(data: Value) -> Value:
     return point
 
 
-def decode_utf8(strings: Value) -> tuple[Value, Value, Value]:
-    """The row splits of a vector's characters, their code points, and the bytes before each."""
-    spans = compact(unpack(strings))
+@lowering(DecodeUtf8)
+def _decode_utf8(op: DecodeUtf8) -> tuple[Value, Value, Value]:
+    if op.replaces_controls and op.errors == "ignore":
+        raise NeedsLoad(op.origin, "it cannot ignore control characters")
+    spans = compact(unpack(op.x))
     check(equal(spans.bytes_at(spans.begins) & 0xC0, 0x80), "a string is not valid UTF-8")
     data = cast(valid_utf8(spans.pool), I32)
     is_start = ~equal(data & 0xC0, 0x80)
     starts = cast(flatten(NonZero(is_start)), I32)
     edges = concat([const([0], I32), spans.ends])
     points = assume(gather(_code_points(data), starts), 0, 0x10FFFF)
+    if op.replaces_controls:
+        points = where(points <= LAST_CONTROL, op.replacement, points)
     offsets = starts - gather(edges, Bucketize(starts, spans.ends, True))
     return Marks(is_start).before(edges), points, offsets
 
 
-def encode_utf8(points: Value) -> Value:
-    """The string of each character in a vector of code points."""
+@lowering(EncodeUtf8)
+def _encode_utf8(op: EncodeUtf8) -> Value:
+    points = op.points
     further = cast(Bucketize(points, const([0x80, 0x800, 0x10000], I32), True), I32)
     # Four bytes for each character, which takes the last of them. Its row says how many.
     marks = [[0, 0, 0, 0], [0, 0, 0xC0, 0x80], [0, 0xE0, 0x80, 0x80], [0xF0, 0x80, 0x80, 0x80]]
@@ -117,22 +115,22 @@ def _is_final_sigma(points: Value, is_start: Value) -> Value:
     return equal(points, ord("Σ")) & before & ~after
 
 
-def change_case(strings: Value, case: Case) -> Value:
-    """UTF-8 strings in lower or upper case. As in TensorFlow, a zero byte ends each."""
-    begins, ends, pool = unpack(strings)
+@lowering(ChangeCase)
+def _change_case(op: ChangeCase) -> Value:
+    begins, ends, pool = unpack(op.x)
     cut = Pack(begins, Marks(is_one_of(pool, b"\0")).first(begins, ends), pool)
     begins, ends, pool = compact(unpack(join_strings([cut, const(b"\0")])))
     data = cast(valid_utf8(pool), I32)
     points, is_start = _code_points(data), ~equal(data & 0xC0, 0x80)
-    mapping = case_mapping(case)
+    mapping = case_mapping(op.case)
     # Each byte picks a piece: itself, nothing, or all that its character becomes.
-    pieces = [*_SINGLE_BYTES, b"", "ς".encode(), *mapping.values()]
+    pieces = [*SINGLE_BYTES, b"", "ς".encode(), *mapping.values()]
     numbers = np.zeros(max(mapping) + 2, I32)
     numbers[list(mapping)] = np.arange(len(pieces) - len(mapping), len(pieces))
     changed = _look_up(points, numbers)
-    if case == "lower":
+    if op.case == "lower":
         changed = where(_is_final_sigma(points, is_start), pieces.index("ς".encode()), changed)
     starts = flatten(NonZero(is_start))
     is_changed = gather(changed, gather(starts, CumSum(cast(is_start, I32)) - 1)) > 0
     picks = where(is_changed, where(is_start, changed, pieces.index(b"")), data)
-    return join_ranges(gather(const(pieces, STRING), picks), begins, ends - 1, b"")
+    return JoinRanges(gather(const(pieces, STRING), picks), begins, ends - 1, b"")
