@@ -28,6 +28,9 @@ from .core.sorting import *
 from .core.special import *
 from .core.special_float64 import *
 from .core.spectral import *
+from .math.beam_search import *
+from .math.philox import *
+from .math.solvers import *
 from .nn.activations import *
 from .nn.blocks import *
 from .nn.convolution import *
@@ -40,6 +43,7 @@ from .openvino.bags.padded import is_padded as is_padded
 from .openvino.bags.pooling import *
 from .openvino.bits import *
 from .openvino.capacities import *
+from .openvino.elimination import *
 from .openvino.hashing import *
 from .openvino.lookup import *
 from .openvino.precision import *

@@ -44,6 +44,8 @@ MODULES = [
         "sparse.sets",
         "array.shapes",
         "math.solvers",
+        "math.stateless",
+        "nn.beam_search",
         "sparse.entries",
         "sparse.arithmetic",
         "sparse.union",

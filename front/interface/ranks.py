@@ -31,7 +31,7 @@ _FORCED_BY_FAMILY: list[tuple[str, Mapping[int, Shape]]] = [
     ("OneHot", {1: _SCALAR, 2: _SCALAR, 3: _SCALAR}),
     ("ReverseSequence BiasAdd SegmentSum SegmentMean SegmentMax SegmentMin", {1: _VECTOR}),
     ("SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN", {1: _VECTOR, 2: _VECTOR}),
-    ("CTCGreedyDecoder", {0: (None,) * 3, 1: _VECTOR}),
+    ("CTCGreedyDecoder CTCBeamSearchDecoder", {0: (None,) * 3, 1: _VECTOR}),
     ("SparseTensorDenseMatMul", {**_SPARSE_MATRIX, 3: _MATRIX}),
     ("SparseFillEmptyRows", {**_SPARSE, 3: _SCALAR}),
     ("SparseAdd SparseReorder SparseSlice SparseSoftmax SparseTensorDenseAdd", _SPARSE),

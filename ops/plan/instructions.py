@@ -24,6 +24,7 @@ from ..core import (
     special,
     spectral,
 )
+from ..math import beam_search, philox, solvers
 from ..nn import activations
 from ..records import examples
 from ..sparse import hashing, lookup, masks, sparse_tensors
@@ -203,7 +204,17 @@ _RECORDS: dict[str, type[Op]] = {
     "parse_examples": examples.ParseExamples,
 }
 
-_LIBRARIES: dict[str, type[Op]] = {}
+_LIBRARIES: dict[str, type[Op]] = {
+    "beam_search": beam_search.BeamSearch,
+    "cholesky": solvers.Cholesky,
+    "determinant": solvers.Determinant,
+    "least_squares": solvers.LeastSquares,
+    "log_determinant": solvers.LogDeterminant,
+    "permutation": philox.Permutation,
+    "philox": philox.Philox,
+    "solve": solvers.Solve,
+    "triangular_solve": solvers.TriangularSolve,
+}
 
 INSTRUCTIONS = _ELEMENTWISE | _DENSE | _CONTROL | _SPARSE | _IDS | _STRINGS | _RECORDS | _LIBRARIES
 INSTRUCTION_NAMES = {kind: name for name, kind in INSTRUCTIONS.items()}

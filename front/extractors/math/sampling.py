@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import F16, F32, I32, I64, DType, Value
+from mo_ext.ir import F16, I32, I64, DType, Value
 
 from ...extractor import extractor
 from ..array.sizes import size_vector
@@ -67,18 +68,23 @@ def uniform_int(shape: Value, low: Value, high: Value, *, seed: int = 0, seed2: 
 def multinomial(
     logits: Value, count: Value, *, seed: int = 0, seed2: int = 0, output_dtype: DType = I64
 ) -> Value:
+    classes = sampled_classes(logits, count, lambda shape: ops.random_uniform(shape, (seed, seed2)))
+    return ops.cast(classes, output_dtype)
+
+
+def sampled_classes(logits: Value, count: Value, draw: Callable[[Value], Value]) -> Value:
+    """`count` classes for each row. `draw` gives uniform numbers in a shape."""
     if logits.rank != 2 or count.rank:
         raise OpError("it takes a matrix of logits and one number of samples")
     rows, classes = ops.sizes(logits, I32)
     ops.check(classes < 1, "there are no classes")
-    logits = ops.cast(logits, F32)
+    drawn = draw(ops.vector([rows, size_vector(count)[0]]))
+    logits = ops.cast(logits, drawn.dtype)
     is_possible = ops.IsFinite(logits)
     peak = ops.reduce_max(ops.where(is_possible, logits, -math.inf), 1, keep_dims=True)
     ends = ops.CumSum(ops.where(is_possible, ops.Exp(logits - peak), 0), 1)
-    drawn = ops.random_uniform([rows, size_vector(count)[0]], (seed, seed2))
     points = ops.expand_dims(drawn * ops.reduce_max(ends, 1, keep_dims=True), 2)
-    passed = ops.cast(ops.expand_dims(ends, 1) <= points, I32)
-    return ops.cast(ops.reduce_sum(passed, 2), output_dtype)
+    return ops.reduce_sum(ops.cast(ops.expand_dims(ends, 1) <= points, I32), 2)
 
 
 @extractor("RandomShuffle")

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from mo_ext.errors import ConversionError
 from mo_ext.testing import assert_converts, convert_function
 
 raw = tf.raw_ops
@@ -113,8 +112,3 @@ def test_singular_matrices_have_determinant_zero():
 
     model.assert_matches_tensorflow(x=[[[1, 2], [2, 4]], [[0, 0], [0, 0]], [[0, 1], [1, 0]]])
     model.assert_matches_tensorflow(x=[])
-
-
-def test_matrices_of_unknown_size_are_refused():
-    with pytest.raises(ConversionError, match=r"MatrixInverse.*--input"):
-        convert_function(lambda x: tf.linalg.inv(x), x=tf.TensorSpec([None, None]))

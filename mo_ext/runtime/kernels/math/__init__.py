@@ -1,0 +1,1 @@
+"""Kernels of numerical libraries: seeded random numbers and beam search."""

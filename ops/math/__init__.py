@@ -1,0 +1,1 @@
+"""Ops of numerical libraries: solvers, seeded random numbers and beam search."""
