@@ -31,10 +31,11 @@ def branch(predicate: Value, then: Callable[[], Outputs], otherwise: Callable[[]
         firsts = then()
     with traces[1]:
         seconds = otherwise()
-    with traces[0]:
-        firsts = _shaped_like(firsts, seconds, traces[1])
-    with traces[1]:
-        seconds = _shaped_like(seconds, firsts, traces[0])
+    for _ in range(2):  # a list that takes on the other's elements may change its form
+        with traces[0]:
+            firsts = _shaped_like(firsts, seconds, traces[1])
+        with traces[1]:
+            seconds = _shaped_like(seconds, firsts, traces[0])
     kinds = list(map(_common_kind, firsts, seconds))
     sides = [
         ops.Branch(trace, _tensors(outputs, kinds))
@@ -71,17 +72,19 @@ def loop(
             return _rebuilt(kinds, ops.while_loop(proceeds, step, _tensors(kinds, kinds)))
         except _Restart as found:
             shaped = _shaped_like(kinds, found.outputs, found.trace)
-            kinds[:] = map(_common_kind, shaped, found.outputs)
+            with found.trace:
+                outputs = _shaped_like(found.outputs, shaped, found.trace)
+            kinds[:] = map(_common_kind, shaped, outputs)
 
 
 def _stays(kind: Value | Handle, output: Value | Handle) -> bool:
-    if isinstance(kind, Carried) and isinstance(output, Carried) and kind.is_blank:
-        return output.is_blank
+    if isinstance(kind, Carried) and isinstance(output, Carried) and kind.form != output.form:
+        return False
     return _common_kind(kind, output) is kind
 
 
 def _shaped_like(outputs: Outputs, others: Outputs, body: Scope) -> list[Value | Handle]:
-    """Blank lists take on the sizes that `body` has written, as far as they are known outside."""
+    """Lists get ready for what `body` has written, with the sizes that are known outside it."""
     assert isinstance(body, ops.Trace)
 
     def shaped(own: Value | Handle, other: Value | Handle) -> Value | Handle:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from mo_ext import ops
@@ -55,7 +55,10 @@ class RaggedList(Carried):
 
     def __init__(self, slots: Value, pool: Pool | None = None) -> None:
         self.slots, self.pool = slots, pool
-        self.is_blank = pool is None
+
+    @property
+    def form(self) -> Hashable:
+        return self.pool is None
 
     @property
     def parts(self) -> list[Value]:

@@ -19,7 +19,7 @@ from ..core.logic import LogicalOr, equal, not_equal
 from ..core.movement import arange, broadcast_to
 from ..core.shapes import concat, expand_dims, expand_to_rank, reshape, size, sizes
 
-UNEVEN_LIST = "the elements of a tensor list differ in shape, which is not supported"
+UNEVEN_LIST = "the elements of a tensor list differ in shape"
 OUTSIDE_LIST = "an index lies outside a tensor list"
 
 

@@ -8,7 +8,12 @@ from .parts import split_off_parts
 
 # Identities that pay only where kernels run the graph. They see every neutral op still whole.
 KERNELS = RuleSet(
-    "kernels", "partition.small_layers", "partition.sums", "partition.hashes", "partition.strings"
+    "kernels",
+    "partition.small_layers",
+    "partition.sums",
+    "partition.hashes",
+    "partition.growing_vectors",
+    "partition.strings",
 )
 INSTRUCTIONS = RuleSet("instructions", "partition.sparse", "partition.instructions")
 PLUGINS_LOWER = RuleSet("lower")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,21 +11,28 @@ from mo_ext import ops
 from mo_ext.errors import OpError
 from mo_ext.ir import I32, DType, Value, dims
 
-from ...control_flow.lists import ElementShape, TensorList
+from ...control_flow.lists import ElementShape, TensorList, UnevenList
 from ...control_flow.ragged_lists import Encoded, RaggedList
 from ...extractor import Handle, extractor
 from ...files import DataType, Shape
 
 _ELEMENT_TYPE = ["element_dtype"]
 _TYPES = [*_ELEMENT_TYPE, "shape_type"]
-_EVEN = "All elements must have one shape; the model raises otherwise."
+
+type _Items = TensorList | UnevenList
 
 
-def _list(handle: Handle | Value) -> TensorList:
-    if not isinstance(handle, TensorList):
+def _list(handle: Handle | Value) -> _Items:
+    if not isinstance(handle, TensorList | UnevenList):
         found = handle.description if isinstance(handle, Handle) else "a tensor"
         raise OpError(f"it takes a tensor list, not {found}")
     return handle
+
+
+def _ready_for(handle: Handle, shape: Sequence[dims.Dim]) -> _Items:
+    """The list, in a form that can take an element of this shape."""
+    items = _list(handle)
+    return items if isinstance(items, TensorList) and items.takes(shape) else UnevenList.of(items)
 
 
 def _shape(shape: Value) -> ElementShape:
@@ -89,34 +97,38 @@ def length(handle: Handle) -> Value:
 def get_item(handle: Handle, index: Value, element_shape: Value) -> Value | Encoded:
     if isinstance(handle, RaggedList):
         return Encoded(ops.take(handle.slots, ops.reshape(index, [])), handle.encoded().pool)
-    return ops.take(_list(handle).to_read(_shape(element_shape)), ops.reshape(index, []))
+    return _list(handle).get(index, _shape(element_shape))
 
 
-@extractor("TensorListSetItem", irrelevant=_ELEMENT_TYPE, limits=_EVEN)
+@extractor("TensorListSetItem", irrelevant=_ELEMENT_TYPE)
 def set_item(
     handle: Handle,
     index: Value,
     item: Value | Handle,
     *,
     resize_if_index_out_of_bounds: bool = False,
-) -> TensorList | RaggedList:
+) -> _Items | RaggedList:
     if isinstance(handle, RaggedList) and isinstance(item, Encoded):
         return handle.put(index, item, resize_if_index_out_of_bounds)
     if isinstance(item, Handle):
         raise OpError(f"the list cannot hold {item.description}")
-    return _list(handle).put(index, item, resize_if_index_out_of_bounds)
+    return _ready_for(handle, item.shape).put(index, item, resize_if_index_out_of_bounds)
 
 
-@extractor("TensorListPushBack", irrelevant=_ELEMENT_TYPE, limits=_EVEN)
-def push_back(handle: Handle, item: Value) -> TensorList:
-    return _list(handle).append(item)
+@extractor("TensorListPushBack", irrelevant=_ELEMENT_TYPE)
+def push_back(handle: Handle, item: Value) -> _Items:
+    return _ready_for(handle, item.shape).append(item)
 
 
 @extractor("TensorListPopBack", irrelevant=_ELEMENT_TYPE)
 def pop_back(handle: Handle, element_shape: Value) -> dict[str, Any]:
-    rows = _list(handle).to_read(_shape(element_shape))
-    last = ops.take(rows, ops.size(rows, 0, I32) - 1)
-    return {"output_handle": TensorList.of(rows[:-1]), "tensor": last}
+    items = _list(handle)
+    if isinstance(items, TensorList):
+        items = TensorList.of(items.to_read(_shape(element_shape)))
+    last = items.get(items.length - 1, _shape(element_shape))
+    if isinstance(items, TensorList):
+        return {"output_handle": TensorList.of(items.rows[:-1]), "tensor": last}
+    return {"output_handle": items.resized(ops.maximum(items.length - 1, 0)), "tensor": last}
 
 
 @extractor("TensorListStack", irrelevant=_ELEMENT_TYPE)
@@ -133,9 +145,12 @@ def gather(handle: Handle, indices: Value, element_shape: Value) -> Value:
     return _gathered(_list(handle), indices, _shape(element_shape))
 
 
-def _gathered(items: TensorList, indices: Value, shape: ElementShape) -> Value:
-    rows = items.to_read(shape)
-    return rows if _counts_up_to(indices, items.length) else ops.take(rows, indices)
+def _gathered(items: _Items, indices: Value, shape: ElementShape) -> Value:
+    if _counts_up_to(indices, items.length):
+        return items.to_read(shape)
+    if isinstance(items, UnevenList):
+        return items.selected(indices).to_read(shape)
+    return ops.take(items.to_read(shape), indices)
 
 
 @extractor("TensorListScatter", "TensorListScatterV2", irrelevant=_TYPES)
@@ -148,9 +163,16 @@ def scatter(
     return _scattered(blank, indices, tensor, grows=count.bounds[0] < 0)
 
 
-@extractor("TensorListScatterIntoExistingList", irrelevant=_ELEMENT_TYPE, limits=_EVEN)
-def scatter_into(handle: Handle, tensor: Value, indices: Value) -> TensorList:
-    return _scattered(_list(handle), indices, tensor, grows=True)
+@extractor("TensorListScatterIntoExistingList", irrelevant=_ELEMENT_TYPE)
+def scatter_into(handle: Handle, tensor: Value, indices: Value) -> _Items:
+    return _scattered_into(handle, indices, tensor, grows=True)
+
+
+def _scattered_into(handle: Handle, indices: Value, tensor: Value, grows: bool) -> _Items:
+    items = _ready_for(handle, tensor.shape[1:])
+    if isinstance(items, TensorList):
+        return _scattered(items, indices, tensor, grows)
+    return items.with_rows(tensor, lambda layout, new: _scattered(layout, indices, new, grows))
 
 
 def _scattered(items: TensorList, indices: Value, tensor: Value, grows: bool) -> TensorList:
@@ -179,44 +201,40 @@ def _scattered(items: TensorList, indices: Value, tensor: Value, grows: bool) ->
 
 
 @extractor("TensorListResize")
-def resize(handle: Handle, count: Value) -> TensorList:
-    items, count = _list(handle), _length(count)
-    return items.holding(ops.extend_rows(items.rows, count)[:count], items.is_open)
+def resize(handle: Handle, count: Value) -> _Items:
+    return _list(handle).resized(_length(count))
 
 
 @extractor("TensorListElementShape")
 def element_shape(handle: Handle, *, shape_type: DType) -> Value:
+    if isinstance(handle, UnevenList) and not handle.even:
+        return ops.const([-1 if size is None else size for size in handle.known], shape_type)
     return ops.vector(ops.sizes(_list(handle).to_read())[1:], shape_type)
 
 
 @extractor("TensorListConcat", "TensorListConcatV2", irrelevant=[*_TYPES, "element_shape"])
 def concat(handle: Handle, *hints: Value) -> dict[str, Value]:
-    tensor, lengths = _joined(_list(handle).to_read(_shape(hints[0]) if hints else None))
+    tensor, lengths = _list(handle).joined(_shape(hints[0]) if hints else None)
     return {"tensor": tensor, "lengths": lengths}
 
 
-def _joined(rows: Value) -> tuple[Value, Value]:
-    if rows.rank < 2:
-        raise OpError("scalars cannot be concatenated")
-    count, each, *rest = ops.sizes(rows)
-    return ops.reshape(rows, [count * each, *rest]), ops.broadcast_to(each, [count])
-
-
-@extractor("TensorListSplit", irrelevant=_TYPES, limits=_EVEN)
-def split(tensor: Value, element_shape: Value, lengths: Value) -> TensorList:
+@extractor("TensorListSplit", irrelevant=_TYPES)
+def split(tensor: Value, element_shape: Value, lengths: Value) -> _Items:
     return _parted(tensor, lengths)
 
 
-def _parted(tensor: Value, lengths: Value) -> TensorList:
+def _parted(tensor: Value, lengths: Value) -> _Items:
     if lengths.rank != 1 or not tensor.rank:
         raise OpError("it takes a tensor with rows, and a vector of lengths")
-    if lengths.const is not None and len(set(lengths.const.tolist())) > 1:
-        raise OpError(ops.UNEVEN_LIST)
     total, *rest = ops.sizes(tensor)
+    problem = "the lengths are negative or do not add up"
+    ops.check((lengths < 0) | (lengths > total), problem)
+    ops.check(ops.not_equal(ops.reduce_sum(lengths), total), problem)
+    if lengths.const is None or len(set(lengths.const.tolist())) > 1:
+        kept = ops.minimum(ops.maximum(lengths, 0), total)
+        return UnevenList.parted(tensor, ops.cast(kept, I32))
     count = ops.size(lengths, 0)
     each = total // ops.maximum(count, 1)
-    uneven = ops.reduce_any(ops.not_equal(lengths, each)) | ops.not_equal(count * each, total)
-    ops.check(uneven, "the lengths differ, which is not supported, or do not add up")
     return TensorList.of(ops.reshape(tensor[: count * each], [count, each, *rest]))
 
 
@@ -238,7 +256,7 @@ def _grows(array: Handle) -> bool:
 @extractor(
     "TensorArrayV3",
     irrelevant=["clear_after_read", "identical_element_shapes", "tensor_array_name"],
-    limits=f"{_EVEN} Reading or writing an element twice is no error.",
+    limits="Reading or writing an element twice is no error.",
 )
 def tensor_array(
     size: Value, *, dtype: DType, element_shape: Shape = None, dynamic_size: bool = False
@@ -254,12 +272,12 @@ def array_size(array: Handle, flow: Handle) -> Value:
 
 @extractor("TensorArrayReadV3", irrelevant=["dtype"])
 def array_read(array: Handle, index: Value, flow: Handle) -> Value:
-    return ops.take(_list(flow).to_read(), ops.reshape(index, []))
+    return _list(flow).get(index)
 
 
-@extractor("TensorArrayWriteV3", limits=_EVEN)
-def array_write(array: Handle, index: Value, item: Value, flow: Handle) -> TensorList:
-    return _list(flow).put(index, item, _grows(array))
+@extractor("TensorArrayWriteV3")
+def array_write(array: Handle, index: Value, item: Value, flow: Handle) -> _Items:
+    return _ready_for(flow, item.shape).put(index, item, _grows(array))
 
 
 @extractor("TensorArrayGatherV3", irrelevant=["dtype"])
@@ -269,9 +287,9 @@ def array_gather(
     return _gathered(_list(flow), indices, element_shape)
 
 
-@extractor("TensorArrayScatterV3", limits=_EVEN)
-def array_scatter(array: Handle, indices: Value, tensor: Value, flow: Handle) -> TensorList:
-    return _scattered(_list(flow), indices, tensor, _grows(array))
+@extractor("TensorArrayScatterV3")
+def array_scatter(array: Handle, indices: Value, tensor: Value, flow: Handle) -> _Items:
+    return _scattered_into(flow, indices, tensor, _grows(array))
 
 
 @extractor("TensorArrayConcatV3", irrelevant=["dtype"])
@@ -279,14 +297,15 @@ def array_concat(
     array: Handle, flow: Handle, *, element_shape_except0: Shape = None
 ) -> dict[str, Value]:
     shape = None if element_shape_except0 is None else (None, *element_shape_except0)
-    value, lengths = _joined(_list(flow).to_read(shape))
+    value, lengths = _list(flow).joined(shape)
     return {"value": value, "lengths": lengths}
 
 
-@extractor("TensorArraySplitV3", limits=_EVEN)
-def array_split(array: Handle, tensor: Value, lengths: Value, flow: Handle) -> TensorList:
+@extractor("TensorArraySplitV3")
+def array_split(array: Handle, tensor: Value, lengths: Value, flow: Handle) -> _Items:
     if not _grows(array):
-        ops.check_same_size(lengths, 0, _list(flow).rows, 0, "the array has another size")
+        differs = ops.not_equal(ops.size(lengths, 0, I32), _list(flow).length)
+        ops.check(differs, "the array has another size")
     return _parted(tensor, lengths)
 
 

@@ -12,10 +12,10 @@ import numpy as np
 
 from ...jit.compiling import Compiled, inline, subroutine
 from ...jit.memory import allocate_as, fill, temporary
-from ...jit.spans import Span, copy
+from ...jit.spans import Span, copy, item_type
 from ...jit.steps import Rejected, Step, elements, integers, kernel, task
 from ...jit.threads import parallel
-from ...plan.binding import F32, F64, I32, Call, Instruction, Register, binds, require
+from ...plan.binding import F32, F64, I32, Call, DType, Instruction, Register, binds, require
 
 _NEVER = -math.inf
 # Each prefix has a row of links and a row of log probabilities. Those are of all its alignments,
@@ -147,7 +147,9 @@ def _log_softmax(logits: Span[Any], row: Span[float]) -> None:
 
 
 @cache
-def _decoding(item: Any) -> Compiled:
+def _decoding(dtype: DType) -> Compiled:
+    item = item_type(dtype)
+
     @task
     def decode(step: Step, start: int, stop: int) -> None:
         logits, lengths = elements(step.inputs[0], item), integers(step.inputs[1])
@@ -214,5 +216,5 @@ def beam_search(
     require(logits.dtype in (F32, F64), logits.rank == 3, lengths.is_index)
     require(1 <= paths <= width < 2**29)
     step.gives((I32, 3), (logits.dtype, 2))
-    arguments = _decoding(logits.dtype.type), width, paths, merges_repeats
+    arguments = _decoding(logits.dtype), width, paths, merges_repeats
     return Call(_beam_search, [logits, lengths], arguments)
