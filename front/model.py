@@ -283,7 +283,8 @@ def _is_cut_in_vain(flow: Graph, parameters: Sequence[Parameter], inputs: Inputs
 
 def _parses(flow: Graph) -> bool:
     return any(
-        isinstance(op, ops.ParseExamples) or any(map(_parses, bodies_of(op).values()))
+        isinstance(op, ops.ParseExamples | ops.DecodeProto)
+        or any(map(_parses, bodies_of(op).values()))
         for op in flow.ops
     )
 

@@ -28,6 +28,7 @@ MODULES = [
         "nn.normalization",
         "sparse.one_hot",
         "graph.plumbing",
+        "graph.protos",
         "nn.pooling",
         "nn.quantization",
         "sparse.ragged",

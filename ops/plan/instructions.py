@@ -26,7 +26,7 @@ from ..core import (
 )
 from ..math import beam_search, philox, solvers
 from ..nn import activations
-from ..records import examples
+from ..records import examples, protos
 from ..sparse import hashing, lookup, masks, sparse_tensors
 from ..strings import characters, hashes, joins, numbers, parts, patterns, splits
 from . import fused
@@ -201,7 +201,9 @@ _STRINGS: dict[str, type[Op]] = {
 }
 
 _RECORDS: dict[str, type[Op]] = {
+    "decode_proto": protos.DecodeProto,
     "parse_examples": examples.ParseExamples,
+    "reserialize_proto": protos.ReserializeProto,
 }
 
 _LIBRARIES: dict[str, type[Op]] = {

@@ -15,6 +15,7 @@ from itertools import product
 
 import numpy as np
 import tensorflow as tf
+from google.protobuf import descriptor_pb2
 
 from mo_ext.errors import InferenceError
 from mo_ext.testing import convert_function
@@ -48,19 +49,47 @@ def _parse_sequences(records):
     for kind, dtype in TYPES.items():
         lists[kind] = tf.io.FixedLenSequenceFeature(lists[kind].shape, dtype, allow_missing=True)
     context = {key: x for key, x in _features(has_padding=False).items() if key[0] != "i"}
-    # Keys that both halves have make the model stay whole, with one output for each tensor.
     return tf.io.parse_sequence_example(records, context, lists)
+
+
+# Each type of field, with the types of tensor that can hold it.
+HOLDERS = {
+    "double": "float64", "float": "float32 float64", "int64": "int64", "uint64": "uint64",
+    "int32": "int32 int64", "fixed64": "uint64", "fixed32": "uint32 uint64", "bool": "bool",
+    "string": "string", "message": "string", "bytes": "string", "uint32": "uint32 uint64",
+    "enum": "int32", "sfixed32": "int32 int64", "sfixed64": "int64", "sint32": "int32 int64",
+    "sint64": "int64",
+}  # fmt: skip
+FIELDS = [(kind, dtype) for kind, dtypes in HOLDERS.items() for dtype in dtypes.split()] * 2
+
+
+def _decode_messages(records):
+    """The first half of `FIELDS` have defaults, and the second half repeat."""
+    files = descriptor_pb2.FileDescriptorSet()
+    file = files.file.add(name="all.proto")
+    file.enum_type.add(name="E", value=[{"name": "A", "number": 3}, {"name": "B", "number": 5}])
+    message = file.message_type.add(name="All")
+    for k, (kind, _) in enumerate(FIELDS):
+        field = message.field.add(name=f"f{k}", number=k + 1, type=f"TYPE_{kind.upper()}")
+        field.label = field.LABEL_OPTIONAL if 2 * k < len(FIELDS) else field.LABEL_REPEATED
+        if kind in ("enum", "message"):
+            field.type_name = ".E" if kind == "enum" else ".All"
+        if field.label == field.LABEL_OPTIONAL and kind != "message":
+            field.default_value = {"bool": "true", "enum": "B", "float": "0.1"}.get(kind, "7")
+    names, types = [x.name for x in message.field], [tf.as_dtype(x) for _, x in FIELDS]
+    source = b"bytes://" + files.SerializeToString()
+    return tf.io.decode_proto(records, "All", names[::-1], types[::-1], source)
 
 
 @cache
 def model_of(grammar):
     parse = partial(tf.io.parse_example, features=_features(has_padding=True))
-    parse = _parse_sequences if grammar == "sequence" else parse
+    parse = {"sequence": _parse_sequences, "proto": _decode_messages}.get(grammar, parse)
     spec = tf.TensorSpec([] if grammar == "single" else [None], tf.string)
     return convert_function(lambda records: parse(records), records=spec)
 
 
-GRAMMARS = "batch", "single", "sequence"
+GRAMMARS = "batch", "single", "sequence", "proto"
 
 
 class Writer:
@@ -129,12 +158,28 @@ class Writer:
         pairs = ([self.field(1, key.encode()), self.field(2, value_of(key))] for key in keys)
         return self.message([self.field(1, self.message(pair)) for pair in pairs])
 
+    def proto_field(self):
+        number = self.rng.randint(1, len(FIELDS))
+        kind = FIELDS[number - 1 - self.is_odd()][0]
+        if self.is_odd():
+            tags = (self.varint(number << 3 | wire_type) for wire_type in (3, 4))
+            return self.message([next(tags), self.proto_field(), next(tags)])
+        if kind in ("string", "message", "bytes"):
+            return self.field(number, self.rng.randbytes(self.rng.randrange(4)))
+        size = {"double": 8, "float": 4}.get(kind, int(kind[-2:]) // 8 if "fixed" in kind else 0)
+        values = [self.rng.randbytes(size) or self.number() for _ in range(3)]
+        if self.is_odd() or (2 * number > len(FIELDS) and self.rng.random() < 0.5):
+            return self.field(number, b"".join(values[: self.rng.randint(not self.is_odd(), 3)]))
+        return self.varint(number << 3 | {0: 0, 8: 1, 4: 5}[size]) + values[0]
+
     def record(self, grammar):
         fields = [self.field(1, self.entries(self.feature)) for _ in range(self.rng.randrange(3))]
         if grammar == "sequence" or self.is_odd():
             fields.append(self.field(2, self.entries(self.feature_list)))
+        if grammar == "proto":
+            fields = [self.proto_field() for _ in range(self.rng.randrange(25))]
         if self.rng.random() < 0.1:
-            fields.insert(0, self.field(7, b"unknown"))
+            fields.insert(0, self.field(70, b"unknown"))
         record = bytearray(self.message(fields))
         if record and self.is_odd():
             at = self.rng.randrange(len(record))
