@@ -88,7 +88,7 @@ class TestedModel:
 
     def run_tensorflow(self, **feeds: Any) -> list[Array]:
         fed = {self._inputs[name]: array for name, array in self._arrays(feeds).items()}
-        return [np.asarray(result) for result in self._session.run(self._outputs, fed)]
+        return [*map(_as_array, self._session.run(self._outputs, fed))]
 
     def run(self, **feeds: Any) -> list[Array]:
         """The outputs that `load` gives."""
@@ -187,6 +187,11 @@ class TestedModel:
                 array = array.reshape([size or 0 for size in declared.shape.as_list()])
             arrays[name] = array
         return arrays
+
+
+def _as_array(result: Any) -> Array:
+    """A scalar string comes as `bytes`, whose trailing NULs numpy's own type would drop."""
+    return np.asarray(result, object if isinstance(result, bytes) else None)
 
 
 def _assert_same(name: str, got: Array, want: Array, tolerance: float) -> None:

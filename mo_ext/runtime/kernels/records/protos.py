@@ -81,6 +81,7 @@ def _store(y: Tensor, at: int, bits: int, meaning: int) -> None:
     elif meaning == _SIGNED_32:
         bits = bits << 32 >> 32
     elif meaning == _FLOAT and y.item_size == 8:
+        bits &= LOW_HALF if bits & 0x7F800000 else 1 << 31  # TensorFlow flushes subnormal numbers
         bits = bit_cast(np.float64(bit_cast(np.uint32(bits), np.float32)), np.int64)
     if y.item_size == 8:
         elements(y, np.int64)[at] = bits
