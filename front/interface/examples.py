@@ -117,15 +117,13 @@ class _Examples:
         self, feature: ops.FeatureSpec, names: Sequence[str], ports: Sequence[int]
     ) -> list[Value]:
         values = self._input(names[0], ports[0], feature.dtype, (_ANY,))
-        rows = self.batch if self.is_batch else 1
-        length = rows + 1 if isinstance(rows, int) else self.inputs.splits_length
-        splits = self._input(names[1], ports[1], feature.splits_type, (length,))
+        splits = ops.const([], feature.splits_type)
         if self.is_batch:
+            length = self.batch + 1 if isinstance(self.batch, int) else self.inputs.splits_length
+            splits = self._input(names[1], ports[1], feature.splits_type, (length,))
             self._rows(ops.size(splits, 0) - 1, names[1])
         if not feature.is_list:
             return [values, splits]
-        if not self.is_batch:
-            self.inputs.optional.add(splits)
         return [values, splits, self._input(names[2], ports[2], feature.splits_type, (DimSpec(1),))]
 
     def _rows(self, claimed: Value, name: str) -> Value:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from mo_ext.ir import F32, I32, I64, INT32_MAX, STRING, Dim, DType, Fact, Op, Value, dims, unknown
 
+from ..core.constants import const
 from ..core.shapes import expand_dims, squeeze
 
 type Grammar = Literal["example", "single_example", "sequence_example"]
@@ -119,4 +120,6 @@ def _of_one_record(feature: FeatureSpec, parts: list[Value]) -> list[Value]:
     if feature.layout == "sparse":
         indices, values, dense_shape = parts
         return [indices[:, 1:], values, dense_shape[1:]]
-    return parts if feature.layout == "ragged" else [squeeze(part, 0) for part in parts]
+    if feature.layout == "ragged":
+        return [parts[0], const([], feature.splits_type), *parts[2:]]
+    return [squeeze(part, 0) for part in parts]

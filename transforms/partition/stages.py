@@ -2,6 +2,7 @@
 
 from ..stage import RuleSet, Stage
 from ..stages import SIMPLIFY
+from .batch_sizes import merge_batch_checks
 from .layers import fuse_layers
 from .matrices import fill_matrices, lookups_as_bags
 from .parts import split_off_parts
@@ -25,4 +26,5 @@ PLAN_STAGES = [
     Stage("layers", fuse_layers),
     Stage("lookups", lookups_as_bags, options=("compress_to_fp16", "compress_tables")),
     Stage("matrices", fill_matrices),
+    Stage("batch_sizes", merge_batch_checks),
 ]

@@ -1,6 +1,7 @@
 """The ops that parse `tf.train.Example`s and `SequenceExample`s."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from mo_ext import ops
 from mo_ext.errors import OpError
@@ -12,7 +13,7 @@ from ...importer import FAILED, Context
 from ...interface.examples import parse
 from ...interface.parsing import Parsing
 
-type Outputs = dict[str, list[Value]] | Handle
+type Outputs = dict[str, list[Any]] | Handle
 
 _CUT = "on OpenVINO alone the model is cut here, and the features become its inputs"
 # TensorFlow's outputs in its order, each with the layouts and the part that it lists.
@@ -29,6 +30,11 @@ _OF_LISTS = _COMMON | {
     "ragged_outer_splits": ("ragged", 1),
     "ragged_inner_splits": ("ragged", 2),
 }
+_OUTER_SPLITS = "feature_list_ragged_outer_splits"
+
+
+class _Unset(Handle):
+    description = "the row splits of a single record, which TensorFlow leaves unset"
 
 
 def _outputs(
@@ -58,7 +64,12 @@ def _outputs(
     parsing = Parsing(node, op_type, grammar, features, is_batch, records, labels, defaults)
     if (parts := parse(context, parsing, ports)) is None:
         return FAILED
-    return {name: [parts[k][part] for k, part in group] for name, group in listed.items()}
+    outputs: dict[str, list[Any]] = {
+        name: [parts[k][n] for k, n in group] for name, group in listed.items()
+    }
+    if not is_batch and _OUTER_SPLITS in listed:
+        outputs |= {_OUTER_SPLITS: [_Unset()] * len(listed[_OUTER_SPLITS])}
+    return outputs
 
 
 def _keys(*keys: Value | Handle) -> list[bytes]:

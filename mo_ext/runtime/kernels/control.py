@@ -32,9 +32,10 @@ def _is_set(flag: Tensor) -> bool:
 
 @kernel
 def alias(step: Step) -> None:
-    x, y = step.inputs[0], step.outputs[0]
-    copy(y.shape, x.shape)
-    view(y, x)
+    for k in range(len(step.outputs)):
+        x, y = step.inputs[k], step.outputs[k]
+        copy(y.shape, x.shape)
+        view(y, x)
 
 
 @kernel

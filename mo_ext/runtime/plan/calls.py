@@ -71,7 +71,8 @@ class PlanCalls:
             program.add_body(parser)
             for parsed, feature in zip(parser.outputs, main.inputs, strict=True):
                 require(parsed.dtype == feature.dtype, parsed.rank == feature.rank)
-                program.add(Call(control.alias, [parsed], shares=True), [feature], "alias")
+            # The parser's outputs stay live to the end, so no step takes their buffers.
+            program.add(Call(control.alias, parser.outputs), main.inputs, "alias")
         self._add_entrance(feeds[0], main.inputs)
         program.add_body(main)
         self._outputs = main.outputs

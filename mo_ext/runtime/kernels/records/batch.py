@@ -10,6 +10,7 @@ from ...jit.spans import Span
 from ...jit.steps import Step, strings
 from ...jit.structs import Struct, struct_at
 
+MOST_TILE_ROWS = 32
 BYTES, FLOATS, INTEGERS = 0x0A, 0x12, 0x1A
 """The tags of the three lists that a `Feature` message can hold."""
 FIXED, PADDED, SPARSE, RAGGED = range(4)

@@ -35,6 +35,7 @@ from .batch import (
     FLOATS,
     INTEGERS,
     KEYS,
+    MOST_TILE_ROWS,
     PADDED,
     RECORDS,
     SPARSE,
@@ -51,7 +52,6 @@ from .wire import LOW_HALF
 from .writing import write_features, write_lists
 
 _GRAMMAR, _SCAN, _WRITE, _WRITE_LISTS, _FIRST_SIZE = range(5)
-_MOST_TILE_ROWS = 32
 _TAGS = {STRING: BYTES, F32: FLOATS, I64: INTEGERS}
 _LAYOUTS = ("fixed", "padded", "sparse", "ragged")
 _GRAMMARS = ("example", "single_example", "sequence_example")
@@ -122,7 +122,7 @@ def _parse_examples(step: Step) -> None:
         for number in range(count):
             add_key(step.state[BATCH_WORDS:], keys, number, feature_at(table, number).is_list)
         batch.is_indexed, batch.grammar, batch.feature_count = 1, step.arguments[_GRAMMAR], count
-    batch.tile_rows = max(1, min(rows // 4, _MOST_TILE_ROWS))
+    batch.tile_rows = max(1, min(rows // 4, MOST_TILE_ROWS))
     tiles = (rows + batch.tile_rows - 1) // batch.tile_rows
     starts = batch.word_starts = temporary(step, tiles + 1, np.int64)
     starts[0] = size = 0

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...jit.compiling import inline, subroutine
 from ...jit.memory import fill
-from ...jit.spans import Span, copy
+from ...jit.spans import Span, copy, on_stack
 from ...jit.steps import Rejected, Step, Tensor, elements, integers, raw_bytes, strings, task
 from .batch import (
     BYTES,
@@ -13,6 +13,7 @@ from .batch import (
     INTEGERS,
     MALFORMED,
     MISSING,
+    MOST_TILE_ROWS,
     PADDED,
     RAGGED,
     SPARSE,
@@ -82,24 +83,36 @@ def _write_dense(step: Step, tile: int, number: int, feature: Feature) -> None:
 
 @subroutine
 def _write_entries(step: Step, tile: int, number: int, feature: Feature) -> None:
+    """One loop goes over all values: the end of a loop for each row would be hard to predict."""
     records, cells, words = tile_of(step, tile)
-    first, at = tile * batch_of(step).tile_rows, tally_of(batch_of(step), tile, number).values
+    first, start = tile * batch_of(step).tile_rows, tally_of(batch_of(step), tile, number).values
     is_sparse, tag = feature.layout == SPARSE, feature.tag
     y = step.outputs[feature.output + is_sparse]
     positions = step.outputs[feature.output + 1 - is_sparse]
+    own, filled = cells[number * len(records) :], on_stack(MOST_TILE_ROWS, np.int64)
+    stop, count = start, 0
     for k in range(len(records)):
-        cell = cells[number * len(records) + k]
-        if cell < 0:
-            _reject(step, first + k, number, cell)
-        values = _values(words, cell)
-        _put(y, at, tag, values, records[k])
-        if is_sparse:
-            indices = elements(positions, np.int64)
-            for column in range(len(values)):
-                indices[2 * (at + column)], indices[2 * (at + column) + 1] = first + k, column
+        if own[k] < 0:
+            _reject(step, first + k, number, own[k])
+        filled[count] = own[k] << 32 | k
+        stop, count = stop + (own[k] & LOW_HALF), count + (own[k] & LOW_HALF != 0)
+        if not is_sparse:
+            integers(positions)[first + k + 1] = stop
+    texts, numbers, floats = strings(y), elements(y, np.int64), elements(y, np.uint32)
+    indices, turn, column = elements(positions, np.int64), 0, 0
+    for at in range(start, stop):
+        length, k = filled[turn] >> 32, filled[turn] & LOW_HALF
+        word = words[(own[k] >> 32) + column]
+        if tag == BYTES:
+            texts[at] = text_at(records[k], word)
+        elif tag == INTEGERS:
+            numbers[at] = word
         else:
-            integers(positions)[first + k + 1] = at + len(values)
-        at += len(values)
+            floats[at] = word
+        if is_sparse:
+            indices[2 * at], indices[2 * at + 1] = first + k, column
+        goes_on = column + 1 - length >> 63
+        turn, column = turn + 1 + goes_on, column + 1 & goes_on
 
 
 @task
