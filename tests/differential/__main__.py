@@ -35,6 +35,7 @@ def work(seeds):
 def supervise(seeds, counts):
     """Yield the seed and the description of each fault."""
     settings = os.environ | {"CI": "true", "TF_CPP_MIN_LOG_LEVEL": "3"}
+    settings.setdefault("NUMBA_BOUNDSCHECK", "1")
     settings["TF_ENABLE_ONEDNN_OPTS"] = "0"  # oneDNN's kernels have faults of their own
     while seeds:
         command = [sys.executable, "-m", __package__, str(seeds[0]), str(len(seeds)), "--work"]

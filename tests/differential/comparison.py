@@ -12,10 +12,11 @@ import mo_ext
 from mo_ext.plugins.registry import built_in
 from mo_ext.testing import _assert_same, _assert_within
 
-from . import chain_steps, dense_steps, embedding_steps, sparse_steps
+from . import chain_steps, dense_steps, embedding_steps, precision_steps, sparse_steps, string_steps
 from .sketch import WIDTH, Sketch
 
 FIRST_FAMILIES = [*[embedding_steps, sparse_steps] * 2, sparse_steps, dense_steps, chain_steps]
+FIRST_FAMILIES += [string_steps, string_steps, precision_steps]
 CAPACITIES = {"batch": 6, "entries": 9}
 
 # The kernels alone are the oracle: TensorFlow's optimizers drop some errors.
@@ -25,11 +26,16 @@ SESSION.graph_options.optimizer_options.opt_level = config_pb2.OptimizerOptions.
 
 
 def load_both(converted):
-    """The plan if there is one, and the IR's own layers if OpenVINO can run them."""
+    """The plan if there is one, and the IR's own layers if they can take the same requests."""
+    plan, config = converted.document.plan, {"INFERENCE_NUM_THREADS": 1}
+    ways = {"plan": plan, "layers": not (converted.needs_load or (plan and plan.parser))}
     with TemporaryDirectory() as folder:
         xml = converted.save(f"{folder}/model.xml")
-        ways = [*[True] * bool(converted.document.plan), *[False] * (not converted.needs_load)]
-        return [mo_ext.load(xml, config={"INFERENCE_NUM_THREADS": 1}, join_inputs=x) for x in ways]
+        return {
+            way: mo_ext.load(xml, config=config, join_inputs=way == "plan")
+            for way, is_there in ways.items()
+            if is_there
+        }
 
 
 def draw_graph(random):
@@ -44,6 +50,7 @@ def draw_graph(random):
             step(sketch)
             sketch.steps.append(step.__name__)
     ends = [item.tensor for item in sketch.items if not item.tensor.consumers()]
+    sketch.initializer = tf.compat.v1.tables_initializer()
     sketch.outputs = [tf.identity(x, f"y{k}") for k, x in enumerate(sketch.outputs + ends)]
     return sketch
 
@@ -122,6 +129,7 @@ def compare(random, announce=lambda phase: None):
         return Counter(["graphs without inputs"])
     options, requests = draw_options(sketch, sketch.inputs), draw_requests(sketch)
     with tf.compat.v1.Session(graph=graph, config=SESSION) as session:
+        session.run(sketch.initializer)
         answers = [_answer(session, sketch, feeds) for feeds, _ in requests]
     announce("mo-convert")
     try:
@@ -156,24 +164,29 @@ def _compare(graph, sketch, options, requests, answers):
     if converted.flow.is_static and all(y.value.size == 0 for y in converted.flow.results):
         # Such an IR has no output that could raise, which is a documented limit.
         answers = [None if isinstance(x, Exception) else x for x in answers]
+    assert "plan" in runners or options.get("static_shape") or _convolves(graph), "it has no plan"
     counts = Counter(["graphs compared"])
     for record in converted.records.values():
         counts.update(f"rule {name}" for name in record.applied)
     for (feeds, is_malformed), answer in zip(requests, answers):
         try:
-            for runner in runners:
-                counts[_judge(runner, feeds, is_malformed, answer, inferred, options)] += 1
+            for way, runner in runners.items():
+                counts[_judge(way, runner, feeds, is_malformed, answer, inferred, options)] += 1
         except Exception as error:
-            error.add_note(f"Request: { {name: x.tolist() for name, x in feeds.items()} }")
+            error.add_note(
+                f"Request to the {way}: { {name: x.tolist() for name, x in feeds.items()} }"
+            )
             raise
     return counts
 
 
-REFUSALS = ["cannot be static", "--static_shape", "must fit 32 bits"]
+REFUSALS = ["cannot be static", "--static_shape"]
 """Parts of the messages for documented limits. Any other refusal is a fault."""
+OPENVINO_LIMITS = ["32 bits", "NaN", "UTF-8", "NUL byte", "and weights differ"]
+"""Parts of the errors that the layers may raise where TensorFlow answers. The plan may raise none."""
 
 
-def _judge(runner, feeds, is_malformed, answer, inferred, options):
+def _judge(way, runner, feeds, is_malformed, answer, inferred, options):
     if answer is None:
         return "bad requests to static IRs whose outputs are always empty"
     ignores = options.get("bad_indices") == "ignore"
@@ -182,10 +195,8 @@ def _judge(runner, feeds, is_malformed, answer, inferred, options):
     except mo_ext.InferenceError as error:
         if isinstance(answer, Exception):
             return "requests that both reject"
-        if "does not fit in 32 bits" in str(error):
-            return "requests past a stated limit"
-        if is_malformed or "and weights differ" in str(error):
-            return "malformed sparse tensors that only the IR rejects"
+        if way == "layers" and (is_malformed or any(x in str(error) for x in OPENVINO_LIMITS)):
+            return "requests past a limit of OpenVINO alone"
         raise
     if ignores and (is_malformed or isinstance(answer, Exception)):
         return "bad requests ignored"
@@ -195,9 +206,13 @@ def _judge(runner, feeds, is_malformed, answer, inferred, options):
             return "errors in tensors that no output needs"
         raise AssertionError(f"only TensorFlow raises: {answer.op.type}: {_gist(answer)}")
     for name, got, wanted, value in zip(runner.output_names, results, answer, inferred.values()):
-        _assert_same(name, got, wanted, 1e-3)
+        _assert_same(name, got, wanted, 1e-14 if wanted.dtype == np.float64 else 1e-3)
         _assert_within(name, wanted, value)
     return "requests answered alike"
+
+
+def _convolves(graph):
+    return any("Conv" in op.type or "Pool" in op.type for op in graph.get_operations())
 
 
 def _is_foregone(value):

@@ -26,6 +26,9 @@ BAD_IDS = [
     -(2**40) - 9,
 ]
 BAD_ROWS = [-1, -7, 6, 40]  # a size follows from some, so none is huge
+NOT_FINITE = [np.nan, np.nan, np.inf, -np.inf]
+WORDS = [b"", b"a", b"b", b"cat", b"17", "é".encode(), b"x" * 40, b" A cab,\tB ", "aÉb ß".encode()]
+ODD_BYTES = [b"\xff", b"a\xc3", b"\xe2\x82 b", b"a\0b", b"ab\0"]
 
 
 def fitting(numbers, dtype):
@@ -67,6 +70,7 @@ class Sketch:
         self.items: list[Item] = []
         self.outputs: list[tf.Tensor] = []
         self.steps: list[str] = []
+        self.initializer = None
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -98,12 +102,15 @@ class Sketch:
         name = f"x{len(self.inputs)}"
         declared = [self.sizes.get(dim) if isinstance(dim, str) else dim for dim in shape]
         tensor = tf.compat.v1.placeholder(dtype, declared, name)
-        bad_values = fitting(bad_values, dtype) if bad_values else []
+        bad_values = fitting(bad_values, dtype) if dtype.is_integer else list(bad_values)
         self.inputs[name] = Input(tensor, tuple(shape), fill, bad_values)
         return tensor
 
     def floats(self, *shape):
-        return self.input(tf.float32, shape, lambda random, shape, _: quarters(random, shape))
+        def fill(random, shape, _):
+            return quarters(random, shape)
+
+        return self.input(tf.float32, shape, fill, NOT_FINITE)
 
     def flags(self, *shape):
         return self.input(tf.bool, shape, lambda random, shape, _: random.random(shape) < 0.6)
@@ -116,12 +123,16 @@ class Sketch:
 
     def integers(self, *shape, dtype=None):
         dtype = dtype or self.index_type()
-        values = [*fitting(EDGES, dtype), *range(-9, 10)]
+        limits = np.iinfo(dtype.as_numpy_dtype)
+        anywhere = self.numbers.integers(limits.min, limits.max, 8).tolist()
+        values = [*fitting(EDGES, dtype), *range(-9, 10), *anywhere]
         return self.input(dtype, shape, lambda random, shape, _: random.choice(values, shape))
 
     def words(self, *shape):
-        values = np.array([b"", b"a", b"b", b"cat", b"17", "é".encode(), b"x" * 40], object)
-        return self.input(tf.string, shape, lambda random, shape, _: random.choice(values, shape))
+        def fill(random, shape, _):
+            return random.choice(np.array(WORDS, object), shape)
+
+        return self.input(tf.string, shape, fill, ODD_BYTES)
 
     def segments(self, is_sorted=True, dtype=None):
         """The row of the batch for each entry."""

@@ -26,19 +26,19 @@ class Repeated(NamedTuple):
 
     source: Value
     axis: int
-    count: Value
+    times: Value
     """How many copies if it `is_tiled`, or else the new length of an axis of length one."""
     is_tiled: bool
 
     @property
     def pattern(self) -> object:
         """Equal for repetitions whose rows line up."""
-        return self.count.as_dims(), self.is_tiled, self.source.shape[self.axis]
+        return self.times.as_dims(), self.is_tiled, self.source.shape[self.axis]
 
     def around(self, x: Value, axis: int) -> Value:
         """`x`, repeated in the same way along `axis`."""
         sizes = [ops.const(1)] * x.rank if self.is_tiled else ops.sizes(x)
-        sizes[axis] = self.count
+        sizes[axis] = self.times
         return (ops.Tile if self.is_tiled else ops.Broadcast)(x, ops.vector(sizes))
 
 
@@ -87,7 +87,7 @@ def repeat_after_elementwise(op: ops.Elementwise) -> Value | None:
 
 def _only_if_used(ids: Value, repeated: Repeated) -> Value:
     """Without any candidate, TensorFlow does not look at the user's ids."""
-    return ids if repeated.count.bounds[0] > 0 else ops.where(repeated.count > 0, ids, 0)
+    return ids if repeated.times.bounds[0] > 0 else ops.where(repeated.times > 0, ids, 0)
 
 
 @rule(ops.Take, ops.Gather, stage="broadcasts")
@@ -209,10 +209,10 @@ def product_by_shares(op: ops.MatMul) -> Value | None:
     a, weights = op.a, op.b.const
     if not isinstance(a, ops.Concat) or a.axis != a.rank - 1 or op.transpose_a:
         return None
-    widths = [x.shape[-1] for x in a.parts]
-    if weights is None or weights.ndim != 2 or not all(isinstance(x, int) for x in widths):
+    widths = [width for x in a.parts if isinstance(width := x.shape[-1], int)]
+    if weights is None or weights.ndim != 2 or len(widths) < len(a.parts):
         return None
-    rows = np.split(np.arange(a.shape[-1]), np.cumsum(widths)[:-1])
+    rows = np.split(np.arange(sum(widths)), np.cumsum(widths)[:-1])
     groups: dict[object, list[int]] = defaultdict(list)
     for k, x in enumerate(map(_repeated, a.parts)):
         groups[x and x.axis != a.axis and (x.pattern, x.axis)].append(k)

@@ -53,8 +53,8 @@ def _taps(x: Value, axis: int, slide: ops.Slide, width: int) -> list[Value]:
         ops.check(room <= -slide.stride, "the input is smaller than the window")
         stops = ops.maximum(room // slide.stride, 0)
     if slide.padding != (0, 0):
-        ends = ([end if k == axis else 0 for k in range(x.rank)] for end in (before, after))
-        x = ops.pad(x, *ends)
+        first, last = ([n if k == axis else 0 for k in range(x.rank)] for n in (before, after))
+        x = ops.pad(x, first, last)
     starts = range(0, reach, slide.dilation)
     span = ops.maximum((stops - 1) * slide.stride + 1, 0)
     return [ops.slice_axis(x, axis, start, span + start, slide.stride) for start in starts]

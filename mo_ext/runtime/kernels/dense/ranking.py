@@ -33,7 +33,7 @@ def _heap_functions(is_min: bool) -> tuple[Any, Any, Any, Any]:
         return beats(a, b) | (~beats(b, a) & (at < other))  # type: ignore[return-value]
 
     @subroutine
-    def sink(values: Span[Any], places: Span[int], hole: int, value: Any, place: int) -> None:
+    def sink(values: Span[Any], places: Span[int], hole: Any, value: Any, place: Any) -> None:
         """Put an element into the heap at `hole`, or as far below it as it belongs."""
         child = 2 * hole + 1
         while child < len(values):

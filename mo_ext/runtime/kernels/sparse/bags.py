@@ -157,7 +157,7 @@ def _select_plainly(step: Step, job: Span[int]) -> bool:
             out_rows[count], out_ids[count] = row, ids[at]
             count += ids[at] >= 0
             place += 1
-            is_last = np.int64(place == stride)
+            is_last = int(place == stride)
             row, place = row + is_last, place & (is_last - 1)
     job[4] = count
     return lowest >= job[2] and highest < job[3]
