@@ -45,6 +45,8 @@ def draw_graph(random):
     first = random.choice(FIRST_FAMILIES)
     later = [*[dense_steps] * 5, sparse_steps]
     for family in [first, *(random.choice(later) for _ in range(random.randint(0, 3)))]:
+        if sketch.needs_optimizer:
+            break
         step = random.choice(family.STEPS)
         with suppress(ValueError):  # TensorFlow finds that the shapes do not fit
             step(sketch)
@@ -128,7 +130,9 @@ def compare(random, announce=lambda phase: None):
     if not sketch.inputs:
         return Counter(["graphs without inputs"])
     options, requests = draw_options(sketch, sketch.inputs), draw_requests(sketch)
-    with tf.compat.v1.Session(graph=graph, config=SESSION) as session:
+    with tf.compat.v1.Session(
+        graph=graph, config=None if sketch.needs_optimizer else SESSION
+    ) as session:
         session.run(sketch.initializer)
         answers = [_answer(session, sketch, feeds) for feeds, _ in requests]
     announce("mo-convert")
@@ -145,6 +149,9 @@ def _answer(session, sketch, feeds):
         return [np.asarray(x) for x in session.run(sketch.outputs, fed)]
     except tf.errors.OpError as error:
         return error
+    except UnicodeDecodeError as error:  # its message quotes a record that is no text
+        parser = next(op for op in session.graph.get_operations() if op.type == "ParseExampleV2")
+        return tf.errors.InvalidArgumentError(None, parser, repr(error.object))
 
 
 def _compare(graph, sketch, options, requests, answers):
@@ -155,7 +162,7 @@ def _compare(graph, sketch, options, requests, answers):
     except (mo_ext.ConversionError, mo_ext.InferenceError) as error:
         if all(isinstance(answer, Exception) for answer in answers):
             return Counter(["graphs that both reject"])
-        if not any(limit in str(error) for limit in REFUSALS):
+        if not (options.get("static_shape") and any(limit in str(error) for limit in REFUSALS)):
             raise
         return Counter(["graphs refused by name"])
     assert converted.flow.is_static or not options.get("static_shape")
@@ -180,10 +187,10 @@ def _compare(graph, sketch, options, requests, answers):
     return counts
 
 
-REFUSALS = ["cannot be static", "--static_shape"]
-"""Parts of the messages for documented limits. Any other refusal is a fault."""
+REFUSALS = ["cannot be static", "--static_shape", "cannot run on OpenVINO alone"]
+"""Parts of the messages for the limits of `--static_shape`. Any other refusal is a fault."""
 OPENVINO_LIMITS = ["32 bits", "NaN", "UTF-8", "NUL byte", "and weights differ"]
-"""Parts of the errors that the layers may raise where TensorFlow answers. The plan may raise none."""
+"""Parts of the errors that the layers, but not the plan, may raise where TensorFlow answers."""
 
 
 def _judge(way, runner, feeds, is_malformed, answer, inferred, options):

@@ -23,6 +23,7 @@ def times(s, *shape):
 
 
 def arithmetic_then_choice(s):
+    s.needs_optimizer = True
     x, values = measured(s, s.either(tf.float32, tf.float32, tf.float64), "batch", 2)
     for _ in range(s.either(1, 2, 3)):
         number = values.dtype.type(s.numbers.normal(0, 30))
@@ -40,6 +41,7 @@ def arithmetic_then_choice(s):
 
 
 def doubles(s):
+    s.needs_optimizer = True
     x = s.either(
         lambda: measured(s, tf.float64, "batch", 3)[0],
         lambda: times(s, "batch", 3) / s.either(1000, 86_400_000),

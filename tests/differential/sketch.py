@@ -71,6 +71,8 @@ class Sketch:
         self.outputs: list[tf.Tensor] = []
         self.steps: list[str] = []
         self.initializer = None
+        self.needs_optimizer = False
+        """Whether its last bits depend on TensorFlow's optimizer, which the oracle then runs."""
 
     def chance(self, probability):
         return self.random.random() < probability
