@@ -45,7 +45,8 @@ def test_the_blocks_run(page, tmp_path, monkeypatch):
         shutil.copytree(
             ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__")
         )
-    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    for name in "pyproject.toml", ".python-version":
+        shutil.copy(ROOT / name, tmp_path)
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}
     for indent, language, indented in BLOCK.findall(page.read_text()):

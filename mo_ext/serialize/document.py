@@ -12,7 +12,7 @@ from mo_ext.errors import NeedsLoad
 from mo_ext.ir import Graph
 from mo_ext.version import __version__
 
-from .interface import describe_interface
+from .interface import describe_interface, describe_results
 from .plan import Plan, describe_plan
 from .weights import WeightsFile
 from .writer import escape, wrap_layers, write_layers
@@ -30,8 +30,10 @@ def write_document(document: Document, file: BinaryIO) -> bytes:
     """Stream the constants to `file`, and return the XML."""
     name, graph, plan, unused_inputs = document
     weights = WeightsFile(file)
+    interface: dict[str, object]
     if isinstance(graph, NeedsLoad):
-        layers, interface = _unreadable_layers(graph), {}
+        assert plan
+        layers, interface = _unreadable_layers(graph), {"outputs": describe_results(plan.main)}
     else:
         layers, interface = write_layers(graph, weights), describe_interface(graph)
     if unused_inputs:

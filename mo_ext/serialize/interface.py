@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from math import inf
 
 from mo_ext import ops
-from mo_ext.ir import STRING, Dim, Graph, Parameter, Shape, dims
+from mo_ext.ir import STRING, Dim, Graph, Op, Parameter, Result, Shape, dims
 
 
 def describe_interface(flow: Graph) -> dict[str, object]:
@@ -14,13 +14,35 @@ def describe_interface(flow: Graph) -> dict[str, object]:
     It describes requests and their answers. The lengths of a static IR are listed apart.
     """
     shapes = {x: _requested(x) for x in flow.parameters if not isinstance(x, ops.LengthInput)}
-    outputs = [y for y in flow.results if not isinstance(y, ops.LengthOutput)]
     return {
         "inputs": _described(shapes),
-        "outputs": [{"name": y.names[0]} for y in outputs],
+        "outputs": describe_results(flow),
+        "elementwise": len(shapes) == 1 and all(map(_is_elementwise, flow.ops)),
         **_lengths(flow, list(shapes.values())),
         **_packing(flow.parameters),
     }
+
+
+def describe_results(flow: Graph) -> list[dict[str, object]]:
+    """The outputs' types and shapes. A size that varies is null."""
+    padded = {(y.position, y.axis) for y in flow.results if isinstance(y, ops.LengthOutput)}
+
+    def describe(position: int, y: Result) -> dict[str, object]:
+        sizes = enumerate(y.value.shape)
+        shape = [
+            n if isinstance(n, int) and (position, k) not in padded else None for k, n in sizes
+        ]
+        return {"name": y.names[0], "type": y.value.dtype.name, "shape": shape}
+
+    outputs = (y for y in flow.results if not isinstance(y, ops.LengthOutput))
+    return [describe(*pair) for pair in enumerate(outputs)]
+
+
+def _is_elementwise(op: Op) -> bool:
+    if isinstance(op, Result):
+        return op.value.rank > 0
+    is_scalar = not op.inputs and all(value.rank == 0 for value in op.outputs)
+    return is_scalar or isinstance(op, Parameter | ops.Elementwise)
 
 
 def describe_inputs(

@@ -104,9 +104,8 @@ def _load(xml: Path, settings: Settings, definition: Any = None) -> Signature | 
     except InferenceError as error:
         return str(error)
     description = read_description(xml)
-    inputs = getattr(model, "signature_inputs", model.inputs)
     definition = definition or messages.SignatureDef(method_name=PREDICT)
-    _describe(definition.inputs, ((x.name, x.dtype, x.shape) for x in inputs))
+    _describe(definition.inputs, ((x.name, x.dtype, x.shape) for x in model.signature_inputs))
     _describe(
         definition.outputs, ((y, *description.outputs.get(y, ())) for y in model.output_names)
     )

@@ -243,7 +243,7 @@ def lone_node(op_type, dtype, shape, input_count, /, **attributes):
     [(tf.float32, [], 0), (tf.int64, [None, 2], 0), (tf.string, [2], 0), (tf.int32, [3], -1)],
 )
 def test_any_op_on_any_inputs_converts_or_is_named(dtype, shape, surplus):
-    for op_type in built_in().extractors:
+    for op_type in filter(op_def_registry.get, built_in().extractors):  # not those of add-ons
         count = max(len(op_def_registry.get(op_type).input_arg) + surplus, 0)
         try:
             convert(lone_node(op_type, dtype, shape, count), output="culprit:0")
@@ -254,9 +254,10 @@ def test_any_op_on_any_inputs_converts_or_is_named(dtype, shape, surplus):
 def test_an_attribute_of_another_type_is_refused_on_any_op():
     for op_type, extractor in built_in().extractors.items():
         definition = op_def_registry.get(op_type)
-        for wanted in definition.attr:
+        for wanted in definition.attr if definition else ():
             if wanted.name in extractor.signature.attributes:
                 wrong = {wanted.name: ATTRIBUTES["float" if wanted.type == "string" else "string"]}
                 graph = lone_node(op_type, tf.float32, [2], len(definition.input_arg), **wrong)
                 with pytest.raises(ConversionError, match="culprit"):
                     convert(graph, output="culprit:0")
+                    pytest.fail(f"{op_type} takes any {wanted.name}")

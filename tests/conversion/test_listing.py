@@ -74,7 +74,7 @@ def test_it_goes_on_past_an_unsupported_op(recorded):
     shapes = mo_ext.infer_shapes(graph)
     assert shapes.unsupported == {"Unheard": ["odd"]} and shapes["beside"].shape == ("a.0", 2)
     assert shapes["odd"].recorded == recorded == ("(recorded)" in str(shapes))
-    assert shapes["y"].shape == (("a.0", 4) if recorded else None)
+    assert shapes["y"].shape == (("n0", 4) if recorded else None)  # A guess proves no equality.
 
 
 @pytest.mark.parametrize("entry", [mo_ext.infer_shapes, mo_ext.convert])

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from mo_ext import ops
 from mo_ext.testing import convert_function
 
 RNG = np.random.default_rng(0)
@@ -146,5 +147,5 @@ def test_channels_are_narrowed_before_an_image_is_enlarged(method, is_read_twice
     model = convert_function(network, x=tf.TensorSpec([None, None, None, 4]))
 
     model.assert_matches_tensorflow(x=normal(2, 5, 3, 4))
-    (resize,) = (op for op in model.converted.flow.ops if type(op).__name__ == "Interpolate")
+    (resize,) = (op for op in model.converted.flow.ops if isinstance(op, ops.Interpolate))
     assert resize.shape[1] == (4 if is_read_twice else 2)

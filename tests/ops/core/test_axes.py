@@ -144,7 +144,7 @@ BAD = {
     "Fill": (lambda x, v: tf.fill(v, 1.0), [2, -1, 1]),
     "Tile": (tf.tile, [1, -1, 1]),
     "BroadcastTo": (tf.broadcast_to, [3, 5, 6]),
-    "reshape": (tf.reshape, [5, -1, 1]),
+    "Reshape": (tf.reshape, [5, -1, 1]),
     "transpose": (tf.transpose, [0, 0, 1]),
     "Sum": (lambda x, v: tf.reduce_sum(x, v, True), [0, 1, 3]),
     "split": (lambda x, v: tf.split(x, v, 2), [3, 3, 3]),
@@ -156,7 +156,7 @@ BAD = {
     "strided_slice": (lambda x, v: x[:: v[0]], [0, 0, 0]),
     "ArgMax": (lambda x, v: tf.argmax(x[: v[0]]), [0, 0, 0]),
 }
-GOOD = {"BroadcastTo": [3, 4, 6], "reshape": [2, -1, 3], "split": [1, -1, 2], "range": [0, 5, 2]}
+GOOD = {"BroadcastTo": [3, 4, 6], "Reshape": [2, -1, 3], "split": [1, -1, 2], "range": [0, 5, 2]}
 
 
 @pytest.mark.parametrize("node", BAD)

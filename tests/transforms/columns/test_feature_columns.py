@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from mo_ext import InferenceError
 from mo_ext.testing import convert_function
 
 columns = tf.compat.v1.feature_column
@@ -66,7 +67,10 @@ def test_the_failing_column_is_named():
     model.assert_raises_like_tensorflow(
         "c00/SparseReshape", **{key: ids[:0] for key, ids in feeds.items()}
     )
-    model.assert_raises_like_tensorflow("input 'c01'", **{**feeds, "c01": padded(1, 2)})
+    short = {**feeds, "c01": padded(1, 2)}
+    model.assert_raises_like_tensorflow("model/", **short)
+    with pytest.raises(InferenceError, match="c01"):
+        model.run_layers(**short)
     model.assert_matches_tensorflow(**{**feeds, "c03": np.full((3, 4), -(2**40))})
 
 
@@ -165,8 +169,9 @@ def test_plain_lookups_of_one_id_share_a_gather(how):
         model, **{f"c{k}": tf.TensorSpec([None, 1], tf.int64) for k in range(4)}
     )
 
-    assert tested.layer_counts["Gather"] == 1
-    assert "Slice" not in tested.layer_counts
+    before_guards = tested.converted.stages["body_checks"].op_counts
+    assert before_guards["Gather"] == 1
+    assert "Slice" not in before_guards
     feeds = {f"c{k}": [[4 + k], [0]] for k in range(4)}
     tested.assert_matches_tensorflow(**feeds)
     tested.assert_raises_like_tensorflow("c1", **{**feeds, "c1": [[6], [0]]})

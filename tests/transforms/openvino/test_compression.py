@@ -149,7 +149,8 @@ def test_a_table_is_never_held_whole(large_model, tmp_path, options, share):
     assert xml.with_suffix(".bin").stat().st_size >> 20 <= TABLE_MB * share
     before, loaded = megabytes_after(
         "mo_ext.Runner; import openvino; mark('RssAnon')\n"
-        "model = mo_ext.load(sys.argv[1]); model(ids=[[1, 2, 3]]); mark('RssAnon')",
+        "model = mo_ext.load(sys.argv[1], mapped=True, join_inputs=False)\n"
+        "model(ids=[[1, 2, 3]]); mark('RssAnon')",
         xml,
     )
     assert loaded - before < TABLE_MB / 3

@@ -195,11 +195,10 @@ def test_short_int64_sums_and_products_keep_every_bit():
 
 
 @pytest.mark.parametrize("too_wide", [[2**31], [2**32 + 7], [-(2**31) - 1], [2**31 - 1, 1]])
-def test_what_does_not_fit_raises(too_wide):
+def test_what_does_not_fit_raises_on_openvino_alone(too_wide):
     model = convert_function(lambda x: tf.cumsum(x, name="running"), x=vector("int64"))
 
-    with pytest.raises(InferenceError, match=r"running.*does not fit in 32 bits"):
-        model.run(x=too_wide)
+    model.assert_only_load_matches("running: an integer does not fit in 32 bits", x=too_wide)
     model.assert_matches_tensorflow(x=[2**31 - 1, -(2**31), 2**24 + 1])
 
 
@@ -288,7 +287,6 @@ def test_wide_divisor_that_other_arithmetic_uses_too():
         lambda x: tf.reduce_min(x) > 1,
         lambda x: (tf.reduce_min(x) > 1) | (tf.reduce_max(x) < 5),
         lambda x: ~((tf.reduce_min(x) < 2) | (tf.reduce_max(x) >= 7)),
-        lambda x: tf.reduce_max(x) < tf.int64.min,
     ],
 )
 def test_assertions_on_extremes(holds):
@@ -301,3 +299,15 @@ def test_assertions_on_extremes(holds):
     for x in ([], [2, 4], [1, 4], [2, 5], [1, 7], [2**40, 3]):
         is_fine = holds(tf.constant(x, tf.int64))
         (model.assert_matches_tensorflow if is_fine else model.assert_raises_like_tensorflow)(x=x)
+
+
+def test_an_assertion_that_never_holds_stops_the_layers_from_compiling():
+    def asserted(x):
+        with tf.control_dependencies([tf.Assert(tf.reduce_max(x) < tf.int64.min, [x])]):
+            return x + 1
+
+    model = convert_function(asserted, x=vector("int64"))
+
+    for run in model.run, model.run_layers:
+        with pytest.raises(InferenceError, match="assertion failed"):
+            run(x=[1])

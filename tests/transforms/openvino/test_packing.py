@@ -60,7 +60,7 @@ def test_errors_name_the_column(padded):
     for bad in (20, 2**32 + 3):
         padded.assert_raises_like_tensorflow("c1", **padded_feeds(1) | {"c1": [[0, bad]]})
     with pytest.raises(mo_ext.InferenceError, match=r"'c1:0' has .*(3|1)"):
-        padded.run(**padded_feeds(1) | {"c1": np.zeros((3, 2))})
+        padded.run_layers(**padded_feeds(1) | {"c1": np.zeros((3, 2))})
     with pytest.raises(mo_ext.InferenceError, match="'c1:0' takes shape"):
         padded.run(**padded_feeds(1) | {"c1": [[0]]})
 

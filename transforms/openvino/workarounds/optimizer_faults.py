@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from math import inf
 
 from mo_ext import ops
 from mo_ext.ir import I32, I64, Op, Value
@@ -108,6 +109,13 @@ def constant_over_a_tensor(op: ops.Divide) -> Value | None:
 def unequal_to_itself(op: ops.IsNaN) -> Value:
     """Only NaN differs from itself. In 2026.5, IsNaN can spoil its input within a fused kernel."""
     return ops.NotEqual(op.x, op.x)
+
+
+@rule(ops.IsFinite, ops.IsInf, stage="finish")
+def compare_with_infinity(op: ops.IsFinite | ops.IsInf) -> Value:
+    """These can spoil their inputs too, on a CPU without AVX-512."""
+    size = ops.Abs(op.x)
+    return size < inf if isinstance(op, ops.IsFinite) else ops.equal(size, inf)
 
 
 @rule(ops.Select, stage="finish")

@@ -37,10 +37,12 @@ def note_agreements(flow: Graph) -> Graph:
 def _agreements(flow: Graph) -> Iterator[_Agreement]:
     same = flow.equal_dims.representative
     groups: dict[Dim, list[_Axis]] = {}
+    symbols: dict[_Axis, dims.Symbol] = {}
     for x in flow.parameters:
         for axis, dim in enumerate(x.shape):
             if x.names and not isinstance(same(dim), int):
                 groups.setdefault(same(dim), []).append((x.names[0], axis))
+                symbols[x.names[0], axis] = next(dims.symbols(dim))
     if not groups:
         return
 
@@ -48,9 +50,14 @@ def _agreements(flow: Graph) -> Iterator[_Agreement]:
         problem = f"axis {a[1]} of {a[0]} and axis {b[1]} of {b[0]} differ in size"
         return _Agreement(a, b, broadcasts, f"{node}: {problem}")
 
-    needers = {same(dim): op.origin for op in reversed(flow.ops) for dim, _ in op.equalities}
-    for dim, (first, *others) in groups.items():
-        yield from (agreement(first, b, False, needers.get(dim, b[0])) for b in others)
+    needers = {
+        symbol: op.origin
+        for op in reversed(flow.ops)
+        for pair in op.equalities
+        for symbol in (*dims.symbols(pair[0]), *dims.symbols(pair[1]))
+    }
+    for first, *others in groups.values():
+        yield from (agreement(first, b, False, needers.get(symbols[b], b[0])) for b in others)
     met: set[frozenset[Dim]] = set()
     for op in flow.ops:
         for dim in op.shape if isinstance(op, ops.Elementwise) else ():

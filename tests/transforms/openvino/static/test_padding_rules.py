@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 from static_models import convert_static, poisoned
 
-from mo_ext import padded_calls
+from mo_ext.runtime.openvino import padded_calls
 
 MATRIX = tf.TensorSpec([None, None], tf.float32)
 WEIGHTS = np.random.default_rng(0).standard_normal((3, 3)).astype(np.float32)
