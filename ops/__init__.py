@@ -50,8 +50,12 @@ from .openvino.precision import *
 from .openvino.raising import *
 from .openvino.ranking import *
 from .openvino.sparse.coordinates import *
+from .openvino.sparse.crosses import *
 from .openvino.sparse.entries import *
+from .openvino.sparse.histograms import *
 from .openvino.sparse.masks import *
+from .openvino.sparse.partition import *
+from .openvino.sparse.ragged import *
 from .openvino.sparse.segments import *
 from .openvino.sparse.sorting import *
 from .openvino.sparse.unique import *
@@ -77,7 +81,9 @@ from .records.examples import *
 from .records.protos import *
 from .sparse.cross import *
 from .sparse.embedding import *
+from .sparse.entries import *
 from .sparse.hashing import *
+from .sparse.histograms import *
 from .sparse.lookup import *
 from .sparse.masks import *
 from .sparse.partition import *

@@ -21,11 +21,6 @@ MAY_IMPORT = {
     "transforms": {"ir", "ops"},
 }
 KNOW_THE_BACK_ENDS = {"ops/__init__.py", "transforms/__init__.py"}
-# These still use OpenVINO's recipes. Take a file out when it no longer does, and never add one.
-NOT_YET_NEUTRAL = {
-    "front/extractors/sparse/cross.py",
-    "front/extractors/sparse/sparse_tensor.py",
-}
 
 
 @cache
@@ -124,7 +119,7 @@ def test_nothing_neutral_uses_what_is_in_an_openvino_folder():
         used |= {name[-1] for name in imports(path) if name[:2] == ["mo_ext", "ops"]}
         if used & recipes or any("openvino" in name for name in imports(path)):
             found.add(relative.as_posix())
-    assert found == NOT_YET_NEUTRAL
+    assert not found
 
 
 def test_every_rule_is_in_a_stage():

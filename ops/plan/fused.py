@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from mo_ext.ir import DType, Fact, Graph, Op, Value
+from mo_ext.ir import I32, DType, Fact, Graph, Op, Value, dims
 
 from ..core.reductions import MatMul
-from ..core.search import ranked_facts
+from ..core.search import position_bounds, ranked_facts
 from ..sparse.embedding import BagCombiner
 
 
@@ -113,3 +113,14 @@ class Part:
 
     def __init__(self, graph: Graph, facts: Sequence[Fact]) -> None:
         self.graph, self.facts = graph, facts
+
+
+class ItemRows(Op):
+    """For each of `count` items, how many of the sorted `ends` lie at or before it."""
+
+    ends: Value
+    count: Value
+
+    def infer(self) -> Fact:
+        (count,) = self.count.as_dims()
+        return Fact(I32, (dims.maximum(count, 0),), position_bounds(self.ends.size + 1))

@@ -27,7 +27,19 @@ from ..core import (
 from ..math import beam_search, philox, solvers
 from ..nn import activations
 from ..records import examples, protos
-from ..sparse import hashing, lookup, masks, sparse_tensors
+from ..sparse import (
+    cross,
+    entries,
+    hashing,
+    histograms,
+    lookup,
+    masks,
+    partition,
+    ragged,
+    segments,
+    sparse_tensors,
+    unique,
+)
 from ..strings import characters, hashes, joins, numbers, parts, patterns, splits
 from . import fused
 
@@ -145,18 +157,36 @@ _CONTROL: dict[str, type[Op]] = {
 }
 
 _SPARSE: dict[str, type[Op]] = {
+    "bincount": histograms.Bincount,
+    "combinations": cross.Combinations,
     "compress": masks.Compress,
     "count": masks.Count,
     "embedding_bag": fused.PutBag,
     "fill_empty_rows": sparse_tensors.SparseFillEmptyRows,
+    "fixed_width_bin": histograms.FixedWidthBin,
     "gather_nd": coordinates.GatherNd,
+    "item_rows": fused.ItemRows,
+    "low_bytes": cross.LowBytes,
+    "merge_entries": entries.MergeEntries,
     "one_hot": coordinates.OneHot,
     "paired": masks.Paired,
+    "paired_weights": masks.PairedWeights,
+    "partition": partition.DynamicPartition,
+    "ragged_to_tensor": ragged.RaggedToTensor,
     "ranks": masks.Ranks,
+    "row_ids": ragged.RowIds,
+    "row_splits": ragged.RowSplits,
+    "running_max": ragged.RunningMax,
     "scatter_at": coordinates.ScatterAt,
+    "segment_count": segments.SegmentCount,
+    "segment_reduce": segments.SegmentReduce,
     "sparse_reshape": sparse_tensors.SparseReshape,
     "sparse_to_dense": sparse_tensors.SparseToDense,
     "spread": masks.Spread,
+    "stitch": partition.DynamicStitch,
+    "string_ranks": entries.StringRanks,
+    "unique": unique.Unique,
+    "unique_slices": unique.UniqueSlices,
     "where": masks.Where,
 }
 

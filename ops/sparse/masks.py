@@ -97,10 +97,6 @@ class PairedWeights(Op):
     def infer(self) -> Fact:
         return Fact(self.weights.dtype, self.slots.shape)
 
-    def lower(self) -> Value:
-        needed = self.needed & Paired(self.slots, self.given)
-        return Spread(compress(self.weights, self.given), self.slots, needed)
-
 
 def unviewed(x: Value) -> Value:
     """The tensor of which `x` is only another shape."""

@@ -1,22 +1,14 @@
 """Dealing the slices of a tensor out to several, and merging them again."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
-from mo_ext.ir import I32, INT32_MAX, Fact, Op, Value, unknown
+from mo_ext.ir import INT32_MAX, Fact, Op, Value, unknown
 
-from ..core.checks import check_index, outside
-from ..core.constants import common_type, const
-from ..core.coordinates import with_spare_row
-from ..core.elementwise import as_index, assume, hull, or_zero
-from ..core.indexing import gather
+from ..core.constants import common_type
+from ..core.elementwise import hull, or_zero
 from ..core.logic import equal
-from ..core.movement import arange
-from ..core.reductions import reduce_max
-from ..core.shapes import concat, flatten, size
-from .masks import Count, compress
-from .segments import as_rows, checked_size, combine_rows
+from ..core.shapes import flatten
+from .masks import Count
 
 
 class DynamicPartition(Op, outputs=...):
@@ -33,11 +25,6 @@ class DynamicPartition(Op, outputs=...):
         lengths = [Count(equal(flatten(partitions), k)).as_dims() for k in range(self.count)]
         row = data.shape[partitions.rank :]
         return [Fact(data.dtype, (*length, *row), data.bounds) for length in lengths]
-
-    def lower(self) -> Sequence[Value]:
-        partitions, rows = as_rows(self.partitions, self.data, "the partitions do not fit the data")
-        check_index(outside(partitions, self.count), "a partition is out of range")
-        return [compress(rows, equal(partitions, k)) for k in range(self.count)]
 
 
 class DynamicStitch(Op):
@@ -59,14 +46,3 @@ class DynamicStitch(Op):
         if all(indices.const is not None for indices in self.indices):
             count = max(int(x.constant("an index").max(initial=-1)) for x in self.indices) + 1
         return Fact(common_type(self.data), (count, *row), or_zero(hull(self.data)))
-
-    def lower(self) -> Value:
-        problem = "the indices do not fit the data"
-        indices, rows = zip(*(as_rows(*pair, problem) for pair in zip(self.indices, self.data)))
-        targets = as_index(concat(indices))
-        check_index(targets < 0, "an index is negative")
-        last = reduce_max(concat([const([-1], I32), targets]))
-        count = checked_size(assume(last, -1, INT32_MAX) + 1, "the greatest index")
-        given = size(targets, 0, I32)
-        sources = combine_rows(arange(given, I32), targets, count, given, "none")
-        return gather(with_spare_row(concat(rows)), sources)

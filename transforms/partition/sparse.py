@@ -1,17 +1,24 @@
 """Gives the sparse ops the types and forms that their kernels take."""
 
+import numpy as np
+
 from mo_ext import ops
 from mo_ext.ir import F16, F32, I32, I64, Op, Value
 
 from ..rewriter import Replacement, rule
+from ..sparse.repeats import counts_up
 
 _INDEX_PORTS: dict[type[Op], tuple[str, ...]] = {
+    ops.Bincount: ("bins", "width", "rows"),
     ops.GatherElements: ("indices",),
     ops.GatherNd: ("indices",),
     ops.OneHot: ("indices", "depth"),
+    ops.RowIds: ("lengths",),
     ops.ScatterAt: ("indices", "extent"),
     ops.ScatterElements: ("indices",),
     ops.ScatterND: ("indices",),
+    ops.SegmentCount: ("segment_ids",),
+    ops.SegmentReduce: ("segment_ids", "count"),
     ops.StableOrder: ("keys",),
 }
 
@@ -25,9 +32,50 @@ def wide_positions(op: Op) -> Replacement:
     return None if widened is op else widened.outputs
 
 
-@rule(ops.ScatterAt, ops.ScatterND, stage="instructions", is_needed=True)
-def combine_in_float32(op: Op) -> Value | None:
+@rule(
+    ops.ScatterAt, ops.ScatterND, ops.SegmentReduce, ops.Unique, ops.UniqueSlices,
+    stage="instructions", is_needed=True,
+)  # fmt: skip
+def compute_halves_in_float32(op: Op) -> Replacement:
     """Kernels only move float16."""
-    if op.dtype != F16:
+    if op.outputs[0].dtype != F16:
         return None
-    return ops.cast(op.map_inputs(lambda x: ops.cast(x, F32) if x.dtype == F16 else x), F16)
+    first, *others = op.map_inputs(lambda x: ops.cast(x, F32) if x.dtype == F16 else x).outputs
+    if isinstance(op, ops.SegmentReduce) and op.combiner in ("max", "min") and not op.empty_is_zero:
+        largest = float(np.finfo(F16).max)  # which is what an empty segment holds
+        first = (
+            ops.maximum(first, -largest) if op.combiner == "max" else ops.minimum(first, largest)
+        )
+    return ops.cast(first, F16), *others
+
+
+@rule(ops.Coordinates, stage="instructions", is_needed=True)
+def whole_coordinates(op: ops.Coordinates) -> Value:
+    """Kernels sort all 64 bits."""
+    return op.x
+
+
+@rule(ops.SegmentReduce, stage="instructions", is_needed=True)
+def counted_segments(op: ops.SegmentReduce) -> Value | None:
+    """The kernel is told how many segments there are."""
+    return None if op.count else op.replace(count=op.row_count)
+
+
+@rule(ops.UniqueSlices, stage="instructions", is_needed=True)
+def unique_rows(op: ops.UniqueSlices) -> Replacement:
+    """The distinct slices along any axis are distinct rows, between two transposes."""
+    if not op.axis:
+        return None
+    order = list(range(op.x.rank))
+    order[0], order[op.axis] = op.axis, 0
+    rows, *others = ops.UniqueSlices(ops.transpose(op.x, order), 0).outputs
+    return ops.transpose(rows, order), *others
+
+
+@rule(ops.Bucketize, stage="instructions")
+def rows_without_searching(op: ops.Bucketize) -> Value | None:
+    """The buckets of 0, 1, 2 and so on follow from one pass over the boundaries."""
+    if not (isinstance(op.x, ops.Range) and counts_up(op.x) and op.counts_equal):
+        return None
+    is_index = op.boundaries.dtype in (I32, I64) and op.x.dtype in (I32, I64)
+    return ops.ItemRows(op.boundaries, op.x.stop) if is_index else None

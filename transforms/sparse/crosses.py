@@ -18,7 +18,7 @@ _MOST_PLACES = 64  # beyond this many crosses to a row, most may well be padding
 
 def _padded(rows: Value, values: Value) -> tuple[Value, Value] | None:
     """The mask and the matrix from which a column's entries were taken."""
-    match rows:
+    match rows.x if isinstance(rows, ops.RunningMax) else rows:
         case ops.Gather(ops.Where(mask), first, 1) if first.is_always(0) and mask.rank == 2:
             return (mask, data) if (data := data_under(values, mask)) else None
     # With static shapes, the rows of a full matrix are a constant.

@@ -36,7 +36,7 @@ def bag_of_dense_rows(op: ops.Reduction) -> Value | None:
     return ops.expand_dims(bag, 1) if op.keep_dims else bag
 
 
-def _as_mask(weights: Value) -> Value | None:
+def as_mask(weights: Value) -> Value | None:
     """The booleans of which `weights` are the ones and zeros, in any shape."""
     match ops.unviewed(weights):
         case ops.Convert(mask) if mask.dtype == BOOL:
@@ -55,7 +55,7 @@ def weights_that_are_a_mask(op: ops.EmbeddingBag) -> Value | None:
         or op.default_id is not None
     ):
         return None
-    mask = _as_mask(op.weights)
+    mask = as_mask(op.weights)
     if mask is None or mask.shape != op.ids.shape:
         return None
     if not all(np.isfinite(rows).all() for rows in ops.chunks(op.table)):
@@ -71,6 +71,6 @@ def bag_over_its_count(op: ops.DivideNoNan) -> Value | None:
             x, (1,)
         ):
             counts_rows = op.right.shape == (ids.shape[0], 1) and x.shape[:2] == ids.shape
-            if keep and _as_mask(x) is keep and counts_rows:
+            if keep and as_mask(x) is keep and counts_rows:
                 return bag.replace(combiner="mean")
     return None

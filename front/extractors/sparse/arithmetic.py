@@ -10,7 +10,7 @@ from mo_ext.ir import I32, I64, Value, dims
 
 from ...extractor import Extractor, extractor
 from ..math.arithmetic import quotient
-from .sparse_tensor import SORT_LIMIT, Runs, SparseTensor, check_same_extent, run_starts, with_rank
+from .sparse_tensor import SORT_LIMIT, SparseTensor, check_same_extent, with_rank
 
 
 @extractor("SparseTensorDenseAdd")
@@ -115,7 +115,7 @@ def _reducing_to_sparse(op_type: str, combiner: ops.SegmentCombiner) -> Extracto
         tensor = SparseTensor.of(indices, values, shape)
         kept = _kept_axes(tensor, axes)
         tensor = tensor.sorted(kept)
-        runs = Runs(run_starts(tensor.keys(kept), tensor.length))
+        runs = ops.EntryRuns(ops.run_starts(tensor.keys(kept), tensor.length))
         firsts = tensor._replace(values=runs.combine(tensor.values, combiner)).where(runs.starts)
         shown = range(tensor.rank) if keep_dims else kept
         indices = ops.gather(firsts.indices, ops.const(shown, I32), 1)
@@ -138,6 +138,6 @@ def sparse_softmax(indices: Value, values: Value, shape: Value) -> Value:
     tensor = SparseTensor.of(indices, values, shape).sorted()
     if tensor.rank < 2:
         raise OpError("the sparse tensor needs two axes or more")
-    rows = Runs(run_starts(tensor.keys()[:-1], tensor.length))
+    rows = ops.EntryRuns(ops.run_starts(tensor.keys()[:-1], tensor.length))
     powers = ops.Exp(tensor.values - rows.combine(tensor.values, "max"))
     return powers / rows.combine(powers, "sum")

@@ -1,7 +1,5 @@
 """Counting the distinct values of each row, into a sparse tensor."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from mo_ext import ops
@@ -9,8 +7,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import I32, I64, Value, dims
 
 from ...extractor import extractor
-from .histograms import Batch, batch_of_matrix, batch_of_splits, check_bins, weights_for
-from .sparse_tensor import Runs, run_starts, sort_keys
+from .histograms import Batch, batch_of_matrix, batch_of_splits, check_bins
 
 _TYPES = ["output_type"]
 
@@ -28,7 +25,7 @@ def _flat_weights(values: Value, weights: Value) -> Value:
     if weights.rank == values.rank:
         differs = ops.reduce_any(ops.not_equal(ops.shape_of(weights), ops.shape_of(values)))
     ops.check(differs & (ops.size(weights) > 0), "the weights do not match the input")
-    return weights_for(ops.flatten(values), weights)
+    return ops.weights_for(ops.flatten(values), weights)
 
 
 def _counted(
@@ -44,9 +41,10 @@ def _counted(
         is_kept &= ops.cast(values, I64) < settings.longest
     weights, *columns = (ops.compress(x, is_kept) for x in (weights, *columns))
 
-    keys = [key for column in columns for key in sort_keys(column)]
-    order = ops.stable_order(*keys)
-    runs = Runs(run_starts([ops.gather(key, order) for key in keys], ops.size(order, 0, I32)))
+    order = ops.stable_order(*columns)
+    runs = ops.EntryRuns(
+        ops.run_starts([ops.gather(key, order) for key in columns], ops.size(order, 0, I32))
+    )
     firsts = ops.compress(order, runs.starts)
     if settings.is_binary:
         totals = ops.full_like(firsts, 1, weights.dtype)
@@ -101,7 +99,9 @@ def sparse_count(
 
 
 @extractor(
-    "RaggedCountSparseOutput", irrelevant=_TYPES, limits="The model raises on unsorted row splits."
+    "RaggedCountSparseOutput",
+    irrelevant=_TYPES,
+    limits="On OpenVINO alone, unsorted row splits raise.",
 )
 def ragged_count(
     splits: Value,
@@ -112,5 +112,8 @@ def ragged_count(
     minlength: int = -1,
     maxlength: int = -1,
 ) -> dict[str, Value]:
-    batch = batch_of_splits(splits, values)
+    count = ops.size(values, dtype=splits.dtype)
+    is_loose = ops.not_equal(splits[:1], 0) | ops.not_equal(splits[-1:], count)
+    ops.check(is_loose, "the row splits do not start at zero, or miss some values")
+    batch = batch_of_splits(ops.minimum(ops.RunningMax(splits), count), values)
     return _counted(values, weights, batch, _Settings(binary_output, minlength, maxlength))

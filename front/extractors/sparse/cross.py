@@ -1,19 +1,16 @@
 """Feature crosses, as strings or as hashes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
-import numpy as np
-
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import BOOL, I32, I64, STRING, U8, DType, Value
+from mo_ext.ir import BOOL, I32, I64, STRING, DType, Value
 
 from ...extractor import extractor
+from .ragged import whole_rows
 from .sparse_tensor import SparseTensor
 
 _SEPARATOR = b"_X_"
@@ -48,13 +45,9 @@ def _dense(x: Value) -> _Column:
 def _ragged(values: Value, splits: Value) -> _Column:
     if values.rank != 1 or splits.rank != 1:
         raise OpError("a ragged input must be a matrix")
-    ends, count = ops.as_index(splits), ops.size(values, 0, I32)
-    framed = ops.concat([ops.const([0], I32), ends, ops.vector([count], I32)])
-    steps = framed[1:] - framed[:-1]
-    is_loose = ops.not_equal(steps[:1], 0) | ops.not_equal(steps[-1:], 0)
-    ops.check(ops.concat([steps < 0, is_loose]), "the row splits do not fit the values")
-    rows = ops.Bucketize(ops.arange(count, I32), ends[1:], counts_equal=True)
-    return _Column(rows, values, ops.size(splits, 0) - 1)
+    count = ops.size(values, 0, I32)
+    rows = whole_rows(splits, count)
+    return _Column(rows.row_of(ops.arange(count, I32)), values, ops.size(splits, 0) - 1)
 
 
 def _columns(inputs: Sequence[Value], count: int) -> list[_Column]:
@@ -105,7 +98,7 @@ def _keyed_cross(
 ) -> tuple[Value, Value, Value]:
     if out_type == STRING:
         return _cross(columns, _text, partial(_joined, ops.const(_SEPARATOR)))
-    seed = ops.Words.of(key).to_value()
+    seed = ops.const((key + 2**63) % 2**64 - 2**63, I64)
     return _cross(columns, _fingerprint, lambda features: _hashed(buckets, seed, *features))
 
 
@@ -124,13 +117,6 @@ def sparse_cross(
 def sparse_cross_v2(*inputs: Value, N: int) -> dict[str, Value]:
     *features, separator = inputs
     return _as_sparse(*_cross(_columns(features, N), _text, partial(_joined, separator)))
-
-
-def _low_bytes(x: Value) -> Value:
-    """The four lowest bytes of each integer of a vector, as a string."""
-    octets = (ops.expand_dims(ops.Words.of(x).low, 1) >> np.arange(0, 32, 8)) & 0xFF
-    begins = ops.arange(ops.size(x), I32) * 4
-    return ops.Pack(begins, begins + 4, ops.flatten(ops.cast(octets, U8)))
 
 
 @extractor(
@@ -160,7 +146,7 @@ def sparse_cross_hashed(*inputs: Value, N: int) -> dict[str, Value]:
         if column.is_dense and x.dtype != STRING:
             raise OpError("TensorFlow reads dense integers as addresses under a strong hash")
         first, second = salt.constant("the salt").tolist()
-        return ops.SipBucket(x if x.dtype == STRING else _low_bytes(x), 2**64, (first, second))
+        return ops.SipBucket(x if x.dtype == STRING else ops.LowBytes(x), 2**64, (first, second))
 
     return _as_sparse(*_cross(_columns(features, N), feature, lambda xs: _hashed(buckets, *xs)))
 
@@ -168,7 +154,7 @@ def sparse_cross_hashed(*inputs: Value, N: int) -> dict[str, Value]:
 @extractor(
     "RaggedCross",
     irrelevant=["hashed_output"],
-    limits="A sparse input whose rows are not in order raises.",
+    limits="On OpenVINO alone, a sparse input whose rows are not in order raises.",
 )
 def ragged_cross(
     *inputs: Value,
@@ -191,12 +177,9 @@ def ragged_cross(
         list(islice(given, len(types))) for types in (ragged_values_types, ragged_splits_types)
     ]
     others = _columns(list(given), Nsparse)
-    for rows, _, _ in others[:Nsparse]:
-        previous = ops.concat([ops.const([0], I64), rows])[:-1]
-        ops.check(rows < previous, "the rows of a sparse input are not in order")
     kinds: dict[str, Iterator[_Column]] = {
         "R": map(_ragged, *ragged),
-        "S": iter(others[:Nsparse]),
+        "S": (x._replace(rows=ops.RunningMax(x.rows)) for x in others[:Nsparse]),
         "D": iter(others[Nsparse:]),
     }
     columns = [next(kinds[kind]) for kind in input_order]

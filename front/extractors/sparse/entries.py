@@ -100,7 +100,7 @@ def sparse_concat(*inputs: Value, concat_dim: int) -> dict[str, Value]:
             raise OpError("the ranks differ")
         check_same_extent(_resized(shape, axis, part.shape[axis]), part.shape, "the shapes differ")
         ops.check_index(ops.equal(part.shape, 0) & (part.length > 0), "an empty tensor has entries")
-        moved.append(part.indices + _along(axis, ops.as_index(length), part.rank))
+        moved.append(part.indices + _along(axis, ops.Coordinates(length), part.rank))
         length += part.shape[axis]
     values = ops.concat([part.values for part in parts])
     return SparseTensor(ops.concat(moved), values, _resized(shape, axis, length)).sorted().outputs

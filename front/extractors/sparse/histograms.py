@@ -1,7 +1,5 @@
 """Sorting numbers into buckets, and counting them."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,13 +8,10 @@ import numpy as np
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import F32, I32, I64, INT32_MAX, INT32_MIN, TYPE_BOUNDS, Array, DType, Value, dims
+from mo_ext.ir import F32, I32, I64, INT32_MAX, INT32_MIN, TYPE_BOUNDS, DType, Value, dims
 
 from ...extractor import extractor
-from ..math.arithmetic import floor_div
 from .ragged import whole_rows
-
-_MOST_EDGES = 2**16
 
 
 @extractor("Bucketize")
@@ -49,7 +44,7 @@ def _first_integer_at(edge: float) -> int:
 
 
 class Batch(NamedTuple):
-    """The row of each element of a flattened input, and how many rows there are, as int32."""
+    """The row of each element of a flattened input, and how many rows there are."""
 
     rows: Value
     nrows: Value
@@ -67,16 +62,6 @@ def batch_of_splits(splits: Value, values: Value) -> Batch:
     return Batch(rows.row_of(ops.arange(count, I32)), rows.nrows)
 
 
-def weights_for(bins: Value, weights: Value) -> Value:
-    """One weight for each of a vector's bins. No weights at all stand for ones."""
-    weights, ones = ops.flatten(weights), ops.full_like(bins, 1, weights.dtype)
-    if weights.shape == bins.shape or dims.upper_bound(weights.size) == 0:
-        return weights if weights.shape == bins.shape else ones
-    given, needed = ops.size(weights), ops.size(bins)
-    ops.check((given > 0) & ops.not_equal(given, needed), "the weights do not match the input")
-    return ops.concat([weights, ones])[:needed]
-
-
 def _histogram(
     bins: Value,
     size: Value,
@@ -84,19 +69,10 @@ def _histogram(
     is_binary: bool,
     batch: Batch | None = None,
 ) -> Value:
-    """The total weight in each of `size` bins, for each row of a `batch`."""
-    if size.rank:
-        raise OpError("the size must be a scalar")
-    shape = ops.dense_sizes(ops.vector([batch.nrows, size] if batch else [size]))
-    bins, width = ops.as_index(ops.flatten(bins)), ops.cast(shape[-1], I32)
-    weights, count = weights_for(bins, weights), ops.cast(ops.product_of(shape), I32)
-    if batch:
-        bins = ops.where(ops.outside(bins, width), -1, batch.rows * width + bins)
-    if is_binary:
-        weights = ops.full_like(weights, 1)
-    zero = ops.zero_of(weights.dtype)
-    totals = ops.combine_rows(weights, bins, count, zero, "none" if is_binary else "sum")
-    return ops.reshape(totals, shape)
+    """The total weight in each of `size` bins, for each row of `bins` or of a `batch`."""
+    given = None if dims.upper_bound(weights.size) == 0 else ops.flatten(weights)
+    rows, nrows = (batch.rows, ops.vector([batch.nrows])) if batch else (None, None)
+    return ops.Bincount(bins, size, given, rows, nrows, weights.dtype, is_binary)
 
 
 def check_bins(bins: Value) -> None:
@@ -106,7 +82,7 @@ def check_bins(bins: Value) -> None:
 @extractor("Bincount")
 def bincount(bins: Value, size: Value, weights: Value) -> Value:
     check_bins(bins)
-    return _histogram(bins, size, weights, False)
+    return _histogram(ops.flatten(bins), size, weights, False)
 
 
 @extractor("DenseBincount")
@@ -121,8 +97,7 @@ def dense_bincount(
         hot = ops.OneHot(bins, size, ops.like(1, weights), ops.like(0, weights), 2)
         counts = ops.reduce_sum(hot, 1)
         return ops.minimum(counts, 1) if binary_output else counts
-    batch = batch_of_matrix(bins) if bins.rank == 2 else None
-    return _histogram(bins, size, weights, binary_output, batch)
+    return _histogram(bins if bins.rank else bins[None], size, weights, binary_output)
 
 
 @extractor("SparseBincount")
@@ -140,9 +115,7 @@ def sparse_bincount(
     if len(dense_shape.as_dims()) == 1:
         check_bins(bins)
         return _histogram(bins, size, weights, binary_output)
-    nrows = ops.as_index(dense_shape[0])
-    row = ops.maximum(ops.minimum(ops.as_index(indices[:, 0]), nrows), -1)
-    return _histogram(bins, size, weights, binary_output, Batch(row, nrows))
+    return _histogram(bins, size, weights, binary_output, Batch(indices[:, 0], dense_shape[0]))
 
 
 @extractor("RaggedBincount")
@@ -150,13 +123,15 @@ def ragged_bincount(
     splits: Value, bins: Value, size: Value, weights: Value, *, binary_output: bool = False
 ) -> Value:
     check_bins(bins)
-    return _histogram(bins, size, weights, binary_output, batch_of_splits(splits, bins))
+    return _histogram(
+        ops.flatten(bins), size, weights, binary_output, batch_of_splits(splits, bins)
+    )
 
 
 @extractor(
     "HistogramFixedWidth",
-    limits="TensorFlow finds the bins in float64. Unless the range and at most 65,536 bins are "
-    "constants, a value within rounding of an edge may fall on its other side.",
+    limits="On OpenVINO alone, unless the range and at most 65,536 bins are constants, a value "
+    "within rounding of an edge may fall on its other side.",
 )
 def fixed_width(values: Value, value_range: Value, bins: Value, *, dtype: DType = I32) -> Value:
     if value_range.rank != 1 or dims.differ(value_range.shape[0], 2) or bins.rank:
@@ -166,33 +141,4 @@ def fixed_width(values: Value, value_range: Value, bins: Value, *, dtype: DType 
     count = ops.maximum(bins, 1)
     if x.is_float:
         ops.check(ops.IsNaN(x), "a value is NaN")
-    else:
-        x, low, high = (ops.cast(number, I64) for number in (x, low, high))
-    slots = ops.minimum(ops.maximum(_bin_of(x, low, high, count), 0), count - 1)
-    ones = ops.full_like(slots, 1)
-    return ops.cast(ops.ScatterElements(ops.full([count], 0, I32), slots, ones, 0, "sum"), dtype)
-
-
-def _bin_of(x: Value, low: Value, high: Value, count: Value) -> Value:
-    """TensorFlow divides in float64, which the runtime lacks, so known edges are found here."""
-    is_listable = count.const is not None and count.within(1, _MOST_EDGES)
-    if is_listable and low.const is not None and high.const is not None:
-        first, last = float(low.const), float(high.const)
-        reach = np.inf if x.is_float else 2**24  # float32 holds every integer up to there
-        if -reach < first < last < reach:
-            edges = ops.const(_edges(first, last, count.bounds[0]))
-            return ops.Bucketize(ops.cast(x, F32), edges, True)
-    scaled = (ops.minimum(ops.maximum(x, low), high) - low) * ops.cast(count, x.dtype)
-    return ops.cast(floor_div(scaled, ops.where(low < high, high - low, 1)), I32)
-
-
-def _edges(low: float, high: float, bins: int) -> Array:
-    """The least float32 of each bin after the first, by bisection."""
-    step, numbers = high / bins - low / bins, np.arange(1, bins)
-    below, above = np.full(bins - 1, low), np.full(bins - 1, high)
-    while True:
-        middle = ((below + above) / 2).astype(F32).astype(np.float64)
-        if not ((below < middle) & (middle < above)).any():
-            return above.astype(F32)
-        reaches = (middle - low) / step >= numbers
-        below, above = np.where(reaches, below, middle), np.where(reaches, middle, above)
+    return ops.Bincount(ops.FixedWidthBin(x, low, high, count), count, None, None, None, dtype)

@@ -46,7 +46,7 @@ SEGMENT_REDUCTIONS = [
     _sparse_reduction("SqrtN", "sqrtn"),
 ]
 
-_SLICE_LIMIT = "Along an axis of a matrix or higher rank, the other sizes must be known."
+_SLICE_LIMIT = "On OpenVINO alone, the slices along an axis must have a known size."
 
 
 @extractor("UniqueWithCounts", "UniqueWithCountsV2", limits=_SLICE_LIMIT)

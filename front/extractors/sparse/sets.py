@@ -1,18 +1,17 @@
 """Operations on sets, each of which is the last axis of a dense or sparse tensor."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import I32, I64, DType, Value
+from mo_ext.ir import I32, I64, STRING, DType, Value
 
 from ...extractor import extractor
-from .sparse_tensor import SORT_LIMIT, Runs, SparseTensor, check_same_extent, run_starts, sort_keys
+from .sparse_tensor import SORT_LIMIT, SparseTensor, check_same_extent
 
 _UNSORTED_LIMIT = f"Sets out of order raise, even without validate_indices. {SORT_LIMIT}"
-_LIMITS = f"Integers only. {_UNSORTED_LIMIT}"
+_STRING_LIMIT = "On OpenVINO alone, sets of strings do not run."
+_LIMITS = f"{_UNSORTED_LIMIT} {_STRING_LIMIT}"
 
 _MEMBERSHIP: dict[str, Callable[[Value, Value], Value]] = {
     "a-b": lambda a, b: a & ~b,
@@ -30,7 +29,7 @@ def _sparse_members(indices: Value, values: Value, shape: Value, validates: bool
     keys = tensor.keys()
     ops.check(ops.falls(keys if validates else keys[:-1]), "an index is out of order")
     if validates:
-        ops.check(~run_starts(keys, tensor.length), "an index is repeated")
+        ops.check(~ops.run_starts(keys, tensor.length), "an index is repeated")
     return SparseTensor(tensor.indices[:, :-1], tensor.values, tensor.shape[:-1])
 
 
@@ -53,14 +52,13 @@ def _combine(a: SparseTensor, b: SparseTensor, operation: str) -> dict[str, Valu
         raise OpError(f"the set operation '{operation}' is not supported")
     check_same_extent(a.shape, b.shape, "the tensors hold different numbers of sets")
     both = a.followed_by(b)
-    if not both.values.is_integer:
-        raise OpError("only sets of integers are supported")
-    order = ops.stable_order(*both.keys(), *sort_keys(both.values))
+    ranks = ops.StringRanks(both.values) if both.values.dtype == STRING else both.values
+    order = ops.stable_order(*both.keys(), ranks)
     both, is_from_a = both.at(order), order < a.length
-    repeats = Runs(run_starts([*both.keys(), both.values], both.length))
+    repeats = ops.EntryRuns(ops.run_starts([*both.keys(), ops.gather(ranks, order)], both.length))
     in_a, in_b = (repeats.combine(side, "sum") > 0 for side in (is_from_a, ~is_from_a))
     kept = both.where(repeats.starts & _MEMBERSHIP[operation.lower()](in_a, in_b))
-    places = Runs(run_starts(kept.keys(), kept.length)).offsets
+    places = ops.EntryRuns(ops.run_starts(kept.keys(), kept.length)).offsets
     width = ops.longest_row(places + 1)[None]
     return {
         "result_indices": ops.concat([kept.indices, ops.cast(places, I64)[:, None]], 1),
@@ -69,7 +67,7 @@ def _combine(a: SparseTensor, b: SparseTensor, operation: str) -> dict[str, Valu
     }
 
 
-@extractor("DenseToDenseSetOperation", irrelevant=["validate_indices"], limits="Integers only.")
+@extractor("DenseToDenseSetOperation", irrelevant=["validate_indices"], limits=_STRING_LIMIT)
 def dense_to_dense(a: Value, b: Value, *, set_operation: str) -> dict[str, Value]:
     return _combine(_dense_members(a), _dense_members(b), set_operation)
 
@@ -104,7 +102,7 @@ def set_size(
     # Only equality matters here, so numbers can stand for values of any type.
     members = members._replace(values=ops.Unique(members.values).outputs[1])
     members = members.at(ops.stable_order(*members.keys(), members.values))
-    is_new = run_starts([*members.keys(), members.values], members.length)
+    is_new = ops.run_starts([*members.keys(), members.values], members.length)
     zeros = ops.full(ops.dense_sizes(members.shape), 0, I32)
     return ops.scatter_nd(zeros, members.indices, ops.cast(is_new, I32), "sum")
 

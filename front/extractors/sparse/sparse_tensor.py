@@ -1,16 +1,13 @@
 """What the extractors of sparse ops share: the three tensors as one object, and runs of entries."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from functools import reduce
 from typing import NamedTuple
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import BOOL, I32, I64, INT32_MAX, INT32_MIN, Value, dims
+from mo_ext.ir import I32, Value, dims
 
-SORT_LIMIT = "Coordinates beyond 32 bits raise, and so do more than 2^24 entries."
+SORT_LIMIT = "On OpenVINO alone, coordinates beyond 32 bits raise, and so do over 2^24 entries."
 
 
 def with_rank(indices: Value, *shapes: Value) -> tuple[Value, ...]:
@@ -59,18 +56,13 @@ class SparseTensor(NamedTuple):
         return dict(zip(("output_indices", "output_values", "output_shape"), self))
 
     def narrowed(self) -> SparseTensor:
-        """The tensor with coordinates of 32 bits, which move faster. Any beyond those raise."""
-        narrow = ops.as_index(self.indices)
-        is_wide = ops.equal(narrow, INT32_MAX) | ops.equal(narrow, INT32_MIN)
-        ops.check(is_wide, "a coordinate does not fit in 32 bits")
-        inside = ops.clamp(narrow, INT32_MIN + 1, INT32_MAX - 1)
-        return self._replace(indices=ops.cast(inside, I64))
+        """The same tensor, marked for a runtime that sorts and moves fewer bits faster."""
+        return self._replace(indices=ops.Coordinates(self.indices))
 
     def keys(self, axes: Sequence[int] | None = None) -> list[Value]:
-        """The coordinates on some axes or all, as int32 vectors."""
-        narrow = ops.cast(self.narrowed().indices, I32)
+        """The coordinates on some axes or all, as vectors."""
         chosen = range(self.rank) if axes is None else axes
-        return [ops.gather(narrow, axis, 1) for axis in chosen]
+        return [ops.gather(self.narrowed().indices, axis, 1) for axis in chosen]
 
     def at(self, positions: Value) -> SparseTensor:
         """The entries at these positions."""
@@ -106,43 +98,3 @@ def check_same_extent(a: Value, b: Value, problem: str) -> None:
         raise OpError(problem)
     if a.items is None or a.items != b.items:
         ops.check(ops.not_equal(a, b), problem)
-
-
-def sort_keys(values: Value) -> list[Value]:
-    """int32 vectors that sort as these integers do."""
-    words = ops.Words.of(values)
-    return [words.low] if words.is_narrow else [words.high, words.low ^ INT32_MIN]
-
-
-def run_starts(keys: Sequence[Value], length: Value) -> Value:
-    """Whether each of `length` entries is the first, or differs in a key from the one before."""
-    positions = ops.arange(length, I32)
-    before = ops.maximum(positions - 1, 0)
-    changes = (ops.not_equal(key, ops.gather(key, before)) for key in keys)
-    return reduce(ops.LogicalOr, changes, ops.equal(positions, 0))
-
-
-class Runs(NamedTuple):
-    """Stretches of neighbouring entries that belong together."""
-
-    starts: Value
-    """Whether each entry is the first of its run."""
-
-    @property
-    def ids(self) -> Value:
-        """The number of each entry's run."""
-        numbers = ops.CumSum(ops.cast(self.starts, I32)) - 1
-        return ops.assume(numbers, *ops.position_bounds(self.starts.shape[0]))
-
-    def combine(self, x: Value, combiner: ops.SegmentCombiner) -> Value:
-        """For each entry, the combination of `x` over its run."""
-        numbers = ops.cast(x, I32) if x.dtype == BOOL else x
-        count = ops.size(x, 0)  # there are no more runs than entries
-        totals = ops.SegmentReduce(numbers, self.ids, count, combiner, False, True)
-        return ops.gather(totals, self.ids)
-
-    @property
-    def offsets(self) -> Value:
-        """Each entry's position in its run."""
-        positions = ops.arange(ops.size(self.starts), I32)
-        return positions - self.combine(ops.where(self.starts, positions, 0), "sum")

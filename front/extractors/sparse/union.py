@@ -1,17 +1,15 @@
 """Element-wise ops on two sparse tensors, over the union of their entries."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 
 from mo_ext import ops
-from mo_ext.ir import BOOL, I32, Value
+from mo_ext.ir import BOOL, Value
 
 from ...extractor import Extractor, extractor
-from .sparse_tensor import SORT_LIMIT, Runs, SparseTensor, check_same_extent, run_starts
+from .sparse_tensor import SORT_LIMIT, SparseTensor, check_same_extent
 
-_LIMITS = f"Unsorted entries raise, unless the operands share their indices. {SORT_LIMIT}"
+_LIMITS = f"{SORT_LIMIT} So do unsorted entries there, unless the operands share their indices."
 
 
 class _Union(NamedTuple):
@@ -23,35 +21,21 @@ class _Union(NamedTuple):
     right: Value
     is_shared: Value
     """Whether both tensors have a value here."""
-    is_distinct: Value
-    """False for an entry of the second tensor that went to its partner in the first."""
 
 
 def _union(a: SparseTensor, b: SparseTensor) -> _Union:
     """Where an index repeats, its k-th entries in the two tensors are partners."""
     check_same_extent(a.shape, b.shape, "the shapes of the operands differ")
     if a.indices is b.indices:
-        everywhere = ops.full_like(a.values, True, BOOL)
-        return _Union(a.indices, a.values, b.values, everywhere, everywhere)
+        return _Union(a.indices, a.values, b.values, ops.full_like(a.values, True, BOOL))
     a, b = a.narrowed(), b.narrowed()
-    for keys in (a.keys(), b.keys()):
-        ops.check(
-            ops.falls(keys), "the entries are not sorted; pass them through tf.sparse.reorder"
-        )
-    both = a.followed_by(b)
-    order = ops.stable_order(*both.keys())
-    both, is_left = both.at(order), order < a.length
-    runs = Runs(run_starts(both.keys(), both.length))
-    lefts, rights = runs.combine(is_left, "sum"), runs.combine(~is_left, "sum")
-    has_moved = ~is_left & (runs.offsets < 2 * lefts)
-    places = ops.arange(both.length, I32) - ops.where(has_moved, lefts, 0)
-    own_right = ops.where(is_left, 0, both.values)
+    left, right = ops.MergeEntries(a.indices, b.indices).outputs
+    has_left = left < a.length
     return _Union(
-        both.indices,
-        ops.where(is_left, both.values, 0),
-        ops.ScatterElements(own_right, places, own_right),
-        is_left & (runs.offsets < rights),
-        ~has_moved,
+        ops.gather(ops.concat([a.indices, b.indices]), ops.where(has_left, left, left + right)),
+        ops.gather(ops.with_spare_row(a.values), left),
+        ops.gather(ops.with_spare_row(b.values), right),
+        has_left & (right < b.length),
     )
 
 
@@ -69,7 +53,7 @@ def sparse_add(
     union = _union(a, SparseTensor.of(b_indices, b_values, b_shape))
     sums = union.left + union.right
     is_large = ops.Abs(sums) >= ops.cast(threshold, sums.dtype)
-    is_kept = union.is_distinct & (~union.is_shared | is_large)
+    is_kept = ~union.is_shared | is_large
     kept = SparseTensor(union.indices, sums, a.shape).where(is_kept)
     return dict(zip(("sum_indices", "sum_values", "sum_shape"), kept))
 
@@ -81,8 +65,7 @@ def _extreme(op_type: str, function: Callable[[Value, Value], Value]) -> Extract
         a.check_in_range()
         b.check_in_range()
         union = _union(a, b)
-        chosen = SparseTensor(union.indices, function(union.left, union.right), a.shape)
-        return dict(zip(("output_indices", "output_values"), chosen.where(union.is_distinct)))
+        return {"output_indices": union.indices, "output_values": function(union.left, union.right)}
 
     return choose
 

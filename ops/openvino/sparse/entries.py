@@ -3,21 +3,32 @@
 from collections.abc import Sequence
 from functools import reduce
 
-from mo_ext.ir import I32, I64, INT32_MAX, Dim, Value, lowering
+from mo_ext.ir import I32, I64, INT32_MAX, INT32_MIN, Dim, Value, lowering
 
 from ...core.arithmetic import maximum, minimum
 from ...core.checks import check, check_index, outside
 from ...core.constants import const
 from ...core.coordinates import one_for_each
-from ...core.elementwise import as_index, assume, cast, where
+from ...core.elementwise import as_index, assume, cast, clamp, where
 from ...core.indexing import gather
 from ...core.logic import equal, not_equal
 from ...core.movement import arange, broadcast_to, full, full_like, pad
 from ...core.reductions import CumSum
 from ...core.scatter import ScatterElements
 from ...core.search import NonZero
-from ...core.shapes import concat, expand_dims, flatten, product_of, size, stack, vector
-from ...core.sorting import stable_order
+from ...core.shapes import (
+    concat,
+    expand_dims,
+    flatten,
+    product_of,
+    size,
+    stack,
+    static_shape,
+    vector,
+)
+from ...core.sorting import falls, stable_order
+from ...sparse.entries import Coordinates, EntryRuns, MergeEntries, run_starts
+from ...sparse.masks import compress
 from ...sparse.sparse_tensors import SparseFillEmptyRows, SparseReshape, dense_sizes, elements_of
 
 
@@ -114,3 +125,31 @@ def _unravel(position: Value, extent: Sequence[Value]) -> list[Value]:
         columns.append(position - outer * length)
         position = outer
     return [position, *columns[::-1]] if extent else []
+
+
+@lowering(Coordinates)
+def _coordinates(op: Coordinates) -> Value:
+    if op.x.within(INT32_MIN, INT32_MAX):
+        return op.x
+    narrow = as_index(op.x)
+    check(
+        equal(narrow, INT32_MAX) | equal(narrow, INT32_MIN), "a coordinate does not fit in 32 bits"
+    )
+    return cast(clamp(narrow, INT32_MIN + 1, INT32_MAX - 1), op.dtype)
+
+
+@lowering(MergeEntries)
+def _merge_entries(op: MergeEntries) -> Sequence[Value]:
+    a, b = ([gather(x, axis, 1) for axis in range(static_shape(x[:0])[1])] for x in (op.a, op.b))
+    for keys in a, b:
+        check(falls(keys), "the entries are not sorted; pass them through tf.sparse.reorder")
+    keys = [concat(pair) for pair in zip(a, b)]
+    order, a_count, b_count = stable_order(*keys), size(op.a, 0, I32), size(op.b, 0, I32)
+    is_left, count = order < a_count, size(order, 0, I32)
+    runs = EntryRuns(run_starts([gather(key, order) for key in keys], count))
+    lefts = runs.combine(is_left, "sum")
+    has_moved = ~is_left & (runs.offsets < 2 * lefts)
+    places = arange(count, I32) - where(has_moved, lefts, 0)
+    own_right = where(is_left, b_count, order - a_count)
+    merged = where(is_left, order, a_count), ScatterElements(own_right, places, own_right)
+    return [assume(compress(x, ~has_moved), *y.bounds) for x, y in zip(merged, op.outputs)]

@@ -12,7 +12,7 @@ from ...core.movement import arange, broadcast_to, transpose
 from ...core.reductions import CumSum
 from ...core.search import NonZero
 from ...core.shapes import expand_dims, flatten, reshape, shape_of, size, sizes, stack
-from ...sparse.masks import Compress, Count, Paired, Ranks, Spread, Where
+from ...sparse.masks import Compress, Count, Paired, PairedWeights, Ranks, Spread, Where, compress
 
 
 @lowering(Count)
@@ -61,3 +61,9 @@ def _paired(op: Paired) -> Value:
     differ = not_equal(wanted, given) & not_equal(given, 1) & (wanted + given > 1)
     check(differ, "the numbers of ids and weights differ")
     return broadcast_to(given > 0, shape_of(op.slots))
+
+
+@lowering(PairedWeights)
+def _paired_weights(op: PairedWeights) -> Value:
+    needed = op.needed & Paired(op.slots, op.given)
+    return Spread(compress(op.weights, op.given), op.slots, needed)

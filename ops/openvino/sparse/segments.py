@@ -3,6 +3,7 @@
 import numpy as np
 
 from mo_ext.ir import (
+    F32,
     I32,
     INT32_MAX,
     INT32_MIN,
@@ -78,6 +79,6 @@ def _far_ends(op: SegmentReduce) -> tuple[float, float]:
     sign = 1 if end else -1
     if op.empty_is_zero:
         return sign * np.inf, 0
-    # The runtime computes doubles as floats.
-    largest = sign * min(float(np.finfo(op.dtype).max), float(np.finfo(np.float32).max))
+    folds = all(x.const is not None for x in op.inputs)  # the runtime computes doubles as floats
+    largest = sign * float(np.finfo(op.dtype if folds or op.dtype.itemsize < 4 else F32).max)
     return largest, largest

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mo_ext.errors import OpError
+from mo_ext.errors import NeedsLoad
 from mo_ext.ir import I32, INT32_MAX, INT32_MIN, STRING, Value, dims, lowering
 
 from ...core.arithmetic import maximum
@@ -31,7 +31,7 @@ def _unique_slices(op: UniqueSlices) -> Sequence[Value]:
     others = [other for other in range(x.rank) if other != axis]
     width = dims.product(x.shape[other] for other in others)
     if not isinstance(width, int):
-        raise OpError("the size of its slices must be known; fix the input's shape with --input")
+        raise NeedsLoad(op.origin, "the size of its slices is unknown")
     columns = reshape(transpose(x, [*others, axis]), [width, size(x, axis)])
     keys = [key for column in range(width) for key in _keys(columns[column])]
     return _distinct(x, axis, keys or [arange(size(x, axis), I32) * 0])

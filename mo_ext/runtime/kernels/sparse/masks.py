@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...jit.compiling import subroutine
+from ...jit.compiling import inline, subroutine
 from ...jit.memory import allocate, allocate_as, fill, temporary
 from ...jit.spans import Span, copy
 from ...jit.steps import Rejected, Step, Tensor, elements, integers, kernel, raw_bytes
@@ -125,11 +125,17 @@ def spread(step: Instruction, data: Register, slots: Register, needed: Register)
     return Call(_spread, [data, slots, needed], [not step.plan.ignores_bad_indices])
 
 
-@kernel
-def _paired(step: Step) -> None:
-    wanted, given = _true_count(step.inputs[0]), _true_count(step.inputs[1])
+@inline
+def _partners(slots: Tensor, mask: Tensor) -> int:
+    wanted, given = _true_count(slots), _true_count(mask)
     if wanted != given and given != 1 and wanted + given > 1:
         raise Rejected("the numbers of ids and weights differ")
+    return given
+
+
+@kernel
+def _paired(step: Step) -> None:
+    given = _partners(step.inputs[0], step.inputs[1])
     allocate_as(step, step.outputs[0], step.inputs[0].shape)
     fill(raw_bytes(step.outputs[0]), given > 0)
 
@@ -139,3 +145,34 @@ def paired(step: Instruction, slots: Register, given: Register) -> Call:
     require(slots.dtype == given.dtype == BOOL)
     step.gives((BOOL, slots.rank))
     return Call(_paired, [slots, given])
+
+
+@kernel
+def _paired_weights(step: Step) -> None:
+    weights, given, slots, needed = step.inputs[0], step.inputs[1], step.inputs[2], step.inputs[3]
+    if weights.size != given.size or needed.size != slots.size:
+        raise Rejected("the tensor and its mask differ in size")
+    raises, y = _partners(slots, given) and step.arguments[0], step.outputs[0]
+    allocate_as(step, y, slots.shape)
+    source, target, width = raw_bytes(weights), raw_bytes(y), y.item_size
+    is_given, is_slot, is_needed, at = raw_bytes(given), raw_bytes(slots), raw_bytes(needed), 0
+    clear(target)
+    for k in range(len(is_slot)):
+        if is_slot[k]:
+            while at < len(is_given) and not is_given[at]:
+                at += 1
+            if at < len(is_given):
+                move(target, k, source, at, width)
+                at += 1
+            elif raises and is_needed[k]:
+                raise Rejected("an index is out of range")
+
+
+@binds("paired_weights")
+def paired_weights(
+    step: Instruction, weights: Register, given: Register, slots: Register, needed: Register
+) -> Call:
+    require(given.dtype == slots.dtype == needed.dtype == BOOL)
+    step.gives((weights.dtype, slots.rank))
+    inputs = [weights, given, slots, needed]
+    return Call(_paired_weights, inputs, [not step.plan.ignores_bad_indices])

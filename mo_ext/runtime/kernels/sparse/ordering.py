@@ -1,4 +1,4 @@
-"""Stable sorting by integer keys, in linear time."""
+"""Stable sorting by integer keys, in linear time, and the order of strings."""
 
 from collections.abc import Sequence
 
@@ -7,8 +7,9 @@ import numpy as np
 from ...jit.compiling import inline, subroutine
 from ...jit.memory import allocate_as, fill, temporary
 from ...jit.spans import Span
-from ...jit.steps import Rejected, Step, elements, integers, kernel
-from ...plan.binding import I32, Call, Instruction, Register, binds, require
+from ...jit.steps import Rejected, Step, elements, integers, kernel, strings
+from ...plan.binding import I32, STRING, Call, Instruction, Register, binds, require
+from .unique import compare
 
 _MOST_INSERTED = 24
 
@@ -84,3 +85,34 @@ def stable_order(step: Instruction, keys: Sequence[Register]) -> Call:
     require(keys, *(key.is_index for key in keys))
     step.gives((I32, 1))
     return Call(_stable_order, keys)
+
+
+@kernel
+def _string_ranks(step: Step) -> None:
+    """A merge sort, which reads each string only a logarithmic number of times."""
+    x, count = strings(step.inputs[0]), step.inputs[0].size
+    order, spare = temporary(step, count, np.int32), temporary(step, count, np.int32)
+    for k in range(count):
+        order[k] = k
+    run = 1
+    while run < count:
+        for start in range(0, count, 2 * run):
+            middle, stop = min(start + run, count), min(start + 2 * run, count)
+            i, j = start, middle
+            for at in range(start, stop):
+                is_left = j == stop or (i < middle and compare(x[order[i]], x[order[j]]) <= 0)
+                spare[at] = order[i if is_left else j]
+                i, j = i + is_left, j + (not is_left)
+        order, spare, run = spare, order, 2 * run
+    allocate_as(step, step.outputs[0], (count,))
+    ranks, rank = elements(step.outputs[0], np.int32), 0
+    for k in range(count):
+        rank += k > 0 and compare(x[order[k - 1]], x[order[k]]) != 0
+        ranks[order[k]] = rank
+
+
+@binds("string_ranks")
+def string_ranks(step: Instruction, x: Register) -> Call:
+    require(x.dtype == STRING)
+    step.gives((I32, 1))
+    return Call(_string_ranks, [x])

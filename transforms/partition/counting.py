@@ -1,0 +1,48 @@
+"""Indicator columns as one step, whose time follows the ids and not their one-hot rows."""
+
+import numpy as np
+
+from mo_ext import ops
+from mo_ext.ir import F32, F64, I32, I64, TYPE_BOUNDS, Value, current_scope, dims
+
+from ..rewriter import rule
+from ..sparse.lookups import without_casts
+
+
+@rule(ops.ReduceSum, ops.ReduceMax, stage="kernels")
+def count_without_one_hots(op: ops.ReduceSum | ops.ReduceMax) -> Value | None:
+    """The sum of one-hot rows counts their ids, and the maximum tells which occur."""
+    hot = op.x.x if isinstance(op.x, ops.Convert) else op.x
+    if not isinstance(hot, ops.OneHot) or hot.axis != hot.rank - 1 or op.axes != (hot.rank - 2,):
+        return None
+    if not (hot.on.is_always(1) and hot.off.is_always(0)) or op.dtype not in (F32, F64, I32, I64):
+        return None
+    is_binary = isinstance(op, ops.ReduceMax)
+    counts: Value = ops.Bincount(hot.indices, hot.depth, None, None, None, op.dtype, is_binary)
+    if is_binary and dims.lower_bound(hot.indices.shape[-1]) < 1:
+        lowest = -np.inf if op.is_float else TYPE_BOUNDS[op.dtype][0]
+        counts = ops.where(ops.size(hot.indices, -1) > 0, counts, lowest)
+    return ops.expand_dims(counts, op.axes) if op.keep_dims else counts
+
+
+@rule(ops.Minimum, stage="kernels")
+def counts_up_to_one(op: ops.Minimum) -> Value | None:
+    """min(counts, 1) tells which ids occur."""
+    match op.left, op.right:
+        case ops.Bincount(weights=None) as counts, one if not one.rank and one.is_always(1):
+            return counts.replace(is_binary=True)
+    return None
+
+
+@rule(ops.Bincount, stage="kernels")
+def count_sparse_entries(op: ops.Bincount) -> Value | None:
+    """Padding that falls into no bin need not be made."""
+    dense = without_casts(op.bins)
+    if not isinstance(dense, ops.SparseToDense) or op.rows or op.weights or dense.rank != 2:
+        return None
+    if not (dense.validate and dense.values.rank and dense.default.bounds[1] < 0):
+        return None
+    current_scope().origin = dense.origin  # which rejects bad indices
+    return op.replace(
+        bins=dense.values, rows=dense.indices, dense_shape=dense.dense_shape, validates=True
+    )
