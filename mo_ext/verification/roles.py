@@ -98,6 +98,10 @@ class _Finder:
                 return user.shape[user.axis]
             case ops.GatherNd(params, indices) if indices is value and user.depth:
                 return params.shape[0] if user.depth == 1 else 2
+            case ops.ScatterAt(_, indices) if indices is value and user.depth:
+                return user.shape[0] if user.depth == 1 else 2
+            case ops.Bincount(bins) if bins is value:
+                return user.shape[-1]
             case ops.SegmentReduce(_, ids, Value()) if ids is value:
                 return user.shape[0]
             case ops.DynamicPartition(_, partitions, count) if partitions is value:
@@ -133,6 +137,11 @@ class _Finder:
                 role.kind = "coordinates"
             case ops.SegmentReduce() if user.segment_ids is value and user.is_sorted:
                 role.kind = "coordinates" if is_matrix else "row_ids" if is_vector else "plain"
+            case ops.RowSplits() if user.splits is value and is_vector:
+                role.kind = "row_splits"
+            case ops.RaggedToTensor() if value in user.partitions and is_vector:
+                is_ids = user.are_row_ids[user.partitions.index(value)]
+                role.kind = "row_ids" if is_ids else "row_splits"
             case ops.CumSum() | ops.RowIds() if is_vector:
                 role.kind = "row_lengths"
             case ops.Less() | ops.Subtract() if is_vector and _are_neighbours(*user.inputs):

@@ -53,7 +53,7 @@ def bag_over_its_kept_ids(op: ops.Binary) -> Value | None:
             members, is_guarded = x, True
     match ops.unviewed(members):
         case ops.ReduceSum(x, (1,)) if (mask := as_mask(x)) and mask.shape == x.shape[:2]:
-            if (bag.keep, bag.rows) == (mask, None) or _as_listed(bag, mask) is bag:
+            if bag.keep is mask and not bag.rows:
                 return bag.replace(combiner="mean", divides_by_zero=not is_guarded)
     return None
 
@@ -63,22 +63,18 @@ def _is_tiny(floor: Value) -> bool:
     return floor.const is not None and bool(0 < floor.const <= 1)
 
 
-@rule(ops.EmbeddingBag, stage="kernels")
-def bag_of_ragged_rows(op: ops.EmbeddingBag) -> Value | None:
+@rule(ops.EmbeddingBag, stage="instructions")
+def bag_of_ragged_rows(bag: ops.EmbeddingBag) -> Value | None:
     """Padding that a bag drops need not be made."""
-    return _as_listed(op, op.keep) if op.keep and not op.rows and not op.weights else None
-
-
-def _as_listed(bag: ops.EmbeddingBag, mask: Value) -> Value | None:
-    """The bag on ragged values, if `mask` tells them from the padding of their whole rows."""
-    if not isinstance(mask, ops.NotEqual) or mask.right.rank or mask.right.const is None:
+    padded, mask = without_casts(bag.ids), bag.keep
+    if not isinstance(padded, ops.RaggedToTensor) or padded.rank != 2 or padded.default.rank:
         return None
-    padded, marker = without_casts(mask.left), int(mask.right.const)
-    if not isinstance(padded, ops.RaggedToTensor) or padded.rank != 2 or not padded.is_integer:
+    marker = padded.default.bounds[0]
+    if not isinstance(mask, ops.NotEqual) or without_casts(mask.left) is not padded:
         return None
-    if not (bag.rows or without_casts(bag.ids) is padded) or not 0 <= marker < bag.vocabulary:
+    if not (mask.right.is_always(marker) and padded.default.is_always(marker)):
         return None
-    if not (padded.extent.is_always(-1) and padded.default.is_always(marker)):
+    if bag.weights or not (padded.extent.is_always(-1) and 0 <= marker < bag.vocabulary):
         return None
     current_scope().origin = padded.origin
     (rows,), ids = padded.partitions, padded.values

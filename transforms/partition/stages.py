@@ -15,8 +15,12 @@ KERNELS = RuleSet(
     "partition.hashes",
     "partition.growing_vectors",
     "partition.strings",
+    "partition.counting",
+    "partition.pooling",
 )
-INSTRUCTIONS = RuleSet("instructions", "partition.sparse", "partition.instructions")
+INSTRUCTIONS = RuleSet(
+    "instructions", "partition.sparse", "partition.pooling", "partition.instructions"
+)
 PLUGINS_LOWER = RuleSet("lower")
 
 PLAN_STAGES = [

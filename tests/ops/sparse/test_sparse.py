@@ -243,8 +243,7 @@ def test_two_sparse_operands(dtype):
         b = random_entries(other, [3, 4], "b_", seed=1, is_sorted=True)
         model.assert_matches_tensorflow(**a, **b)
     model.assert_raises_like_tensorflow("shapes", **SORTED, **b)
-    with pytest.raises(InferenceError, match="not sorted"):
-        model.run(**UNSORTED, **entries([], [5, 4], "b_"))
+    model.assert_only_load_matches("not sorted", **UNSORTED, **random_entries(9, [5, 4], "b_"))
 
     static = convert_function(combine, **specs(2, dtype, "", 5, 2), **specs(2, dtype, "b_", 9, 2))
     static.assert_matches_tensorflow(**SORTED, **random_entries(9, [5, 4], "b_", is_sorted=True))
@@ -259,10 +258,28 @@ def test_operands_that_share_their_indices_need_no_order():
     assert "TopK" not in model.layer_counts
 
 
-def test_sorting_raises_on_a_coordinate_beyond_32_bits():
-    model = convert_function(on_tensor(tf.sparse.reorder), **specs())
-    with pytest.raises(InferenceError, match="32 bits"):
-        model.run(**entries([[0, 2**32 + 1], [0, 2]], [1, 2**40]))
+def test_only_load_takes_coordinates_beyond_32_bits():
+    def rearrange(indices, values, shape):
+        tensor = tf.SparseTensor(indices, values, shape)
+        ordered = tf.sparse.reorder(tensor)
+        return (
+            tf.sparse.softmax(tensor),
+            tf.sparse.concat(1, [tensor, ordered]),
+            tf.sparse.add(ordered, tf.sparse.slice(ordered, [0, 0], shape)),
+            tf.sparse.split(tensor, 3, axis=1),
+            tf.sparse.reshape(tensor, [2**20, -1]),
+            tf.sparse.reduce_sum(tensor, 1),
+            tf.sparse.reduce_max(tensor, 0, output_is_sparse=True),
+        )
+
+    model = convert_function(rearrange, **specs())
+    for count in (9, 3000):
+        model.assert_only_load_matches("32 bits", **random_entries(count, [4, 2**50]))
+
+
+def test_only_load_reshapes_entries_outside_the_shape():
+    model = convert_function(on_tensor(lambda x: tf.sparse.reshape(x, [2, -1, 2])), **specs())
+    model.assert_only_load_matches("out of range", **entries([[0, 9], [-3, 1], [7, 0]], [5, 4]))
 
 
 def test_ignored_entries_leave_the_others_as_they_are():

@@ -1,0 +1,45 @@
+"""Indicator columns are one step of the plan."""
+
+import numpy as np
+import tensorflow as tf
+from support import spec
+
+from mo_ext.testing import convert_function
+
+
+def test_one_hot_rows_are_counted():
+    def count(ids, sequences):
+        return (
+            tf.reduce_sum(tf.one_hot(ids, 5), 1),
+            tf.reduce_max(tf.one_hot(ids, 6), 1, keepdims=True),
+            tf.minimum(tf.reduce_sum(tf.one_hot(ids, 7), 1), 1),
+            tf.reduce_sum(tf.cast(tf.one_hot(sequences, 4, 1, 0), tf.float32), -2),
+        )
+
+    model = convert_function(
+        count, ids=spec(tf.int64, None, None), sequences=spec(tf.int32, None, 2, None)
+    )
+    assert model.instruction_counts["Bincount"] == 4
+    assert not {"OneHot", "Minimum"} & {*model.instruction_counts}
+    for rows, width in (3, 4), (2, 0), (0, 2), (3000, 9):
+        ids = np.random.default_rng(0).integers(-2, 8, (rows, 2, width))
+        model.assert_matches_tensorflow(ids=ids[:, 0], sequences=ids)
+
+
+def test_a_sparse_tensor_is_counted_without_its_padding():
+    def count(indices, ids, shape):
+        dense = tf.sparse.to_dense(tf.SparseTensor(indices, ids, shape), -1)
+        return tf.reduce_sum(tf.one_hot(dense, 4), -2)
+
+    model = convert_function(
+        count, indices=spec(tf.int64, None, 2), ids=spec(tf.int64, None), shape=spec(tf.int64, 2)
+    )
+    assert model.instruction_counts == {"Bincount": 1}
+    entries = {"indices": [[0, 0], [0, 1], [0, 2], [2, 1]], "ids": [3, 3, 9, 0]}
+    model.assert_matches_tensorflow(**entries, shape=[4, 3])
+    (counts,) = model.run(**entries, shape=[3, 2**40])
+    assert counts.tolist() == [[0, 0, 0, 2], [0, 0, 0, 0], [1, 0, 0, 0]]
+    for indices in [[0, 1], [0, 0]], [[1, 1], [1, 1]], [[0, 0], [0, 3]], [[0, 0], [4, 0]], [[0, 0]]:
+        model.assert_raises_like_tensorflow(
+            "SparseToDense", indices=indices, ids=[1, 2], shape=[4, 3]
+        )
