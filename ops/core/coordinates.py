@@ -8,12 +8,12 @@ from mo_ext.ir import BOOL, I32, Fact, Op, Value, dims
 from .arithmetic import maximum, minimum
 from .checks import check_same_size, outside
 from .constants import common_type, zero_of
-from .elementwise import as_index, assume, cast, hull, where
+from .elementwise import as_index, assume, cast, hull, or_zero, where
 from .indexing import gather
 from .movement import arange, broadcast_to, full
 from .scatter import Combiner, ScatterElements, ScatterND, updated_bounds
 from .search import position_bounds
-from .shapes import Movement, concat, expand_dims, product_of, reshape, size, sizes
+from .shapes import Movement, concat, expand_dims, product_of, size, sizes
 
 
 class GatherNd(Movement):
@@ -107,16 +107,25 @@ def scatter_nd(
     return ScatterAt(data, indices, updates, None, reduction, ignores_bad)
 
 
+class WithLength(Op):
+    """`x`, which a check elsewhere requires to have `length` rows."""
+
+    x: Value
+    length: Value
+
+    def infer(self) -> Fact:
+        x = self.x
+        return Fact(x.dtype, (*self.length.as_dims(), *x.shape[1:]), or_zero(x.bounds))
+
+
 def one_for_each(indices: Value, values: Value) -> Value:
-    """`values`, which raise unless they have a row for each index. Even then they get as many."""
+    """`values`, which raise unless they have a row for each index."""
     if indices.shape[0] == values.shape[0]:
         return values
     if dims.differ(indices.shape[0], values.shape[0]):
         raise OpError("the numbers of indices and values differ")
     check_same_size(indices, 0, values, 0, "the numbers of indices and values differ")
-    count, rest = size(indices, 0), sizes(values)[1:]
-    missing = broadcast_to(zero_of(values.dtype), [maximum(count - size(values, 0), 0), *rest])
-    return reshape(concat([values, missing])[:count], [count, *rest])
+    return WithLength(values, size(indices, 0))
 
 
 def with_spare_row(x: Value) -> Value:

@@ -46,3 +46,36 @@ def count_sparse_entries(op: ops.Bincount) -> Value | None:
     return op.replace(
         bins=dense.values, rows=dense.indices, dense_shape=dense.dense_shape, validates=True
     )
+
+
+@rule(ops.ScatterAt, stage="kernels")
+def count_weighted_entries(op: ops.ScatterAt) -> Value | None:
+    """A weighted indicator sorts its entries and drops those outside. A count needs neither."""
+    indices, weights = op.indices, op.updates
+    if not (isinstance(indices, ops.Compress) and isinstance(weights, ops.Compress)):
+        return None
+    if not (
+        op.extent and op.data.is_always(0) and op.reduction == "sum" and op.dtype in (F32, F64)
+    ):
+        return None
+    if (op.rank, op.depth) != (2, 2) or weights.mask is not indices.mask:
+        return None
+    if not _keeps_what_is_inside(indices, op.extent):
+        return None
+    indices, weights = indices.data, weights.data
+    match indices, weights:
+        case ops.Gather(x, ops.StableOrder() as order, 0), ops.Gather(y, same, 0) if same is order:
+            if x.shape[0] == y.shape[0] == order.size:
+                indices, weights = x, y
+    rows, bins = indices, ops.gather(indices, 1, 1)
+    if isinstance(indices, ops.Concat) and [x.shape[1] for x in indices.parts] == [1, 1]:
+        rows, bins = indices.parts[0], ops.flatten(indices.parts[1])
+    return ops.Bincount(bins, op.extent[1], weights, rows, op.extent, op.dtype)
+
+
+def _keeps_what_is_inside(indices: ops.Compress, extent: Value) -> bool:
+    match indices.mask:
+        case ops.ReduceLogicalAnd(ops.LogicalAnd(ops.GreaterEqual(x, start), ops.Less(y, stop))):
+            is_extent = extent is stop or extent is ops.maximum(stop, 0)
+            return x is y is indices.data and start.is_always(0) and is_extent
+    return False

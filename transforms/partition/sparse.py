@@ -32,10 +32,10 @@ def wide_positions(op: Op) -> Replacement:
     return None if widened is op else widened.outputs
 
 
-@rule(
-    ops.ScatterAt, ops.ScatterND, ops.SegmentReduce, ops.Unique, ops.UniqueSlices,
-    stage="instructions", is_needed=True,
-)  # fmt: skip
+_COMPUTING = ops.ScatterAt, ops.ScatterND, ops.SegmentReduce, ops.Unique, ops.UniqueSlices
+
+
+@rule(*_COMPUTING, stage="instructions", is_needed=True)
 def compute_halves_in_float32(op: Op) -> Replacement:
     """Kernels only move float16."""
     if op.outputs[0].dtype != F16:
@@ -53,6 +53,12 @@ def compute_halves_in_float32(op: Op) -> Replacement:
 def whole_coordinates(op: ops.Coordinates) -> Value:
     """Kernels sort all 64 bits."""
     return op.x
+
+
+@rule(ops.WithLength, stage="instructions", is_needed=True)
+def checked_length(op: ops.WithLength) -> Value:
+    """A plan's checks come first, so the tensor has its length by now."""
+    return ops.reshape(op.x, [op.length, *ops.sizes(op.x)[1:]])
 
 
 @rule(ops.SegmentReduce, stage="instructions", is_needed=True)

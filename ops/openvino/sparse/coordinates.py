@@ -2,12 +2,14 @@
 
 from mo_ext.ir import I32, STRING, Value, current_scope, dims, lowering
 
+from ...core.arithmetic import maximum
 from ...core.checks import check, check_index, check_same_size
 from ...core.constants import zero_of
 from ...core.coordinates import (
     GatherNd,
     OneHot,
     ScatterAt,
+    WithLength,
     flat_positions,
     one_for_each,
     scatter_rows,
@@ -18,7 +20,7 @@ from ...core.indexing import gather
 from ...core.logic import equal, not_equal
 from ...core.movement import arange, broadcast_to, full
 from ...core.scatter import Combiner
-from ...core.shapes import expand_dims, expand_to_rank, product_of, reshape, size, sizes
+from ...core.shapes import concat, expand_dims, expand_to_rank, product_of, reshape, size, sizes
 from ...sparse.sparse_tensors import SparseToDense, dense_sizes
 
 
@@ -111,3 +113,13 @@ def _as_list(tensor: Value, indices: Value, updates: Value) -> tuple[Value, Valu
     rows = count if lead > 1 else size(updates, 0)
     slices = reshape(updates, [rows, *sizes(tensor)[depth:]])
     return reshape(indices, [count, depth]), slices
+
+
+@lowering(WithLength)
+def _with_length(op: WithLength) -> Value:
+    """The check may come last, so the layers before it must not meet another length."""
+    x, count, rest = op.x, op.length, sizes(op.x)[1:]
+    if x.shape == op.shape:
+        return x
+    missing = broadcast_to(zero_of(x.dtype), [maximum(count - size(x, 0), 0), *rest])
+    return reshape(concat([x, missing])[:count], [count, *rest])

@@ -78,7 +78,7 @@ def test_reductions_of_nothing_and_of_bad_ids():
     for node, change in (
         ("SegmentSum", {"ids": [2, 0]}),
         ("SegmentSum", {"ids": [-1, 0]}),
-        ("UnsortedSegmentSum", {"ids": [0, 3]}),
+        ("is out of range", {"ids": [0, 3]}),
         ("GatherV2", {"ids": [0]}),
         ("SparseSegmentSum", {"indices": [0, 2]}),
         ("UnsortedSegmentSum", {"count": -1}),
@@ -163,7 +163,39 @@ def test_partition_and_stitch_of_nothing_and_of_bad_positions():
     model = convert_function(shuffle, x=vector, to=vector, at=vector)
     good = {"x": [7, 8], "to": [1, 1], "at": [1, 0]}
     for change in ({"to": [0, 2]}, {"to": [-1, 0]}, {"to": [0]}, {"at": [-1, 0]}, {"at": [0]}):
-        node = "DynamicPartition" if "to" in change else "DynamicStitch"
+        node = "DynamicPartition" if "to" in change else "Dynamic"
         model.assert_raises_like_tensorflow(node, **good | change)
         model.assert_matches_tensorflow(**good)
     model.assert_matches_tensorflow(x=[], to=[], at=[])
+
+
+def test_only_load_reduces_wide_integers():
+    def everything(data, ids):
+        scatters = tf.tensor_scatter_nd_add, tf.tensor_scatter_nd_max
+        scattered = [scatter(data, ids[:, None], data[::-1]) for scatter in scatters]
+        return sorted_reductions(data, ids), unsorted_reductions(data, ids, 6), scattered
+
+    model = convert_function(everything, data=spec(tf.int64, None), ids=spec(tf.int64, None))
+    data = [WIDE + 1, -(2**62) - 1, 6, 2**63 - 1, -WIDE, 3]
+    model.assert_only_load_matches("32 bits", data=data, ids=SORTED)
+
+
+def test_only_load_has_doubles_and_slices_of_any_size():
+    def everything(data, ids):
+        return (
+            sorted_reductions(data, ids),
+            unsorted_reductions(data, ids, 6),
+            tf.raw_ops.UniqueWithCountsV2(x=data, axis=[1]),
+            tf.raw_ops.Bucketize(input=data, boundaries=[0.5, 1, 2]),
+            tf.histogram_fixed_width(data, [data[0, 1], 1 + 1e-12], 3),
+        )
+
+    model = convert_function(
+        everything, data=spec(tf.float64, None, None), ids=spec(tf.int64, None)
+    )
+    data = np.float64([[1 - 1e-12, -2e-12 + 1, 1 - 1e-12, 1], [1e300, -0.0, 1e300, 3]] * 3)
+    assert model.converted.needs_load
+    for got, want in zip(
+        *(run(data=data, ids=SORTED) for run in (model.run, model.run_tensorflow))
+    ):
+        np.testing.assert_allclose(got, want, rtol=1e-14, strict=True)

@@ -47,3 +47,16 @@ def test_empty_sets_and_bad_input():
 )
 def test_list_diff(x, y):
     assert_converts(lambda x, y: tuple(tf.raw_ops.ListDiff(x=x, y=y, out_idx=tf.int64)), x=x, y=y)
+
+
+def test_sets_of_strings():
+    def operations(a, b):
+        return tf.sets.union(a, b), tf.sets.difference(sparse(a), sparse(b))
+
+    words = np.array(
+        [b"", b"a", b"ab", b"\xff", b"a\0", b"long common end", b"long common"], object
+    )
+    spec = tf.TensorSpec([None, None, None], tf.string)
+    model = convert_function(operations, a=spec, b=spec)
+    assert model.converted.needs_load
+    model.assert_matches_tensorflow(a=words[A], b=words[B])

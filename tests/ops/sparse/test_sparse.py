@@ -266,7 +266,7 @@ def test_only_load_takes_coordinates_beyond_32_bits():
             tf.sparse.softmax(tensor),
             tf.sparse.concat(1, [tensor, ordered]),
             tf.sparse.add(ordered, tf.sparse.slice(ordered, [0, 0], shape)),
-            tf.sparse.split(tensor, 3, axis=1),
+            tf.sparse.split(tensor, 3, axis=0),
             tf.sparse.reshape(tensor, [2**20, -1]),
             tf.sparse.reduce_sum(tensor, 1),
             tf.sparse.reduce_max(tensor, 0, output_is_sparse=True),

@@ -11,7 +11,7 @@ def test_one_hot_rows_are_counted():
     def count(ids, sequences):
         return (
             tf.reduce_sum(tf.one_hot(ids, 5), 1),
-            tf.reduce_max(tf.one_hot(ids, 6), 1, keepdims=True),
+            tf.reduce_max(tf.one_hot(ids, 6, 1, 0), 1, keepdims=True),
             tf.minimum(tf.reduce_sum(tf.one_hot(ids, 7), 1), 1),
             tf.reduce_sum(tf.cast(tf.one_hot(sequences, 4, 1, 0), tf.float32), -2),
         )
@@ -43,3 +43,25 @@ def test_a_sparse_tensor_is_counted_without_its_padding():
         model.assert_raises_like_tensorflow(
             "SparseToDense", indices=indices, ids=[1, 2], shape=[4, 3]
         )
+
+
+def test_a_weighted_indicator_column_is_not_sorted():
+    def indicate(indices, ids, weights, shape):
+        columns = tf.compat.v1.feature_column
+        column = columns.categorical_column_with_vocabulary_list("ids", [3, 4, 5])
+        column = columns.indicator_column(columns.weighted_categorical_column(column, "weights"))
+        given = {"ids": ids, "weights": weights}
+        features = {name: tf.SparseTensor(indices, x, shape) for name, x in given.items()}
+        return columns.input_layer(features, [column])
+
+    model = convert_function(
+        indicate,
+        indices=spec(tf.int64, None, 2),
+        ids=spec(tf.int64, None),
+        weights=spec(tf.float32, None),
+        shape=spec(tf.int64, 2),
+    )
+    assert model.instruction_counts["Bincount"] == 1 and not model.instruction_counts["StableOrder"]
+    entries = {"indices": [[2, 0], [0, 1], [2, 2], [0, 0], [7, 0]], "ids": [5, 9, 5, 3, 4]}
+    model.assert_matches_tensorflow(**entries, weights=[1, 2, 4, 8, 16], shape=[3, 3])
+    model.assert_raises_like_tensorflow("SparseReorder", **entries, weights=[], shape=[3, 3])

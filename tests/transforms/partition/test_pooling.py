@@ -32,12 +32,10 @@ def test_a_matrix_of_any_width():
 def test_ragged_rows_are_not_padded(by_ids):
     def pool(values, rows):
         if by_ids:
-            return masked_means(
-                tf.RaggedTensor.from_value_rowids(values, rows, 4, validate=False).to_tensor()
-            )
-        return masked_means(
-            tf.RaggedTensor.from_row_splits(values, rows, validate=False).to_tensor()
-        )
+            ragged = tf.RaggedTensor.from_value_rowids(values, rows, 4, validate=False)
+        else:
+            ragged = tf.RaggedTensor.from_row_splits(values, rows, validate=False)
+        return masked_means(ragged.to_tensor())
 
     model = convert_function(pool, values=spec(tf.int64, None), rows=spec(tf.int64, None))
     assert model.instruction_counts["PutBag"] == 2
