@@ -4,25 +4,19 @@
 differently, which moves values across the boundaries of buckets.
 """
 
-from collections.abc import Container, Iterable
-
 from mo_ext import ops
-from mo_ext.ir import Graph, Op, Value, in_order
+from mo_ext.ir import Graph, Op, Value
 
 _SUMS = ops.Add | ops.Subtract
 
 
-def regroup_constants(flow: Graph, variables: Iterable[Value]) -> Graph:
-    """The optimizer takes no variable for a constant, and leaves a result that is read twice."""
-    stored = {x.op.key for x in variables}
+def regroup_constants(flow: Graph) -> Graph:
+    """The optimizer leaves a result that is read twice."""
 
     def is_outer(op: Op) -> bool:
-        inner, _ = _split(op, stored) or (None, None)
+        inner, _ = _split(op) or (None, None)
         is_alike = isinstance(inner, _SUMS if isinstance(op, _SUMS) else ops.Multiply)
-        if not (inner and is_alike and len(flow.users[inner]) == 1):
-            return False
-        # A variable on the right meets the constant first too, though only at run time.
-        return bool(_split(inner, stored if inner.op.inputs[0].const is not None else ()))
+        return bool(inner and is_alike and _split(inner) and len(flow.users[inner]) == 1)
 
     outer = set(filter(is_outer, flow.ops))
     if not outer:
@@ -30,14 +24,12 @@ def regroup_constants(flow: Graph, variables: Iterable[Value]) -> Graph:
     return flow.rebuild(lambda old, new: _regrouped(new) if old in outer else None)
 
 
-def _split(op: Value, variables: Container[object] = ()) -> tuple[Value, Value] | None:
+def _split(op: Value) -> tuple[Value, Value] | None:
     """The varying and the constant operand of a sum, difference or product of floats."""
     if not isinstance(op, _SUMS | ops.Multiply) or not op.is_float or op.const is not None:
         return None
     x, number = op.inputs if op.left.const is None else op.inputs[::-1]
-    if number.const is None or any(source.key in variables for source in in_order([number.op])):
-        return None
-    return x, number
+    return None if number.const is None else (x, number)
 
 
 def _regrouped(op: Op) -> Value | None:

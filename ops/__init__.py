@@ -44,6 +44,7 @@ from .openvino.bags.pooling import *
 from .openvino.bits import *
 from .openvino.capacities import *
 from .openvino.elimination import *
+from .openvino.extremes import *
 from .openvino.hashing import *
 from .openvino.lookup import *
 from .openvino.precision import *

@@ -129,6 +129,21 @@ class ReduceMin(Reduction, opset="opset1"):
         return reduce(dims.minimum, items)
 
 
+class FloatExtreme(Reduction):
+    """The greatest or least of floats: NaN if any is, and an infinity if there are none."""
+
+    is_max: bool = True
+
+    @property
+    def plain(self) -> Reduction:
+        """The same, for a back end whose own reduction treats those cases so."""
+        return (ReduceMax if self.is_max else ReduceMin)(self.x, self.axes, self.keep_dims)
+
+    def evaluate(self, x: Array) -> Array:
+        combine, start = (np.maximum, -np.inf) if self.is_max else (np.minimum, np.inf)
+        return np.asarray(combine.reduce(x, self.axes, keepdims=self.keep_dims, initial=start))
+
+
 class ReduceLogicalAnd(Reduction, opset="opset1"):
     combine = np.logical_and
 

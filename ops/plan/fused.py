@@ -18,8 +18,16 @@ class Dense(Op):
     transpose_a: bool
     transpose_b: bool
     rectifies: bool
+    window: int = 1
+    """How many successive rows of `a` make one row of the left matrix, as in a convolution."""
+    stride: int = 1
 
     def infer(self) -> Fact:
+        if self.window > 1:
+            stops = dims.maximum((self.a.shape[-2] - self.window) // self.stride + 1, 0)
+            return Fact(
+                self.a.dtype, (*self.a.shape[:-2], stops, self.b.shape[not self.transpose_b])
+            )
         return MatMul(self.a, self.b, self.transpose_a, self.transpose_b).fact
 
 

@@ -27,7 +27,7 @@ def test_every_pair_of_steps_matches_to_the_bit():
     np.testing.assert_array_equal(model.run(x=X), model.run_tensorflow(x=X))
 
 
-def test_variables_are_combined_only_where_tensorflow_does_it(tmp_path):
+def test_variables_are_combined_too(tmp_path):
     root = tf.Module()
     root.shift = tf.Variable(1.37)
     root.serve = tf.function(

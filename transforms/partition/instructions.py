@@ -11,6 +11,12 @@ from .parts import needs_openvino
 _HELD_OTHERWISE = ops.Assume | ops.EmbeddingBag | ops.SumOfBags
 
 
+@rule(ops.FloatExtreme, stage="instructions")
+def plain_extreme(op: ops.FloatExtreme) -> Value:
+    """The kernels keep NaN, and start from infinity."""
+    return op.plain
+
+
 @rule(Op, stage="instructions", is_needed=True)
 def lower_to_instructions(op: Op) -> Replacement:
     """An op that is no instruction is its lowering."""

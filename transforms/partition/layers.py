@@ -33,7 +33,7 @@ def fuse_layers(flow: Graph) -> Graph:
 
 def _as_retrieval(op: ops.Ranked) -> Value | None:
     match op.x:
-        case ops.Dense(queries, items, None, False, transposes, False) if op.mode == "max":
+        case ops.Dense(queries, items, None, False, transposes, False, 1) if op.mode == "max":
             is_few = dims.at_most(op.k.bounds[1] * _ITEMS_FOR_EACH_RANKED, op.x.shape[-1])
             if is_few and ops.is_stored(items) and items.rank == 2:
                 return ops.RankedProducts(queries, items, op.k, transposes)

@@ -18,7 +18,13 @@ from mo_ext.ir import (
 )
 
 _DENSE_COMPOSITES = (
-    ops.Size | ops.Stack | ops.AddN | ops.Assume | ops.SpaceToBatch | ops.BatchToSpace
+    ops.FloatExtreme
+    | ops.Size
+    | ops.Stack
+    | ops.AddN
+    | ops.Assume
+    | ops.SpaceToBatch
+    | ops.BatchToSpace
 )
 _INEXACT = ops.TopK | ops.NonZero | ops.ScatterND | ops.ScatterElements | ops.Random | ops.Bucketize
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import I32, Array, Value
+from mo_ext.ir import F32, I32, Array, Value
 
 from ..rewriter import rule
 
@@ -31,15 +31,26 @@ def convolution_as_product(op: ops.Convolution) -> Value | None:
     if len(moving) > 1:
         return None
     x = ops.transpose(op.x, [0, *range(2, op.rank), 1])
+    weights = ops.const(np.moveaxis(filters, 1, -1).reshape(len(filters), -1))
+    product: Value | None = None
     for k in moving:
-        x = ops.concat(_taps(x, k + 1, op.slides[k], widths[k]), -1)
-    weights = np.moveaxis(filters, 1, -1).reshape(len(filters), -1)
-    product = ops.MatMul(x, ops.const(weights), transpose_b=True)
+        slide, width = op.slides[k], widths[k]
+        x, stops = _padded(x, k + 1, slide, width)
+        if k + 3 == op.rank and slide.dilation == 1 < width and op.dtype == F32:
+            # A window's channels lie side by side already.
+            product = ops.Dense(x, weights, None, False, True, False, width, slide.stride)
+        else:
+            span = ops.maximum((stops - 1) * slide.stride + 1, 0)
+            starts = range(0, slide.reach(width), slide.dilation)
+            x = ops.concat(
+                [ops.slice_axis(x, k + 1, at, span + at, slide.stride) for at in starts], -1
+            )
+    product = product or ops.MatMul(x, weights, transpose_b=True)
     return ops.transpose(product, [0, op.rank - 1, *range(1, op.rank - 1)])
 
 
-def _taps(x: Value, axis: int, slide: ops.Slide, width: int) -> list[Value]:
-    """For each place in a window, what it sees at every stop."""
+def _padded(x: Value, axis: int, slide: ops.Slide, width: int) -> tuple[Value, Value]:
+    """`x` with its padding, and in how many places the window stops."""
     length, reach = ops.size(x, axis), slide.reach(width)
     before: int | Value
     after: int | Value
@@ -52,12 +63,10 @@ def _taps(x: Value, axis: int, slide: ops.Slide, width: int) -> list[Value]:
         room = length + (before + after - reach + slide.stride)
         ops.check(room <= -slide.stride, "the input is smaller than the window")
         stops = ops.maximum(room // slide.stride, 0)
-    if slide.padding != (0, 0):
-        first, last = ([n if k == axis else 0 for k in range(x.rank)] for n in (before, after))
-        x = ops.pad(x, first, last)
-    starts = range(0, reach, slide.dilation)
-    span = ops.maximum((stops - 1) * slide.stride + 1, 0)
-    return [ops.slice_axis(x, axis, start, span + start, slide.stride) for start in starts]
+    if slide.padding == (0, 0):
+        return x, stops
+    first, last = ([n if k == axis else 0 for k in range(x.rank)] for n in (before, after))
+    return ops.pad(x, first, last), stops
 
 
 @rule(ops.Recurrence, stage="kernels")

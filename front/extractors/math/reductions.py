@@ -32,11 +32,7 @@ def _extreme(kind: type[ops.Reduction], x: Value, axes: Sequence[int], keep_dims
     found = ops.reduce_over(kind, x, axes, keep_dims)
     if not (x.is_float and axes):
         return found
-    # The runtime loses NaNs, and starts from the last finite number rather than from infinity.
-    start = -math.inf if kind is ops.ReduceMax else math.inf
-    kinds = ops.where(ops.IsNaN(x), 2, ops.cast(ops.not_equal(x, start), x.dtype))
-    seen = ops.reduce_max(kinds, axes, keep_dims)
-    return ops.where(seen > 1, math.nan, ops.where(seen < 1, start, found))
+    return ops.FloatExtreme(*found.op.args, is_max=kind is ops.ReduceMax)
 
 
 def _euclidean_norm(x: Value, axes: Sequence[int], keep_dims: bool) -> Value:

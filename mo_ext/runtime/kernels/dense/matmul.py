@@ -33,7 +33,8 @@ TILE_ROWS = 6
 _BLOCK_ROWS = 8 * TILE_ROWS  # rows that share a panel while it is in the cache
 _PRODUCTS_PER_NS = 80 if HAS_AVX512 else 30
 _TASK, _WIDTH, _COLUMNS, _TRANSPOSES_A, _TRANSPOSES_B, _HAS_BIAS, _RECTIFIES = range(7)
-_M, _K, _N, _BLOCKS, _PANELS, _MATRICES = range(6)
+_WINDOW, _STRIDE = 7, 8
+_M, _K, _N, _BLOCKS, _PANELS, _MATRICES, _LEFT_SIZE, _DOWN = range(8)
 
 
 @kernel
@@ -45,6 +46,10 @@ def _matmul(step: Step) -> None:
     other_depth, columns = b[len(b) - 2 + turns_b], b[len(b) - 1 - turns_b]
     if arguments[_COLUMNS] >= 0:
         columns, b = arguments[_COLUMNS], b[1:]
+    window, left_size, down = arguments[_WINDOW], rows * depth, 1 if turns_a else depth
+    if window > 1:
+        stride = arguments[_STRIDE]
+        rows, depth, down = max(0, (rows - window) // stride + 1), window * depth, stride * depth
     if depth != other_depth:
         step.worker.details[0], step.worker.details[1] = depth, other_depth
         raise Rejected("the inner sizes of the matrices differ: {0} and {1}")
@@ -62,8 +67,9 @@ def _matmul(step: Step) -> None:
     if not y.size:
         return
     matrices, state = product(y.shape[: rank - 2]), step.state
-    if product(b[: len(b) - 2]) == 1 and not turns_a:
-        rows, matrices = rows * matrices, 1
+    if product(b[: len(b) - 2]) == 1 and not turns_a and window == 1:
+        rows, left_size, matrices = rows * matrices, left_size * matrices, 1
+    state[_LEFT_SIZE], state[_DOWN] = left_size, down
     state[_M], state[_K], state[_N], state[_MATRICES] = rows, depth, columns, matrices
     state[_BLOCKS], state[_PANELS] = -(-rows // _BLOCK_ROWS), -(-columns // arguments[_WIDTH])
     units = matrices * state[_BLOCKS] * state[_PANELS]
@@ -161,12 +167,12 @@ def _by_panels(width: int, is_packed: bool) -> Compiled:
     def multiply(step: Step, start: int, stop: int) -> None:
         state, arguments = step.state, step.arguments
         m, depth, n, panels = state[_M], state[_K], state[_N], state[_PANELS]
-        down, along = (1, m) if arguments[_TRANSPOSES_A] else (depth, 1)
+        down, along = state[_DOWN], m if arguments[_TRANSPOSES_A] else 1
         floor = splat(vector, 0 if arguments[_RECTIFIES] else -np.inf)
         matrix, block = divmod(start // panels, state[_BLOCKS])
         panel = start % panels
         for _ in range(start, stop):
-            a, column = _operand(step, 0, matrix, m * depth), panel * width
+            a, column = _operand(step, 0, matrix, state[_LEFT_SIZE]), panel * width
             y = elements(step.outputs[0], np.float32)[matrix * m * n + column :]
             if is_packed:
                 b, stride = elements(step.inputs[1], np.float32)[column * depth :], width
@@ -211,9 +217,9 @@ def _by_dots(step: Step, start: int, stop: int) -> None:
     y, whole = elements(step.outputs[0], np.float32), depth - depth % _DOT_LANES
     for unit in range(start, stop):
         (matrix, block), panel = divmod(unit // panels, state[_BLOCKS]), unit % panels
-        a, b = _operand(step, 0, matrix, m * depth), _operand(step, 1, matrix, n * depth)
+        a, b = _operand(step, 0, matrix, state[_LEFT_SIZE]), _operand(step, 1, matrix, n * depth)
         for row in range(block * _BLOCK_ROWS, min(m, (block + 1) * _BLOCK_ROWS)):
-            left = a[row * depth :]
+            left = a[row * state[_DOWN] :]
             rest = load(_DOT, left, whole, depth - whole)
             for column in range(panel * _DOT_COLUMNS, min(n, (panel + 1) * _DOT_COLUMNS)):
                 right = b[column * depth :]
@@ -269,8 +275,11 @@ def matmul(
     transpose_a: bool,
     transpose_b: bool,
     rectifies: bool = False,
+    window: int = 1,
+    stride: int = 1,
 ) -> Call | None:
     require(a.rank >= 2, b.rank >= 2, a.dtype == b.dtype == (bias or a).dtype)
+    require(0 < window < 2**16, 0 < stride < 2**31, window == 1 or not transpose_a)
     step.gives((a.dtype, max(a.rank, b.rank)))
     if a.dtype != F32:
         return None
@@ -284,4 +293,4 @@ def matmul(
     width = _DOT_COLUMNS if turns_b else panel_width(columns)
     function = _by_dots if turns_b else _by_panels(width, packed >= 0)
     arguments = [width, packed, bool(transpose_a), turns_b, bias is not None, rectifies]
-    return Call(_matmul, [a, b, bias or a], [function, *arguments], 6)
+    return Call(_matmul, [a, b, bias or a], [function, *arguments, window, stride], 8)
