@@ -34,7 +34,7 @@ def make_plan(
         return None
     main = run(neutral, PLAN_STAGES)
     parser = None if parser is None else run(parser, [*NEUTRAL_STAGES, *PLAN_STAGES])
-    if parser and not all(map(is_planned, all_ops(parser))):
+    if parser and not (all(map(is_planned, all_ops(parser))) and _feeds(parser, main)):
         parser = None
     planned = [op for graph in (main, parser) if graph for op in all_ops(graph)]
     if not all(map(is_planned, planned)):
@@ -46,3 +46,9 @@ def make_plan(
             stages = [stage for stage in OPENVINO_STAGES if stage.name != "pack"]
             op.layers.graph = run(op.layers.graph, stages)
     return Plan(main, parser, options.bad_indices == "ignore", imported.features)
+
+
+def _feeds(parser: Graph, main: Graph) -> bool:
+    """A pass of the user's own may have changed the inputs."""
+    given = [(y.names, y.value.dtype, y.value.rank) for y in parser.results]
+    return given == [(x.names, x.dtype, x.rank) for x in main.parameters]

@@ -16,7 +16,7 @@ class FeaturePart(NamedTuple):
     batch: int | None
     """The same for all features of one batch of records. `None` for a single record."""
     default: Sequence[Any] | None
-    """A dense feature's values, or the one that all of them are. `None` if it is required."""
+    """A fixed feature's values, or the one that all are. `None` if the feature is required."""
 
     @property
     def tells_rows(self) -> bool:
@@ -30,10 +30,19 @@ class FeaturePart(NamedTuple):
         return max(len(array) - (self.part == "row_splits"), 0)
 
     def absent_shape(self, rows: int, least: Sequence[int]) -> Sequence[int]:
-        """`least` is the smallest shape that the input takes."""
-        if not self.tells_rows or self.part == "dense_shape":
-            return least
-        return [rows + (self.part == "row_splits"), *least[1:]]
+        """`least` is the smallest shape that the input takes, which need not allow this one."""
+        match self.part:
+            case "indices" | "values":
+                return [0, *least[1:]]
+            case "row_splits":
+                return [rows + 1]
+            case "step_splits":
+                return [1]
+            case "dense_shape":
+                return least
+        is_padded = not (self.part or self.default)
+        leading = [rows] * self.tells_rows + [0] * is_padded
+        return [*leading, *least[len(leading) :]]
 
     def absent_value(self, rows: int, shape: Sequence[int], dtype: np.dtype[Any]) -> NDArray[Any]:
         if self.part == "dense_shape":

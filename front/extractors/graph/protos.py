@@ -79,7 +79,8 @@ def _default(value: Any, dtype: DType) -> Value:
 
 @extractor(
     "DecodeProtoV2",
-    limits="descriptors in the graph; `local://` only for examples, their lists and tensors",
+    limits="descriptors in the graph, or `local://` for examples, their lists and tensors; "
+    "a group's bytes are given as they were sent",
 )
 def decode_proto(
     messages: Value,

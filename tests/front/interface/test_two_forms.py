@@ -84,6 +84,12 @@ def test_the_rows_of_sparse_features_are_checked_in_one_step(model):
     assert model.instruction_counts["Check"] == 2  # and one for the ragged feature
 
 
+@pytest.mark.parametrize("shape", ["tags/indices[3,2]", "steps[?,2]"])
+def test_a_feature_that_cannot_be_empty_is_not_made_up(shape):
+    with pytest.raises(InferenceError, match="takes shape"):
+        convert_function(parse, {"input": shape}, records=RECORDS).runner(id=[1])
+
+
 def test_a_made_up_batch_size_fills_no_memory():
     features = {key: FEATURES[key] for key in ("size", "tags")}
     model = convert_function(lambda records: io.parse_example(records, features), records=RECORDS)
