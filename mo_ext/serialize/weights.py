@@ -42,7 +42,7 @@ class WeightsFile:
             if value.dtype == STRING:
                 ends, text = _as_text(value.constant("a string"))
                 self._ranges[key] = self._append([np.array([len(ends), 0], I32), ends, text])
-            elif value.const is not None and value.const.size <= FOLDED_SIZE:
+            elif value.const is not None and _is_worth_finding(value.const):
                 self._ranges[key] = self._store(value.const), value.const.nbytes
             else:
                 self._ranges[key] = self._append(ops.chunks(value))
@@ -139,6 +139,12 @@ class WeightsFile:
     def _write(self, data: Array) -> None:
         self.length += self._file.write(data.data)
         self.checksum = google_crc32c.extend(self.checksum, data)
+
+
+def _is_worth_finding(array: Array) -> bool:
+    """Whether the plan may want the same bytes. A long vector may be part of a vocabulary."""
+    is_plain_vector = array.dtype in (U8, I32) and array.strides == (array.itemsize,)
+    return array.size <= FOLDED_SIZE or is_plain_vector
 
 
 def _as_text(strings: Array) -> tuple[Array, Array]:

@@ -17,7 +17,7 @@ _EMPTY_FINGERPRINT = 0x9AE16A3B2F90404F
 
 
 def on_integers(
-    strings: Value, function: Callable[[Value], Value], of_empty: Value
+    strings: Value, function: Callable[[Value], Value], of_empty: Callable[[], Value]
 ) -> Value | None:
     """`function` of the integers that `strings` spell, if they are only moved after that.
 
@@ -32,7 +32,7 @@ def on_integers(
             case ops.Take() if current_scope().ignores_bad_indices:
                 return None  # a bad index has to read "", and would read zero
         if value.const is not None:
-            return of_empty if not value.rank and value.const.item() == b"" else None
+            return of_empty() if not value.rank and value.const.item() == b"" else None
         if not value.op.moves or depth == _DEEPEST:
             return None
         results = {}
@@ -62,7 +62,7 @@ def hash_of_digits(op: ops.FingerprintBucket | ops.StringFingerprint) -> Value |
         buckets, of_empty = None, _EMPTY_FINGERPRINT - 2**64
     else:
         buckets, of_empty = ops.const(op.buckets), _EMPTY_FINGERPRINT % op.buckets
-    return on_integers(op.x, lambda x: ops.DecimalBucket(x, buckets), ops.const(of_empty, op.dtype))
+    return on_integers(op.x, lambda x: ops.DecimalBucket(x, buckets), lambda: ops.const(of_empty))
 
 
 @rule(ops.Equal, ops.NotEqual)
@@ -78,7 +78,7 @@ def comparison_of_digits(op: ops.Equal | ops.NotEqual) -> Value | None:
             return ops.full_like(x, if_different, op.dtype)
         return type(op)(x, ops.const(number, x.dtype))
 
-    return on_integers(strings, compare, ops.const(bool(text) == if_different))
+    return on_integers(strings, compare, lambda: ops.const(bool(text) == if_different))
 
 
 @rule(ops.FindString)
@@ -92,5 +92,4 @@ def lookup_of_digits(op: ops.FindString) -> Value | None:
         found = ops.find_key(x, np.array(list(positions), x.dtype))
         return ops.gather(ops.const([*positions.values(), keys.size], I32), found)
 
-    of_empty = ops.const(np.append(keys == b"", True).argmax(), I32)
-    return on_integers(op.x, find, of_empty)
+    return on_integers(op.x, find, lambda: ops.const(np.append(keys == b"", True).argmax(), I32))

@@ -1,6 +1,5 @@
 """Hashes and lookups of strings equal TensorFlow's, bit for bit."""
 
-import contextlib
 import tracemalloc
 
 import numpy as np
@@ -52,11 +51,11 @@ def test_a_long_string_costs_only_its_own_bytes():
     model = convert_function(lambda x: tf.strings.to_hash_bucket_fast(x, 1_000_003), x=VECTOR)
     batch = np.array([b"item"] * 1999 + [b"a" * 100_000], object)
     np.testing.assert_array_equal(model.run(x=batch), model.run_tensorflow(x=batch))
-    with contextlib.ExitStack() as stack:
-        tracemalloc.start()
-        stack.callback(tracemalloc.stop)
-        model.run(x=batch)
-        assert tracemalloc.get_traced_memory()[1] < 10**6
+    tracemalloc.start()
+    model.run(x=batch)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 10**6
 
 
 def test_a_hashed_column_is_two_steps():
@@ -137,6 +136,19 @@ def test_vocabularies_share_an_index_and_tell_similar_words_apart(library, count
     model = convert_function(look_up, x=VECTOR)
     model.assert_matches_tensorflow(x=[*keys, *(k[1:] for k in keys), *(k + b"0" for k in keys)])
     assert model.instruction_counts["FindString"] == 2
+
+
+def test_a_long_vocabulary_is_stored_once(tmp_path):
+    keys = [b"%01000d" % k for k in range(5000)]
+
+    def look_up(x):
+        initializer = tf.lookup.KeyValueTensorInitializer(keys, tf.range(len(keys)))
+        return tf.lookup.StaticHashTable(initializer, -1).lookup(x)
+
+    xml = convert_function(look_up, x=VECTOR).converted.save(tmp_path / "model.xml")
+    assert xml.with_suffix(".bin").stat().st_size < 1.1 * sum(map(len, keys))
+    (found,) = mo_ext.load(xml)(x=[keys[4321], b"0"]).values()
+    assert found.tolist() == [4321, -1]
 
 
 def test_keras_text_vectorization_with_ngrams(library, tmp_path):
