@@ -80,8 +80,10 @@ class Extractor:
     @cached_property
     def signature(self) -> _Signature:
         import inspect
+        from annotationlib import Format
 
-        parameters = inspect.signature(self.function).parameters.values()
+        signature = inspect.signature(self.function, annotation_format=Format.STRING)
+        parameters = signature.parameters.values()
         positional = [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
         keywords = [p for p in parameters if p.kind == p.KEYWORD_ONLY]
         rest = [_is_tensor(p.annotation) for p in parameters if p.kind == p.VAR_POSITIONAL]

@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -105,11 +105,17 @@ def _load(xml: Path, settings: Settings, definition: Any = None) -> Signature | 
         return str(error)
     description = read_description(xml)
     definition = definition or messages.SignatureDef(method_name=PREDICT)
-    _describe(definition.inputs, ((x.name, x.dtype, x.shape) for x in model.signature_inputs))
-    _describe(
-        definition.outputs, ((y, *description.outputs.get(y, ())) for y in model.output_names)
-    )
-    return Signature(_at_any_rank(model) if description.is_elementwise else model, definition)
+    keys = {name: _key(name, definition.outputs) for name in model.output_names}
+    inputs = ((_key(x.name, definition.inputs), x.dtype, x.shape) for x in model.signature_inputs)
+    _describe(definition.inputs, inputs)
+    _describe(definition.outputs, ((keys[y], *description.outputs.get(y, ())) for y in keys))
+    run = _at_any_rank(model) if description.is_elementwise else model
+    return Signature(lambda feeds: dict(zip(keys.values(), run(feeds).values())), definition)
+
+
+def _key(name: str, declared: Container[str]) -> str:
+    """A frozen graph's tensor `x:0` is served as `x`."""
+    return name if name in declared else name.removesuffix(":0")
 
 
 def _describe(infos: Any, tensors: Iterator[tuple[Any, ...]]) -> None:
@@ -135,9 +141,9 @@ def _at_any_rank(model: mo_ext.Runner) -> Callable[[Arrays], Arrays]:
         return model
 
     def run(feeds: Arrays) -> Arrays:
-        if feeds.keys() != {spec.name}:
+        if len(feeds) != 1 or feeds.keys().isdisjoint([spec.name, spec.name.removesuffix(":0")]):
             return model(feeds)
-        given = feeds[spec.name]
+        (given,) = feeds.values()
         results = model({spec.name: np.reshape(given, declared)})
         return {name: array.reshape(given.shape) for name, array in results.items()}
 

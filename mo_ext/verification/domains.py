@@ -119,6 +119,8 @@ def _ceiling(user: Op, value: Value, after: float) -> float:
     match user:
         case ops.Log() | ops.Sigmoid() | ops.Tanh():
             return inf
+        case ops.Erf():  # TensorFlow's gives NaN for an infinite float64.
+            return float(np.finfo(np.float32).max)
         case ops.Sin() | ops.Cos() | ops.Tan() | ops.FloorMod() if result.is_float:
             return _LARGEST_ANGLE if is_single else _LARGEST_ANGLE**5
         case ops.Divide(dividend) if dividend is value and magnitudes is not None:

@@ -8,10 +8,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from mo_ext.ir import F64, Array, Value
+from mo_ext.ir import F32, F64, Array, Value
 
 from . import special
-from .elementwise import Unary
+from .elementwise import Unary, cast
 
 # The coefficients of digamma's asymptotic series, from Bernoulli's numbers, in 1 / x**2.
 _DIGAMMA_SERIES = (1 / 12, -691 / 32760, 1 / 132, -1 / 240, 1 / 252, -1 / 120, 1 / 12, 0)
@@ -63,5 +63,6 @@ class SpecialFunction(Unary):
 
 def special_function(name: str, x: Value) -> Value:
     """One of `SpecialFunction.functions`, in the precision of `x`."""
-    function = SpecialFunction(x, name)
-    return function if x.dtype == F64 else function.lower()
+    if x.dtype == F64:
+        return SpecialFunction(x, name)
+    return cast(SpecialFunction(cast(x, F32), name).lower(), x.dtype)

@@ -22,6 +22,7 @@ from ..core import (
     shapes,
     sorting,
     special,
+    special_float64,
     spectral,
 )
 from ..math import beam_search, philox, solvers
@@ -65,6 +66,7 @@ _ELEMENTWISE: dict[str, type[Op]] = {
     "elu": activations.Elu,
     "equal": logic.Equal,
     "erf": functions.Erf,
+    "erfc": special.Erfc,
     "exp": arithmetic.Exp,
     "float_remainder": special.FloatRemainder,
     "floor": arithmetic.Floor,
@@ -96,6 +98,7 @@ _ELEMENTWISE: dict[str, type[Op]] = {
     "sin": functions.Sin,
     "sinh": functions.Sinh,
     "softplus": activations.SoftPlus,
+    "special_function": special_float64.SpecialFunction,
     "sqrt": arithmetic.Sqrt,
     "subtract": arithmetic.Subtract,
     "swish": activations.Swish,

@@ -19,7 +19,7 @@ from .int64.narrowing import narrow_integers
 from .workarounds.bf16_mode import keep_marks
 from .workarounds.control_flow import hold_outputs
 from .workarounds.float64 import refuse_float64
-from .workarounds.float_edges import mend_floats
+from .workarounds.float_edges import mend_floats, ranks_floats, refuse_ranking_nan
 from .workarounds.int32_rounding import make_exact
 from .workarounds.intervals import hide_bounded_sizes
 from .workarounds.last_bits import round_as_written
@@ -96,6 +96,7 @@ OPENVINO_STAGES = [
     Stage("last_bits", round_as_written),
     Stage("lower", rules=(SIMPLIFY, LOWER)),
     Stage("strings", rules=(STRINGS, SIMPLIFY, LOWER), only_with=_gives_strings),
+    Stage("ranking", refuse_ranking_nan, only_with=ranks_floats),
     Stage("static", _make_static, rules_if_changed=(SIMPLIFY, LOWER), options=("static_shape",)),
     Stage("wide", narrow_integers, rules_if_changed=(SIMPLIFY, LOWER)),
     Stage("floats", mend_floats),

@@ -31,6 +31,12 @@ def test_other_floats(dtype):
     assert_converts(mixed, x=MATRIX.astype(dtype))
 
 
+def test_special_functions_have_the_digits_of_float64():
+    names = "erfc", "log1p", "lgamma", "digamma", "erfinv", "ndtri"
+    x = np.linspace(0.01, 0.99, 50)
+    assert_converts(lambda x: [getattr(tf.math, name)(x) for name in names], 1e-13, x=x)
+
+
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int64"])
 def test_other_integers(dtype):
     def mixed(x):

@@ -335,14 +335,18 @@ def test_general_conv_in_groups():
     np.testing.assert_allclose(model.run(x=x)[0], raw.Conv2D(input=x, **given), atol=1e-5)
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [("float16", 1e-2), ("float64", 1e-5)])
-def test_other_floats(dtype, tolerance):
-    w = normal(3, 3, 4, 2).astype(dtype)
+def test_other_floats():
+    kernel, x = normal(3, 3, 4, 2), normal(2, 5, 6, 4)
 
     def layers(x):
+        w = tf.constant(kernel, x.dtype)
         return tf.nn.max_pool2d(tf.nn.conv2d(x, w, 1, "SAME") * w[0, 0, 0] + 1, 2, 2, "SAME")
 
-    assert_converts(layers, tolerance, x=normal(2, 5, 6, 4).astype(dtype))
+    assert_converts(layers, 1e-2, x=x.astype("float16"))
+    doubles = tf.TensorSpec(x.shape, tf.float64)
+    with pytest.raises(ConversionError, match=r"Conv2D.*--float64_as_float32"):
+        convert_function(layers, x=doubles)
+    convert_function(layers, {"float64_as_float32": True}, x=doubles).assert_matches_tensorflow(x=x)
 
 
 def test_padding_that_blocks_do_not_divide():

@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 import tf_keras
 
-from mo_ext import load
+from mo_ext import InferenceError, load
 from mo_ext.testing import convert_function
 
 columns = tf.compat.v1.feature_column
@@ -70,7 +70,11 @@ def test_bad_ragged_columns_raise_by_name():
         model.assert_raises_like_tensorflow("column2", **good | bad)
         model.assert_matches_tensorflow(**good)
     for bad in ({"s2": [0, 3]}, {"s2": []}, {"s2": [0, 1, 2, 3]}):
-        model.assert_raises_like_tensorflow("column2/RaggedReduceSum", **good | bad)
+        model.assert_raises_like_tensorflow(**good | bad)
+        with pytest.raises(InferenceError, match=r"column2/RaggedReduceSum|concat: "):
+            model.run(**good | bad)
+        with pytest.raises(InferenceError, match=r"concat: .* of s2:0 differ in size"):
+            model.run_layers(**good | bad)
         model.assert_matches_tensorflow(**good)
     model.assert_matches_tensorflow(**good | {"s2": [5, 6, 8]})
 

@@ -51,7 +51,8 @@ def test_a_further_column_costs_little_more_than_its_input():
     large, widths = wide_and_deep(18)
 
     before_guards = [model.converted.stages["body_checks"].op_counts for model in (small, large)]
-    assert before_guards[1].total() - before_guards[0].total() <= 12
+    before, after = (counts.total() - counts["Check"] for counts in before_guards)
+    assert after - before <= 12
     assert large.layer_counts.total() - small.layer_counts.total() <= 3 * 12  # sizes are compared
     assert large.layer_counts["BagSum"] == 2
     for batch in (5, 1, 3):

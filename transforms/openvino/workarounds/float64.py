@@ -11,6 +11,7 @@ from mo_ext.ir import F32, F64, TYPE_BOUNDS, Graph, Op, Parameter, Result, Value
 from ...simplify.float64 import compute_in_float32
 
 _WHOLE_LIMIT = 2**24
+_WHOLE_DOUBLE_LIMIT = 2**53
 
 
 class _Held(enum.IntEnum):
@@ -38,6 +39,8 @@ _ONE_ROUNDING = (ops.Add, ops.Subtract, ops.Multiply, ops.Divide, ops.Sqrt)
 def refuse_float64(flow: Graph, float64_as_float32: bool) -> Graph:
     if float64_as_float32:
         return flow
+    if any(_rounded_integer(op) is not None for op in flow.ops):
+        flow = flow.rebuild(_keep_integer)
     held: dict[Op, _Held] = {}
     for op in flow.ops:
         given = [held[x.op] for x in op.inputs if x.dtype == F64]
@@ -47,6 +50,24 @@ def refuse_float64(flow: Graph, float64_as_float32: bool) -> Graph:
                 remedy = "--float64_as_float32 accepts float32 in its place"
                 raise NeedsLoad(op.origin, f"it needs float64, which OpenVINO lacks. {remedy}")
     return compute_in_float32(flow.rebuild(_check_range), True) if held else flow
+
+
+def _rounded_integer(op: Op) -> Value | None:
+    """The integer that `op` gives back after rounding it as a float64, as sequence columns do."""
+    match op:
+        case ops.Convert(ops.Ceiling(ops.Convert(x, to)) | ops.Floor(ops.Convert(x, to))):
+            return x if op.is_integer and x.is_integer and to == F64 else None
+    return None
+
+
+def _keep_integer(old: Op, op: Op) -> Value | None:
+    if (x := _rounded_integer(op)) is None:
+        return None
+    if not x.within(-_WHOLE_DOUBLE_LIMIT, _WHOLE_DOUBLE_LIMIT):
+        is_beyond = x > _WHOLE_DOUBLE_LIMIT
+        is_beyond |= x < max(-_WHOLE_DOUBLE_LIMIT, x.bounds[0])
+        ops.check(is_beyond, "OpenVINO cannot round an integer to float64")
+    return ops.cast(x, op.dtype)
 
 
 def _check_range(old: Op, op: Op) -> None:

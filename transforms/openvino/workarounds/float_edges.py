@@ -25,7 +25,6 @@ _MENDED = (
     ops.Gelu,
     ops.Softmax,
     ops.LogSoftmax,
-    ops.TopK,
 )
 _DEPTH = 4  # how far back to look for the proof that a tensor holds no NaN
 _Extreme = ops.Maximum | ops.Minimum
@@ -74,8 +73,6 @@ def _at_the_far_ends(flow: Graph, old: Op, op: Op) -> Value | None:
             return ops.where(ops.reduce_all(x < np.inf, axis, keep_dims=True), op, np.nan)
         case ops.LogSoftmax(_, axis):
             return ops.where(ops.reduce_any(ops.IsNaN(op), axis, keep_dims=True), np.nan, op)
-        case ops.TopK(x) if _may_be_nan(x):
-            ops.check(ops.IsNaN(x), "OpenVINO cannot sort or rank NaN")
     return None
 
 
@@ -145,6 +142,20 @@ def _would_misplace_constant(flow: Graph, op: Op) -> bool:
     if isinstance(op, ops.MatMul) and op.is_float and op.rank > 2:
         return any(x.size > 1 and x.shape[-1] == 1 for x in _fused_constants(flow, op))
     return False
+
+
+def ranks_floats(op: Op) -> bool:
+    return isinstance(op, ops.TopK) and _may_be_nan(op.x)
+
+
+def refuse_ranking_nan(flow: Graph) -> Graph:
+    """This comes before a static IR's padding, which may hold NaN on a valid request."""
+
+    def checked(old: Op, op: Op) -> None:
+        if ranks_floats(op):
+            ops.check(ops.IsNaN(op.inputs[0]), "OpenVINO cannot sort or rank NaN")
+
+    return flow.rebuild(checked)
 
 
 def mend_floats(flow: Graph) -> Graph:

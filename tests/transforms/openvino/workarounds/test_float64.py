@@ -52,3 +52,12 @@ def test_the_flag_keeps_the_types_of_inputs_and_outputs():
     model.assert_matches_tensorflow(1e-5, x=[0.3, 2.5], y=[1, 2])
     neutral = model.tested.converted.stages["bags"]
     assert not any(isinstance(op, ops.Binary) and op.dtype == F64 for op in neutral.ops)
+
+
+def test_an_integer_that_is_rounded_as_a_float64_stays_an_integer():
+    model = convert_function(
+        lambda n: tf.cast(tf.math.ceil(n / 1), tf.int64), n=spec("int64", None)
+    )
+
+    model.assert_matches_tensorflow(n=[0, -7, 2**24 + 1, 2**53, -(2**53)])
+    model.assert_only_load_matches("cannot round an integer to float64", n=[2**53 + 1])
