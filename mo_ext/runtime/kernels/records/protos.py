@@ -8,10 +8,11 @@ import numpy as np
 from ...jit.compiling import inline, subroutine
 from ...jit.memory import allocate_as, fill, temporary
 from ...jit.native import bit_cast
-from ...jit.spans import Span, copy, on_stack, read_at
+from ...jit.spans import Span, on_stack, read_at
 from ...jit.steps import Rejected, Step, Tensor, elements, kernel, raw_bytes, strings, task
 from ...jit.threads import parallel
 from ...plan.binding import I32, I64, STRING, Call, Instruction, Register, binds, require
+from .padding import pad
 from .wire import (
     BROKEN,
     DELIMITED,
@@ -42,7 +43,7 @@ _KINDS = {
 }  # fmt: skip
 
 
-@subroutine
+@inline
 def _read_value(data: Span[int], at: int, end: int, wire_type: int) -> tuple[int, int]:
     """A number's bits or a string's length, and the position after the value."""
     if wire_type == VARINT:
@@ -72,7 +73,7 @@ def _skip_group(data: Span[int], at: int, tag: int) -> int:
     return at
 
 
-@subroutine
+@inline
 def _store(y: Tensor, at: int, bits: int, meaning: int) -> None:
     if meaning in (_UNSIGNED_32, _ZIGZAG_32):
         bits &= LOW_HALF
@@ -104,6 +105,38 @@ def _find_field(table: Span[int], number: int) -> Span[int]:
 
 
 @inline
+def _count_packed(run: Span[int], wire_type: int) -> int:
+    if wire_type != VARINT:
+        return len(run) >> (3 if wire_type == FIXED64 else 2)
+    count = 0
+    for k in range(len(run)):
+        count += run[k] < 0x80
+    return count
+
+
+@subroutine
+def _write_packed(
+    data: Span[int], at: int, end: int, field: Span[int], y: Tensor, first: int
+) -> int:
+    """Returns how many values it wrote, or a large negative number if the run is malformed.
+
+    Here TensorFlow drops the values of a field that does not repeat, and an int32's sign as it
+    widens one.
+    """
+    wire_type, meaning, count = field[_WIRE_TYPE], field[_MEANING], 0
+    if meaning == _SIGNED_32 and wire_type == VARINT:
+        meaning = _UNSIGNED_32
+    while at < end:
+        bits, at = _read_value(data, at, end, wire_type)
+        if at == BROKEN:
+            return -BROKEN
+        if field[_IS_REPEATED]:
+            _store(y, first + count, bits, meaning)
+            count += 1
+    return count
+
+
+@inline
 def _walk(step: Step, row: int, counts: Span[int], writes: int) -> bool:
     """Count each field's values, and write them if `writes`. Returns whether all is well formed."""
     data, table = strings(step.inputs[_MESSAGES])[row], elements(step.inputs[_TABLE], np.int64)
@@ -131,21 +164,16 @@ def _walk(step: Step, row: int, counts: Span[int], writes: int) -> bool:
                 _store(y, place, bits, meaning)
             counts[position] = count * field[_IS_REPEATED] + 1
             continue
-        # A packed run. TensorFlow refuses even an empty one once the row is full, drops the values
-        # of a field that does not repeat, and widens an int32 here without its sign.
+        # TensorFlow refuses even an empty packed run once the row is full.
         if read_varint(data, start, at)[0] != bits or (writes and count >= y.shape[1]):
             return False
-        if meaning == _SIGNED_32 and field[_WIRE_TYPE] == VARINT:
-            meaning = _UNSIGNED_32
-        start = at - bits
-        while start < at:
-            bits, start = _read_value(data, start, at, field[_WIRE_TYPE])
-            if writes and field[_IS_REPEATED]:
-                _store(y, row * y.shape[1] + count, bits, meaning)
-            count = count + 1 if field[_IS_REPEATED] else 1 - writes
-        if start != at:
+        if not writes:
+            count += _count_packed(data[at - bits : at], field[_WIRE_TYPE])
+        else:
+            count += _write_packed(data, at - bits, at, field, y, row * y.shape[1] + count)
+        if count < 0:
             return False
-        counts[position] = count
+        counts[position] = count if field[_IS_REPEATED] else min(count, 1)
     return True
 
 
@@ -163,8 +191,8 @@ def _walk_rows(step: Step, start: int, stop: int) -> None:
             if not writes:
                 sizes[row * len(counts) + k] = counts[k]
                 continue
-            for at in range(row * y.shape[1] + counts[k], (row + 1) * y.shape[1]):
-                copy(raw_bytes(y)[at * y.item_size :], default)
+            first, last = row * y.shape[1] + counts[k], (row + 1) * y.shape[1]
+            pad(raw_bytes(y)[first * y.item_size : last * y.item_size], default)
 
 
 @kernel

@@ -25,6 +25,7 @@ from .batch import (
     tally_of,
     tile_of,
 )
+from .padding import pad
 from .wire import LOW_HALF, text_at
 
 
@@ -75,10 +76,8 @@ def _write_dense(step: Step, tile: int, number: int, feature: Feature) -> None:
         if cell < 0 or is_wrong:
             _reject(step, first + k, number, cell)
         _put(y, at, feature.tag, _values(words, cell), records[k])
-        rest = raw_bytes(y)[(at + count) * y.item_size : (at + room) * y.item_size]
-        while len(rest):
-            copy(rest, default)
-            rest = rest[len(default) :]
+        if count < room:
+            pad(raw_bytes(y)[(at + count) * y.item_size : (at + room) * y.item_size], default)
 
 
 @subroutine
