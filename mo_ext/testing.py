@@ -21,6 +21,7 @@ from .verification.comparison import magnitude
 from .verification.soundness import fetchable, violations
 
 _v1 = tf.compat.v1
+_REJECTIONS = tf.errors.OpError, UnicodeDecodeError  # the latter if the message quotes raw bytes
 
 
 class TestedModel:
@@ -161,7 +162,7 @@ class TestedModel:
         """TensorFlow, the plan and the layers reject these inputs. Our messages hold `node`."""
         try:
             self.run_tensorflow(**feeds)
-        except tf.errors.OpError:
+        except _REJECTIONS:
             pass
         else:
             raise AssertionError("TensorFlow accepts these inputs")
@@ -171,7 +172,7 @@ class TestedModel:
     def _assert_raises(self, runner: Runner, node: str, feeds: Mapping[str, Any]) -> None:
         try:
             results = self._call(runner, feeds)
-        except tf.errors.OpError:
+        except _REJECTIONS:
             assert runner is not self.runner, "load takes no records"  # the layers never see them
         except InferenceError as error:
             assert node in str(error), f"{node!r} is not named in: {error}"

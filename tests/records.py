@@ -16,7 +16,7 @@ def example(**features):
     made = tf.train.Example()
     for key, values in features.items():
         _fill(made.features.feature[key], values)
-    return made.SerializeToString()
+    return made.SerializeToString(deterministic=True)
 
 
 def sequence(context, **lists):
@@ -25,4 +25,4 @@ def sequence(context, **lists):
         own = made.feature_lists.feature_list[key]
         for values in steps:
             _fill(own.feature.add(), values)
-    return made.SerializeToString()
+    return made.SerializeToString(deterministic=True)

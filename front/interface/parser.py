@@ -43,9 +43,10 @@ def build_parser(
 ) -> Graph:
     """From the inputs as TensorFlow takes them to `wanted`. Raises `OpError` if there is no way."""
     features = _feature_inputs(inputs)
+    parsed = set(features.values())
     with Scope() as scope:
         symbols: dict[Dim, Dim] = {}
-        own = {x: _renewed(x, symbols) for x in inputs.tensors if x not in features.values()}
+        own = {x: _renewed(x, symbols) for x in inputs.tensors if x not in parsed}
         copies: dict[Value, Value] = dict(own.items())
         sources: dict[str, object] = {}
         for cut in inputs.cuts:

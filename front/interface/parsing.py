@@ -43,11 +43,8 @@ class Parsing(NamedTuple):
         if isinstance(self.labels, Value) and self.labels.size != 0:
             given = ops.size(ops.reshape(self.labels, [-1]), 0)
             ops.check((given > 0) & ops.not_equal(given, count), "each record needs one name")
-        for feature, default in zip(self.features, self.feature_defaults):
-            is_required = isinstance(default, Value) and default.size == 0 not in feature.shape
-            if self.grammar == "sequence_example" and is_required:
-                ops.check(ops.equal(count, 0), "a required feature needs at least one record")
-                break
+        if self.grammar == "sequence_example" and any(x.size == 0 for x in defaults):
+            ops.check(ops.equal(count, 0), "a required feature needs at least one record")
         return ops.parse_examples(records, defaults, self.features, self.grammar)
 
 

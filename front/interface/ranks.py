@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from ..files import Shape, Tensor, node_of, with_port
-from ..topology import Nodes
+from ..topology import Nodes, producer
 from .input_spec import DimSpec
 from .inputs import USUAL_SPARSE_RANK, Sizes, stored_sizes
 
@@ -53,6 +53,9 @@ def complete_shapes(nodes: Nodes, shapes: dict[str, Sizes | None]) -> dict[tuple
     Returns the indices and the dense shape of each sparse input, and whether its rank is assumed.
     """
     pairs: dict[tuple[str, str], bool] = {}  # and whether a reader needs to know the rank
+    for tensor in _asserted_scalars(nodes):
+        if tensor in shapes:
+            shapes[tensor] = shapes[tensor] or ()
     for node in nodes.values():
         forced = _FORCED.get(node.op)
         if forced is None or max(forced) >= len(node.inputs):
@@ -77,6 +80,18 @@ def complete_shapes(nodes: Nodes, shapes: dict[str, Sizes | None]) -> dict[tuple
             if tensor in shapes:
                 shapes[tensor] = _filled(shapes[tensor], shape)
     return found
+
+
+def _asserted_scalars(nodes: Nodes) -> Iterator[str]:
+    """The tensors whose rank is asserted to be zero, as `parse_single_example` does."""
+    for node in nodes.values():
+        equal = producer(nodes, node) if node.op == "Assert" else None
+        if equal and equal.op == "Equal":
+            rank, wanted = producer(nodes, equal), producer(nodes, equal, 1)
+            value = wanted.attrs.get("value") if wanted and wanted.op == "Const" else None
+            is_zero = isinstance(value, Tensor) and not value.shape and value.array() == 0
+            if is_zero and rank and rank.op == "Rank" and rank.inputs:
+                yield _source(nodes, rank.inputs[0])
 
 
 def _source(nodes: Nodes, reference: str) -> str:

@@ -135,6 +135,14 @@ def test_records_of_no_stated_rank_are_a_batch():
     model.assert_matches_tensorflow(records=BATCH)
 
 
+def test_a_record_of_no_stated_rank_is_a_scalar_if_that_is_asserted():
+    model = convert_function(
+        lambda record: io.parse_single_example(record, {"id": FEATURES["id"]}),
+        record=tf.TensorSpec(None, tf.string),
+    )
+    model.assert_matches_tensorflow(record=BATCH[0])
+
+
 def test_chained_parsers_behind_other_ops():
     def parse_twice(lists):
         outer = {"id": FEATURES["id"], "items": io.FixedLenFeature([2], tf.string)}
