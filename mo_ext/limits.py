@@ -42,3 +42,5 @@ MAX_TENSOR_ELEMENTS = 2**31 - 1
 MAX_CALL_BYTES = 4 << 30
 # Memory that a worker keeps for its next call.
 KEPT_CALL_BYTES = 256 << 20
+# Bytes in all prefixes of the words of a fast tokenizer's model.
+MAX_TRIE_BYTES = 1 << 27

@@ -102,3 +102,6 @@ from .strings.numbers import *
 from .strings.parts import *
 from .strings.patterns import *
 from .strings.splits import *
+from .text.characters import *
+from .text.normalizers import *
+from .text.tokenizers import *

@@ -65,5 +65,9 @@ MODULES = [
         "gradients.windows",
         "sparse.dynamic_embeddings",
         "image.warping",
+        "text.normalizers",
+        "text.scripts",
+        "text.splitters",
+        "text.wordpiece",
     )
 ]

@@ -17,6 +17,10 @@ from mo_ext.front import ModelFile
 from mo_ext.ir import Array, DType
 
 _TABLE_INITIALIZERS = ("InitializeTable", "LookupTableImport")
+_TEXT_OPS = (
+    "CaseFoldUTF8", "FastBertNormalize", "FastWordpiece", "NormalizeUTF8", "RegexSplit", "TFText>",
+    "UnicodeScriptTokenize", "WhitespaceTokenize", "WordpieceTokenize",
+)  # fmt: skip
 
 
 class RejectedError(VerificationError):
@@ -37,7 +41,20 @@ def load_graph_def(model: ModelFile) -> Any:
         graph_def.node.add().ParseFromString(bytes(node))
     graph_def.library.ParseFromString(b"".join(stored.blobs(2)))
     graph_def.versions.ParseFromString(b"".join(stored.blobs(4)))
+    bodies = [graph_def.node, *(function.node_def for function in graph_def.library.function)]
+    if any(node.op.startswith(_TEXT_OPS) for nodes in bodies for node in nodes):
+        _register_text_ops()
     return graph_def
+
+
+def _register_text_ops() -> None:
+    try:
+        import_module("tensorflow_text")
+    except ImportError as error:
+        raise VerificationError(
+            f"--verify needs tensorflow-text for this model ({error}).\n"
+            "Install it: pip install tensorflow-text."
+        ) from error
 
 
 def with_calls_inlined(graph_def: Any) -> Any:

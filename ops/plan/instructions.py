@@ -42,6 +42,7 @@ from ..sparse import (
     unique,
 )
 from ..strings import characters, hashes, joins, numbers, parts, patterns, splits
+from ..text import normalizers, tokenizers
 from . import fused
 
 _ELEMENTWISE: dict[str, type[Op]] = {
@@ -245,10 +246,15 @@ _LIBRARIES: dict[str, type[Op]] = {
     "determinant": solvers.Determinant,
     "least_squares": solvers.LeastSquares,
     "log_determinant": solvers.LogDeterminant,
+    "normalize": normalizers.Normalize,
     "permutation": philox.Permutation,
     "philox": philox.Philox,
+    "replace_characters": normalizers.ReplaceCharacters,
     "solve": solvers.Solve,
+    "split_at_characters": tokenizers.SplitAtCharacters,
+    "split_at_pattern": tokenizers.SplitAtPattern,
     "triangular_solve": solvers.TriangularSolve,
+    "wordpiece": tokenizers.WordPiece,
 }
 
 INSTRUCTIONS = _ELEMENTWISE | _DENSE | _CONTROL | _SPARSE | _IDS | _STRINGS | _RECORDS | _LIBRARIES

@@ -1,0 +1,1 @@
+"""Extractors for the ops of tensorflow-text."""
