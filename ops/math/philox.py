@@ -2,16 +2,11 @@
 
 from typing import Literal
 
-import numpy as np
-
 from mo_ext.ir import I32, DType, Fact, Op, Value
 
 from ..core.search import position_bounds
 
 type Distribution = Literal["uniform", "normal", "truncated"]
-
-U32: DType = np.dtype(np.uint32)
-U64: DType = np.dtype(np.uint64)
 
 
 class Philox(Op):

@@ -52,7 +52,7 @@ def _random_integers(shape: Value, dtype: DType, seeds: tuple[int, int]) -> Valu
     return number
 
 
-@extractor("RandomUniformInt", irrelevant=["Tout"], limits="Ranges below 2^63.")
+@extractor("RandomUniformInt", irrelevant=["Tout"])
 def uniform_int(shape: Value, low: Value, high: Value, *, seed: int = 0, seed2: int = 0) -> Value:
     if low.rank or high.rank:
         raise OpError("the limits must be scalars")
@@ -60,8 +60,14 @@ def uniform_int(shape: Value, low: Value, high: Value, *, seed: int = 0, seed2: 
     # Spare bits keep the remainder even; for short ranges, 31 are plenty.
     dtype = I32 if span.within(1, 1 << 12) else I64
     drawn = _random_integers(size_vector(shape), dtype, (seed, seed2))
-    ops.check((span < 1) & (ops.size(drawn) > 0), "the range is empty or too wide")
-    return ops.cast(drawn % ops.cast(ops.maximum(span, 1), dtype), low.dtype) + low
+    ops.check((high <= low) & (ops.size(drawn) > 0), "the range is empty")
+    offset = drawn % ops.cast(ops.maximum(span, 1), dtype)
+    if low.dtype == I64 and high.bounds[1] - low.bounds[0] >= 2**63:
+        # Such a span wraps around. Stretched to 64 bits, the numbers cover it at most twice.
+        bits = drawn << 1 | drawn >> 31 & 1
+        wide = ops.where((bits < 0) & (bits >= span), bits - span, bits)
+        offset = ops.where(span < 0, wide, offset)
+    return ops.cast(offset, low.dtype) + low
 
 
 @extractor("Multinomial")

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from mo_ext import ops
 from mo_ext.errors import OpError
 from mo_ext.ir import F16, F32, F64, I32, I64, DType, Value
@@ -11,6 +13,7 @@ from ...extractor import extractor
 from ..array.sizes import size_vector, with_length
 from .sampling import sampled_classes
 
+_U32, _U64 = np.dtype(np.uint32), np.dtype(np.uint64)
 _PHILOX, _AUTOMATIC = 1, 3
 _SCRAMBLING_KEY = 0x02461E29_3EC8F720
 _LIMITS = "Needs `load`. Philox only, with the numbers that TensorFlow gives without XLA."
@@ -24,9 +27,9 @@ def _seeded(seed: Value) -> _Stream:
     problem = "the seed must be two integers"
     if seed.rank != 1 or not seed.is_integer:
         raise OpError(problem)
-    seed = ops.cast(ops.cast(with_length(seed, 0, 2, problem), I64), ops.U64)
-    mixed = _draw((ops.const([_SCRAMBLING_KEY], ops.U64), seed), ops.const([2]), ops.U64)
-    return mixed[:1], ops.concat([ops.const([0], ops.U64), mixed[1:]])
+    seed = ops.cast(ops.cast(with_length(seed, 0, 2, problem), I64), _U64)
+    mixed = _draw((ops.const([_SCRAMBLING_KEY], _U64), seed), ops.const([2]), _U64)
+    return mixed[:1], ops.concat([ops.const([0], _U64), mixed[1:]])
 
 
 def _keyed(key: Value, counter: Value, algorithm: Value) -> _Stream:
@@ -72,7 +75,7 @@ def _both_versions(name: str, draw: Callable[[_Stream, Value, DType], Value], us
 
 
 uniform, uniform_v2 = _both_versions("StatelessRandomUniform", _uniform, F32)
-full_int, full_int_v2 = _both_versions("StatelessRandomUniformFullInt", _draw, ops.U64)
+full_int, full_int_v2 = _both_versions("StatelessRandomUniformFullInt", _draw, _U64)
 normal, normal_v2 = _both_versions("StatelessRandomNormal", _bell("normal"), F32)
 truncated, truncated_v2 = _both_versions("StatelessTruncatedNormal", _bell("truncated"), F32)
 
@@ -80,7 +83,7 @@ truncated, truncated_v2 = _both_versions("StatelessTruncatedNormal", _bell("trun
 def _between(stream: _Stream, shape: Value, low: Value, high: Value) -> Value:
     if low.rank or high.rank:
         raise OpError("the limits must be scalars")
-    unsigned = ops.U32 if low.dtype == I32 else ops.U64
+    unsigned = _U32 if low.dtype == I32 else _U64
     drawn = _draw(stream, shape, unsigned)
     ops.check((high <= low) & (ops.size(drawn) > 0), "the range is empty")
     start = ops.cast(low, unsigned)
@@ -119,7 +122,7 @@ def shuffle(x: Value, key: Value, counter: Value, algorithm: Value) -> Value:
     stream = _keyed(key, counter, algorithm)
     if not x.rank:
         return x
-    return ops.gather(x, ops.Permutation(_draw(stream, ops.vector([ops.size(x, 0)]), ops.U32)))
+    return ops.gather(x, ops.Permutation(_draw(stream, ops.vector([ops.size(x, 0)]), _U32)))
 
 
 @extractor(
