@@ -1,6 +1,6 @@
 """Finding integers and strings among constant keys."""
 
-from mo_ext.ir import I32, STRING, Array, Const, Fact, Value
+from mo_ext.ir import I32, I64, STRING, Array, Const, Fact, Value
 
 from ..core.elementwise import Elementwise
 
@@ -25,6 +25,21 @@ class FindString(Elementwise):
     def infer(self) -> Fact:
         self.require(self.x.dtype == STRING, "it takes strings")
         return Fact(I32, self.x.shape, (0, self.keys.array.size))
+
+
+class IdOrBucket(Elementwise):
+    """`ids[position]`, or at the last position `first` plus the bucket of `x`, as text."""
+
+    x: Value
+    positions: Value
+    ids: Const
+    buckets: int
+    first: int
+
+    def infer(self) -> Fact:
+        least, most = int(self.ids.array[:-1].min()), int(self.ids.array[:-1].max())
+        bounds = min(least, self.first), max(most, self.first + self.buckets - 1)
+        return Fact(I64, self.broadcast_shape(), bounds)
 
 
 def find_key(queries: Value, keys: Array) -> Value:

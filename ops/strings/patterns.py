@@ -1,14 +1,16 @@
 """Matching and replacing with regular expressions, in RE2's dialect as in TensorFlow."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mo_ext.errors import OpError
-from mo_ext.ir import BOOL, STRING, Array, Fact, Op, Value
+from mo_ext.ir import BOOL, STRING, Array, DType, Fact, Op, Value
 
+from ..core.elementwise import Elementwise
 from .characters import SINGLE_BYTES, replace_bytes
 from .parts import StringFunction
 
@@ -47,8 +49,8 @@ class MatchPattern(_Search):
         return Fact(BOOL, self.x.shape)
 
     def evaluate(self, x: Array, pattern: Array) -> Array:
-        matches = map(compile_pattern(pattern.item()).fullmatch, x.flat)
-        return np.fromiter(map(bool, matches), BOOL, x.size).reshape(x.shape)
+        regex = compile_pattern(pattern.item())
+        return _for_each_distinct(lambda text: bool(regex.fullmatch(text)), x, BOOL)
 
 
 class ReplacePattern(_Search):
@@ -65,21 +67,42 @@ class ReplacePattern(_Search):
         regex, parsed = compile_pattern(pattern.item()), Rewrite.of(rewrite.item())
         if parsed.last_group > regex.groups or not (parsed.is_valid or self.everywhere):
             return x
-        texts = (_replaced(text, regex, parsed, self.everywhere) for text in x.flat)
-        return np.fromiter(texts, STRING, x.size).reshape(x.shape)
+        return _for_each_distinct(partial(_replaced, regex, parsed, self.everywhere), x, STRING)
+
+
+def _for_each_distinct(function: Callable[[bytes], object], x: Array, dtype: DType) -> Array:
+    """A call of the library takes over a microsecond, and the values of a feature often repeat."""
+    texts = x.ravel().tolist()
+    results = {text: function(text) for text in set(texts)}
+    return np.fromiter(map(results.__getitem__, texts), dtype, x.size).reshape(x.shape)
+
+
+class MatchClasses(Elementwise):
+    """Whether a `ClassSequence` matches the whole of each string."""
+
+    x: Value
+    classes: tuple[bytes, ...]
+    repeated: bytes
+
+    def infer(self) -> Fact:
+        return Fact(BOOL, self.x.shape)
 
 
 class ReplaceClasses(StringFunction):
     """Each string, with `text` for every match of a `ClassSequence`."""
 
     classes: tuple[bytes, ...]
-    repeats_last: bool
+    repeated: bytes
     text: bytes
 
 
 class Rewrite(NamedTuple):
     parts: list[bytes | int]
     """Texts, and the numbers of groups. As in RE2, they stop at a backslash that is not valid."""
+    literal: bytes
+    """The texts alone."""
+    reads: bool
+    """Whether it has the match or any group."""
     last_group: int
     is_valid: bool
 
@@ -88,30 +111,31 @@ class Rewrite(NamedTuple):
         pieces = re.findall(rb"\\(\d)|\\(\\)|([^\\]+)|\\", rewrite)
         parts = [int(group) if group else slash + text for group, slash, text in pieces]
         last_group = max((part for part in parts if isinstance(part, int)), default=0)
-        return cls(parts[: [*parts, b""].index(b"")], last_group, b"" not in parts)
-
-    @property
-    def literal(self) -> bytes:
-        """Its texts, without the groups."""
-        return b"".join(part for part in self.parts if isinstance(part, bytes))
+        valid = parts[: [*parts, b""].index(b"")]
+        texts = [part for part in valid if isinstance(part, bytes)]
+        return cls(valid, b"".join(texts), texts != valid, last_group, valid == parts)
 
     def filled(self, groups: Sequence[bytes | None]) -> bytes:
         return b"".join([groups[x] or b"" if isinstance(x, int) else x for x in self.parts])
 
 
-def _replaced(text: bytes, regex: Any, rewrite: Rewrite, everywhere: bool) -> bytes:
+def _replaced(regex: Any, rewrite: Rewrite, everywhere: bool, text: bytes) -> bytes:
     """The library's own `sub` treats empty matches as Python does, and not as RE2 does."""
     pieces: list[bytes] = []
-    at, copied, last_end = 0, 0, -1
-    while at <= len(text) and (match := regex.search(text, at)):
+    matches, copied, last_end = regex.finditer(text), 0, -1
+    while match := next(matches, None):
         start, end = match.span()
         if start == end == last_end:
-            at += _character_length(text[at : at + 4])
+            if end == len(text):
+                break
+            matches = regex.finditer(text, end + _character_length(text[end : end + 4]))
             continue
-        pieces += text[copied:start], rewrite.filled(match)
-        at = copied = last_end = end
+        pieces += text[copied:start], rewrite.filled(match) if rewrite.reads else rewrite.literal
+        copied = last_end = end
         if not everywhere:
             break
+        if start == end:
+            matches = regex.finditer(text, end)
     return b"".join([*pieces, text[copied:]])
 
 
@@ -129,17 +153,19 @@ class ClassSequence(NamedTuple):
 
     classes: tuple[bytes, ...]
     """The ASCII members of each. The byte 0x80 stands for all other characters."""
-    repeats_last: bool
+    repeated: bytes
+    """The class that may follow them any number of times."""
 
     @classmethod
     def of(cls, pattern: bytes) -> ClassSequence | None:
-        whole = re.fullmatch(rb"(\()?((?:%b)++)(\+?)(?(1)\))" % _CLASS, pattern)
+        whole = re.fullmatch(rb"(\()?((?:%b)++)([+*]?)(?(1)\))" % _CLASS, pattern)
         if not (whole and pattern.isascii()):
             return None
         samples = [*SINGLE_BYTES[:0x80], "\x80".encode()]
         tests = (compile_pattern(atom).fullmatch for atom in re.findall(_CLASS, whole[2]))
-        classes = (bytes(k for k, text in enumerate(samples) if test(text)) for test in tests)
-        return cls(tuple(classes), bool(whole[3]))
+        classes = [bytes(k for k, text in enumerate(samples) if test(text)) for test in tests]
+        repeated = classes.pop() if whole[3] == b"*" else classes[-1] if whole[3] else b""
+        return cls(tuple(classes), repeated)
 
 
 def replace_pattern(strings: Value, pattern: Value, rewrite: Value, everywhere: bool) -> Value:
@@ -148,7 +174,7 @@ def replace_pattern(strings: Value, pattern: Value, rewrite: Value, everywhere: 
         groups = compile_pattern(pattern.const.item()).groups
         found, parsed = ClassSequence.of(pattern.const.item()), Rewrite.of(rewrite.const.item())
         match found:
-            case ((members,), False) if members.isascii() and parsed.last_group <= groups:
+            case ((members,), b"") if members.isascii() and parsed.last_group <= groups:
                 return replace_bytes(
                     strings, lambda x: parsed.filled([x, x]) if x in members else x
                 )

@@ -1,7 +1,7 @@
-"""Brings hashes into the forms that their kernels take."""
+"""Brings hashes into the forms that their kernels take, and spares those that nothing reads."""
 
 from mo_ext import ops
-from mo_ext.ir import I64, Value
+from mo_ext.ir import I64, Const, Value
 
 from ..rewriter import rule
 
@@ -24,3 +24,37 @@ def varying_buckets(op: ops.CrossBucket | ops.DecimalBucket) -> Value | None:
         return None
     digest, buckets = (ops.cast(x, ops.U64) for x in (op.replace(buckets=None), op.buckets))
     return ops.cast(digest % buckets, I64)
+
+
+@rule(ops.Select, stage="kernels")
+def hash_only_unknown_keys(op: ops.Select) -> Value | None:
+    """Where a vocabulary's default stands for no key, only the keys that it lacks need a bucket."""
+    match op.inputs:
+        case (ops.NotEqual(tested, default), found, other) | (
+            ops.Equal(tested, default),
+            other,
+            found,
+        ) if tested is found and op.dtype == I64 and (mark := _number(default)) is not None:
+            pass
+        case _:
+            return None
+    match found:
+        case ops.Gather(table, ops.FindString() | ops.FindKey() as positions) if table.rank == 1:
+            ids = table.const
+        case _:
+            return None
+    if ids is None or not 0 < positions.keys.array.size == ids.size - 1:
+        return None
+    first = 0
+    if isinstance(other, ops.Add) and (offset := _number(other.right)) is not None:
+        other, first = other.left, offset
+    if not isinstance(other, ops.FingerprintBucket | ops.DecimalBucket):
+        return None
+    buckets = other.buckets if isinstance(other, ops.FingerprintBucket) else _number(other.buckets)
+    if not buckets or ids[-1] != mark or mark in ids[:-1]:
+        return None
+    return ops.IdOrBucket(other.x, positions, Const(ids), buckets, first)
+
+
+def _number(x: Value | None) -> int | None:
+    return None if x is None or x.const is None or x.rank else int(x.const)

@@ -15,10 +15,19 @@ def replace_classes(op: ops.ReplacePattern) -> Value | None:
         return None
     found = ops.ClassSequence.of(op.pattern.const.item())
     rewrite = ops.Rewrite.of(op.rewrite.const.item())
-    has_groups = rewrite.last_group or 0 in rewrite.parts
-    if not found or has_groups or len(found.classes) > _MOST_CLASSES:
+    is_short = found and 0 < len(found.classes) <= _MOST_CLASSES
+    if not (found and is_short) or rewrite.reads or rewrite.last_group:
         return None
     return ops.ReplaceClasses(op.x, *found, rewrite.literal)
+
+
+@rule(ops.MatchPattern, stage="kernels")
+def match_classes(op: ops.MatchPattern) -> Value | None:
+    """A full match is anchored anyway, and one class after another needs no automaton."""
+    if op.pattern.const is None:
+        return None
+    found = ops.ClassSequence.of(op.pattern.const.item().removeprefix(b"^").removesuffix(b"$"))
+    return found and ops.MatchClasses(op.x, *found)
 
 
 @rule(ops.ReplaceBytes, stage="kernels")

@@ -126,7 +126,7 @@ def test_lookup_and_unique(library):
 
 @pytest.mark.parametrize("count", [1, 300, 20_000])
 def test_vocabularies_share_an_index_and_tell_similar_words_apart(library, count):
-    keys = [*EVERY_LENGTH, *(b"word %d" % k for k in range(count))][::-1]
+    keys = [*EVERY_LENGTH, b"aa", b"aaa", b"a\0a", *(b"word %d" % k for k in range(count))][::-1]
 
     def look_up(x):
         initializer = tf.lookup.KeyValueTensorInitializer(keys, np.arange(len(keys)))
@@ -135,7 +135,20 @@ def test_vocabularies_share_an_index_and_tell_similar_words_apart(library, count
 
     model = convert_function(look_up, x=VECTOR)
     model.assert_matches_tensorflow(x=[*keys, *(k[1:] for k in keys), *(k + b"0" for k in keys)])
-    assert model.instruction_counts["FindString"] == 2
+    assert model.instruction_counts["FindString"] == model.instruction_counts["IdOrBucket"] == 2
+
+
+@pytest.mark.parametrize(("values", "hashed"), [([4, 5, 6], "IdOrBucket"), ([4, -1, 6], "Select")])
+def test_only_integers_that_get_the_default_are_hashed(values, hashed):
+    def look_up(x):
+        entries = tf.lookup.KeyValueTensorInitializer(np.int64([7, -1, 10**16]), np.int64(values))
+        found = tf.lookup.StaticHashTable(entries, -1).lookup(x)
+        buckets = tf.strings.to_hash_bucket_fast(tf.as_string(x), 9)
+        return tf.where(tf.equal(found, -1), buckets + 100, found)
+
+    model = convert_function(look_up, x=tf.TensorSpec([None], tf.int64))
+    model.assert_matches_tensorflow(x=IDS)
+    assert model.instruction_counts[hashed] == 1
 
 
 def test_a_long_vocabulary_is_stored_once(tmp_path):

@@ -35,12 +35,14 @@ def test_replace(everywhere):
 
 
 def test_full_match():
-    patterns = ["", "a$", "b|ba|baac", r"(?s).*\pL", r"[\d -]+", "^a.b$"]
+    patterns = ["", "a$", "b|ba|baac", r"(?s).*\pL", r"[\d -]+", "^a.b$", "[^b]*", r".*\$", r"a\\$"]
     model = convert_function(
         lambda x: [tf.strings.regex_full_match(x, p) for p in patterns], x=VECTOR
     )
     for batch in (TEXTS, [], [""]):
         model.assert_matches_tensorflow(x=batch)
+    model.assert_only_load_matches("not valid UTF-8", x=BROKEN)
+    assert model.instruction_counts["MatchClasses"] == 5
 
 
 def test_long_strings():
@@ -114,7 +116,7 @@ def test_patterns_that_a_request_gives():
 
 
 def test_sequences_of_classes_run_in_a_kernel_on_any_bytes():
-    patterns = ["<br />", r"\s+", "[^a-z0-9 ]", r"[^\x00-\x7F]+", r"a\W", "(..)", r"[]a]\S+"]
+    patterns = ["<br />", r"\s+", "[^a-z0-9 ]", r"[^\x00-\x7F]+", r"a\W", "(..)", r"[]a]\S+", "a.*"]
     model = convert_function(
         lambda x: [tf.strings.regex_replace(x, p, new) for p in patterns for new in ("", "<->")],
         x=VECTOR,

@@ -1,15 +1,16 @@
 """The hashes of strings, integers and crosses."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from ...jit.compiling import inline, subroutine
+from ...jit.compiling import Compiled, inline, subroutine
 from ...jit.memory import allocate_as, temporary
-from ...jit.spans import Span, on_stack, recast
-from ...jit.steps import Step, elements, kernel, raw_bytes, strings
-from ...plan.binding import I64, STRING, U8, Call, Instruction, Register, binds, require
-from ..elementwise import elementwise
+from ...jit.spans import Span, item_type, on_stack, recast
+from ...jit.steps import Step, elements, kernel, raw_bytes, strings, task
+from ...plan.binding import I32, I64, STRING, U8, Call, DType, Instruction, Register, binds, require
+from ..elementwise import block, elementwise, parameters
 from .digits import GROUP, ROOM, ZEROS, digit_count, eight_digits, spell
 from .fingerprints import (
     as_arguments,
@@ -81,6 +82,35 @@ def decimal_bucket(step: Instruction, x: Register, buckets: Register | None) -> 
     require(x.is_integer)
     arguments = _constant_modulus(buckets)
     return elementwise(step, _decimal_bucket, [x], I64, nanoseconds=8, arguments=arguments)
+
+
+@cache
+def _id_finder(dtype: DType) -> Compiled:
+    item, digest = item_type(dtype), fingerprint if dtype == STRING else _of_digits
+
+    def find_ids(step: Step, places: int, count: int) -> None:
+        y, x = block(places, 0, count, np.int64), block(places, 1, count, item)
+        positions, ids = block(places, 2, count, np.int32), elements(step.inputs[2], np.int64)
+        own = parameters(step)
+        for k in range(count):
+            if u64(np.int64(positions[k])) < u64(len(ids) - 1):
+                y[k] = ids[positions[k]]
+            else:
+                y[k] = remainder(digest(x[k]), own) + u64(own[2])
+
+    return task(find_ids)
+
+
+@binds("id_or_bucket")
+def id_or_bucket(
+    step: Instruction, x: Register, positions: Register, *, ids: Register, buckets: int, first: int
+) -> Call:
+    require(x.dtype == STRING or x.is_integer, positions.dtype == I32, ids.dtype == I64)
+    require(ids.array.size)
+    finder, own = _id_finder(x.dtype), [*modulus(buckets), first]
+    return elementwise(
+        step, finder, [x, positions], I64, nanoseconds=2, arguments=own, tables=[ids]
+    )
 
 
 def _word_fingerprint(_: Span[int], x: int) -> Any:

@@ -3,13 +3,11 @@
 import numpy as np
 
 from ...jit.compiling import inline
-from ...jit.spans import Span
-from ...jit.steps import Step, elements, raw_bytes, strings
-from ...plan.binding import I32, STRING, Call, Instruction, Register, Stored, binds, require
-from ..elementwise import parameters
+from ...jit.spans import TEXT, Span
+from ...jit.steps import Step, elements, raw_bytes, strings, task
+from ...plan.binding import BOOL, I32, STRING, Call, Instruction, Register, Stored, binds, require
+from ..elementwise import block, elementwise, parameters
 from .writing import append, byte_table, is_continuation, rewrite, rewriter
-
-_REPEATS_LAST, _GROWTH = range(2)
 
 
 def _room_to_shrink(step: Step, text: Span[int]) -> int:
@@ -69,35 +67,59 @@ def _member_length(members: Span[int], text: Span[int], at: int) -> int:
 
 
 @inline
-def _match_end(classes: Span[int], repeats_last: int, text: Span[int], start: int) -> int:
-    at = start
-    for first in range(0, len(classes), 256):
+def _match_end(classes: Span[int], text: Span[int], at: int) -> int:
+    """-1 if there is no match from `at` on. The last of the classes is the repeated one."""
+    last = len(classes) - 256
+    for first in range(0, last, 256):
         length = _member_length(classes[first:], text, at)
         if not length:
-            return start
+            return -1
         at += length
-    while repeats_last:
-        length = _member_length(classes[len(classes) - 256 :], text, at)
+    while True:
+        length = _member_length(classes[last:], text, at)
         if not length:
-            break
+            return at
         at += length
-    return at
+
+
+def _class_table(classes: tuple[bytes, ...], repeated: bytes) -> Register:
+    lengths = np.zeros((len(classes) + 1, 256), np.uint8)
+    for row, members in zip(lengths, (*classes, repeated)):
+        row[[byte for byte in members if byte < 0x80]] = 1
+        if 0x80 in members:
+            row[0xC2:0xE0], row[0xE0:0xF0], row[0xF0:0xF5] = 2, 3, 4
+    return Register.of(lengths)
+
+
+@task
+def _match_wholly(step: Step, places: int, count: int) -> None:
+    y, x = block(places, 0, count, np.uint8), block(places, 1, count, TEXT)
+    for k in range(count):
+        y[k] = _match_end(raw_bytes(step.inputs[1]), x[k], np.int64(0)) == len(x[k])  # type: ignore[arg-type]
+
+
+@binds("match_classes")
+def match_classes(
+    step: Instruction, x: Register, *, classes: tuple[bytes, ...], repeated: bytes
+) -> Call:
+    require(x.dtype == STRING)
+    tables = [_class_table(classes, repeated)]
+    return elementwise(step, _match_wholly, [x], BOOL, nanoseconds=15, tables=tables)
 
 
 def _room_for_matches(step: Step, text: Span[int]) -> int:
-    """Only a rewrite that may be longer than its match makes it count the matches."""
-    classes, own, at, total = raw_bytes(step.inputs[1]), parameters(step), 0, len(text)
-    while own[_GROWTH] > 0 and at < len(text):
-        end = _match_end(classes, own[_REPEATS_LAST], text, at)
-        total, at = total + own[_GROWTH] * (end > at), max(end, at + 1)
+    """Only a replacement that may be longer than its match makes it count the matches."""
+    classes, growth, at, total = raw_bytes(step.inputs[1]), parameters(step)[0], 0, len(text)
+    while growth > 0 and at < len(text):
+        end = _match_end(classes, text, at)
+        total, at = total + growth * (end > at), max(end, at + 1)
     return total
 
 
 def _write_matches(step: Step, text: Span[int], room: Span[int]) -> int:
-    classes, replacement = raw_bytes(step.inputs[1]), raw_bytes(step.inputs[2])
-    repeats_last, at, used = parameters(step)[_REPEATS_LAST], 0, 0
+    classes, replacement, at, used = raw_bytes(step.inputs[1]), raw_bytes(step.inputs[2]), 0, 0
     while at < len(text):
-        end = _match_end(classes, repeats_last, text, at) if classes[text[at]] else at
+        end = _match_end(classes, text, at) if classes[text[at]] else at
         if end > at:
             at, used = end, append(room, used, replacement)
         else:
@@ -111,13 +133,7 @@ _REPLACE_MATCHES = rewriter(_room_for_matches, _write_matches)
 
 @binds("replace_classes")
 def replace_classes(
-    step: Instruction, x: Register, *, classes: tuple[bytes, ...], repeats_last: bool, text: bytes
+    step: Instruction, x: Register, *, classes: tuple[bytes, ...], repeated: bytes, text: bytes
 ) -> Call:
-    require(classes)
-    lengths = np.zeros((len(classes), 256), np.uint8)
-    for row, members in zip(lengths, classes):
-        row[[byte for byte in members if byte < 0x80]] = 1
-        if 0x80 in members:
-            row[0xC2:0xE0], row[0xE0:0xF0], row[0xF0:0xF5] = 2, 3, 4
-    tables = [Register.of(lengths), byte_table(text)]
-    return rewrite(step, _REPLACE_MATCHES, x, [repeats_last, len(text) - len(classes)], tables)
+    tables = [_class_table(classes, repeated), byte_table(text)]
+    return rewrite(step, _REPLACE_MATCHES, x, [len(text) - len(classes)], tables)

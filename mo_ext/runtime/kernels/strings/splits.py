@@ -21,7 +21,6 @@ _MODE, _STARTS, _TABLE = range(3)
 # Where a string is cut.
 _AROUND_BYTES, _AROUND_RUNS, _AT_MEMBERS, _AT_WORD = range(4)
 _CHUNK = 256
-_MOST_EDGES = _CHUNK + 2
 
 
 @inline
@@ -93,40 +92,43 @@ def _cut(step: Step, text: Span[int], tokens: Span[Any]) -> int:
 
 
 @inline
-def _has_plain_runs(step: Step) -> bool:
-    """The usual case, which has loops without a branch on the bytes."""
-    return step.state[_MODE] == _AROUND_RUNS and step.arguments[_MOST_CUTS] < 0
+def _is_plain(step: Step) -> bool:
+    """The usual cases, whose loops have no branch on the bytes."""
+    return step.state[_MODE] in (_AROUND_RUNS, _AT_MEMBERS) and step.arguments[_MOST_CUTS] < 0
 
 
 @inline
-def _count_runs(text: Span[int], members: Span[int]) -> int:
-    count, was_member = 0, 1
+def _count_plainly(text: Span[int], members: Span[int], keeps_empty: Any) -> int:
+    """A token ends at each member that follows one of its bytes, and at the end."""
+    count, is_open = 0, keeps_empty
     for k in range(len(text)):
-        is_member = np.int64(members[text[k]])
-        count, was_member = count + (was_member & ~is_member), is_member  # type: ignore[assignment]
-    return count
+        is_member = members[text[k]]
+        count, is_open = count + (is_open & is_member), keeps_empty | is_member ^ 1
+    return count + is_open  # type: ignore[no-any-return]
 
 
 @inline
-def _cut_runs(text: Span[int], members: Span[int], tokens: Span[Any]) -> None:
-    edges, found, count, was_member = on_stack(_MOST_EDGES, np.int64), 0, 0, members[0] | 1
-    for start in range(0, len(text), _CHUNK):
-        for k in range(start, min(start + _CHUNK, len(text))):
-            edges[found], is_member = k, members[text[k]]
-            found, was_member = found + np.int64(is_member != was_member), is_member  # type: ignore[assignment]
-        for k in range(found >> 1):
-            tokens[count + k] = text[edges[2 * k] : edges[2 * k + 1]]
-        edges[0], count, found = edges[found & -2], count + (found >> 1), found & 1
-    if found:
-        tokens[count] = text[edges[0] :]
+def _cut_plainly(text: Span[int], members: Span[int], keeps_empty: Any, tokens: Span[Any]) -> None:
+    cuts, count, start = on_stack(_CHUNK, np.int64), 0, 0
+    for first in range(0, len(text), _CHUNK):
+        found = 0
+        for k in range(first, min(first + _CHUNK, len(text))):
+            cuts[found] = k
+            found += members[text[k]]
+        for k in range(found):
+            if keeps_empty or cuts[k] > start:
+                count = _put(tokens, count, text[start : cuts[k]])
+            start = cuts[k] + 1
+    _put(tokens, count, text[start:])
 
 
 @task
 def _count_tokens(step: Step, start: int, stop: int) -> None:
     texts, starts = strings(step.inputs[0]), _starts(step)
+    keeps_empty = np.int64(step.state[_MODE] == _AT_MEMBERS)
     for k in range(start, stop):
-        if _has_plain_runs(step):
-            starts[k + 1] = _count_runs(texts[k], _members(step))
+        if _is_plain(step) and len(texts[k]):
+            starts[k + 1] = _count_plainly(texts[k], _members(step), keeps_empty)
         else:
             starts[k + 1] = _cut(step, texts[k], texts[:0])
 
@@ -137,8 +139,13 @@ def _store_tokens(step: Step, start: int, stop: int) -> None:
     rows, columns = elements(step.outputs[0], np.int32), elements(step.outputs[1], np.int32)
     for k in range(start, stop):
         first, last = starts[k], starts[k + 1]
-        if _has_plain_runs(step):
-            _cut_runs(texts[k], _members(step), tokens[first:last])
+        if _is_plain(step):
+            _cut_plainly(
+                texts[k],
+                _members(step),
+                np.int64(step.state[_MODE] == _AT_MEMBERS),
+                tokens[first:last],
+            )
         else:
             _cut(step, texts[k], tokens[first:last])
         for at in range(first, last):

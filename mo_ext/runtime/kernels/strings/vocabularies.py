@@ -1,6 +1,8 @@
 """Finds strings and integers among constant keys, through an index that is built at load.
 
 An index is a table with open addressing. It is never more than half full, so every search ends.
+A slot is two words: a key, and its position plus one. The key of a string of up to seven bytes is
+those bytes and their number, so finding it needs no text. That of a longer one is a hash.
 """
 
 from functools import cache
@@ -10,9 +12,20 @@ import numpy as np
 
 from ...jit.compiling import Compiled, entry_point, inline
 from ...jit.native import high_product
-from ...jit.spans import TEXT, Span, item_type, on_stack, prefetch, span
+from ...jit.spans import TEXT, Span, item_type, on_stack, prefetch, read_at, span
 from ...jit.steps import Step, elements, task
-from ...plan.binding import I32, I64, STRING, Call, DType, Instruction, Register, binds, require
+from ...plan.binding import (
+    I32,
+    I64,
+    STRING,
+    Array,
+    Call,
+    DType,
+    Instruction,
+    Register,
+    binds,
+    require,
+)
 from ..dense.arithmetic import same_text
 from ..elementwise import block, elementwise, parameters
 from .fingerprints import TABLE_SEED, integer_hash, text_hash, u64
@@ -22,14 +35,14 @@ _CACHED_KEYS = 4096
 _DIRECT_SLOTS_PER_KEY, _FREE_DIRECT_SLOTS = 8, 4096
 
 
-def _slot_count(keys: int) -> int:
+def _empty_slots(keys: int) -> Array:
     """An emptier table has fewer branches that are hard to predict, but takes more of the cache."""
-    return (4 if keys <= _CACHED_KEYS else 2) * keys + 1
+    return np.zeros((2 * keys + 6 * min(keys, _CACHED_KEYS) + 1, 2), I64)
 
 
 @inline
-def _home(digest: Any, count: int) -> int:
-    return np.int64(high_product(digest, u64(count)))  # type: ignore[return-value]
+def _home(key: Any, seed: int, slots: Span[int]) -> Any:
+    return np.int64(high_product(integer_hash(key, seed), u64(len(slots) >> 1)))
 
 
 @inline
@@ -37,7 +50,26 @@ def _after(slot: int, count: int) -> int:
     return slot + 1 if slot + 1 < count else 0
 
 
-# A slot for a string holds the low half of its hash, above its position plus one.
+@inline
+def _slot_of_key(key: Any, slot: int, slots: Span[int]) -> int:
+    """The first slot from `slot` on that is empty, or has that key."""
+    while slots[2 * slot + 1] and slots[2 * slot] != key:
+        slot = _after(slot, len(slots) >> 1)
+    return slot
+
+
+@inline
+def _key_of(word: Span[int], seed: int) -> Any:
+    """It is negative if it is a hash."""
+    length, key = len(word), u64(0)
+    if length >= 8:
+        return np.int64(text_hash(word, seed) | u64(1) << 63)
+    if length >= 4:
+        first, last = read_at(word, 0, np.uint32), read_at(word, length - 4, np.uint32)
+        key = u64(first) | u64(last) << 8 * (length - 4)
+    elif length:
+        key = u64(word[0]) | u64(word[length >> 1]) << 8 | u64(word[length - 1]) << 16
+    return np.int64(key) | length << 56
 
 
 @inline
@@ -46,67 +78,61 @@ def _word_at(text: Span[int], ends: Span[int], position: int) -> Span[int]:
 
 
 @inline
-def _candidate(slots: Span[Any], slot: int, digest: Any) -> int:
-    """The first slot from `slot` on that is empty, or has that hash."""
-    while slots[slot] and (slots[slot] ^ digest << 32) >> 32:
-        slot = _after(slot, len(slots))
-    return slot
-
-
-@inline
-def _position(entry: Any) -> int:
-    return np.int64(np.uint32(entry)) - 1  # type: ignore[return-value]
+def _slot_of_word(
+    word: Span[int], key: int, slot: int, slots: Span[int], text: Span[int], ends: Span[int]
+) -> int:
+    while True:
+        slot = _slot_of_key(key, slot, slots)
+        entry = slots[2 * slot + 1]
+        if not entry or key >= 0 or same_text(word, _word_at(text, ends, entry - 1)):
+            return slot
+        slot = _after(slot, len(slots) >> 1)
 
 
 def _index_words(
-    text_at: int, size: int, ends_at: int, words: int, slots_at: int, count: int, seed: int
+    text_at: int, size: int, ends_at: int, words: int, slots_at: int, length: int, seed: int
 ) -> None:
     text, ends = span(text_at, size, np.uint8), span(ends_at, words, np.int32)
-    slots, digests = span(slots_at, count, np.uint64), on_stack(_AT_ONCE, np.uint64)
+    slots, keys = span(slots_at, length, np.int64), on_stack(_AT_ONCE, np.int64)
     for start in range(0, words, _AT_ONCE):
         for k in range(min(_AT_ONCE, words - start)):
-            digests[k] = text_hash(_word_at(text, ends, start + k), seed)
-            prefetch(slots, _home(digests[k], count))
+            keys[k] = _key_of(_word_at(text, ends, start + k), seed)
+            prefetch(slots, 2 * _home(keys[k], seed, slots))
         for k in range(min(_AT_ONCE, words - start)):
-            slot, word = _home(digests[k], count), _word_at(text, ends, start + k)
-            slot = _slot_of(word, digests[k], slot, slots, text, ends)
-            if not slots[slot]:
-                slots[slot] = digests[k] << 32 | u64(start + k + 1)
-
-
-@inline
-def _slot_of(
-    word: Span[int], digest: Any, slot: int, slots: Span[Any], text: Span[int], ends: Span[int]
-) -> int:
-    """Where the word is, or else an empty slot."""
-    while True:
-        slot = _candidate(slots, slot, digest)
-        if not slots[slot] or same_text(word, _word_at(text, ends, _position(slots[slot]))):
-            return slot
-        slot = _after(slot, len(slots))
+            word, home = _word_at(text, ends, start + k), _home(keys[k], seed, slots)
+            slot = _slot_of_word(word, keys[k], home, slots, text, ends)
+            if not slots[2 * slot + 1]:
+                slots[2 * slot], slots[2 * slot + 1] = keys[k], start + k + 1
 
 
 @task
 def _find_words(step: Step, places: int, count: int) -> None:
+    """Each pass over some words fetches what the next one reads."""
     found, words = block(places, 0, count, np.int32), block(places, 1, count, TEXT)
-    slots, text = elements(step.inputs[1], np.uint64), elements(step.inputs[2], np.uint8)
+    slots, text = elements(step.inputs[1], np.int64), elements(step.inputs[2], np.uint8)
     ends, seed = elements(step.inputs[3], np.int32), parameters(step)[0]
-    digests, starts = on_stack(_AT_ONCE, np.uint64), on_stack(_AT_ONCE, np.int64)
+    keys, tried = on_stack(_AT_ONCE, np.int64), on_stack(_AT_ONCE, np.int64)
+    unsure = on_stack(_AT_ONCE, np.int64)
     for start in range(0, count, _AT_ONCE):
-        some = min(_AT_ONCE, count - start)
+        some, doubts = min(_AT_ONCE, count - start), 0
         for k in range(some):
-            digests[k] = text_hash(words[start + k], seed)
-            starts[k] = _home(digests[k], len(slots))
-            prefetch(slots, starts[k])
-        if len(ends) > _CACHED_KEYS:  # each pass fetches what the next one reads
-            for k in range(some):
-                starts[k] = _candidate(slots, starts[k], digests[k])
-                prefetch(ends, _position(slots[starts[k]]))
-            for k in range(some):
-                prefetch(text, ends[max(_position(slots[starts[k]]) - 1, 0)])
+            keys[k] = _key_of(words[start + k], seed)
+            tried[k] = _home(keys[k], seed, slots)
+            prefetch(slots, 2 * tried[k])
         for k in range(some):
-            entry = slots[_slot_of(words[start + k], digests[k], starts[k], slots, text, ends)]
-            found[start + k] = _position(entry) if entry else len(ends)
+            tried[k] = _slot_of_key(keys[k], tried[k], slots)
+            entry = slots[2 * tried[k] + 1]
+            found[start + k], unsure[doubts] = entry - 1 if entry else len(ends), k
+            doubts += (keys[k] < 0) & (entry > 0)
+        if len(ends) > _CACHED_KEYS:
+            for doubt in range(doubts):
+                prefetch(ends, found[start + unsure[doubt]])
+            for doubt in range(doubts):
+                prefetch(text, ends[found[start + unsure[doubt]]] - 1)
+        for doubt in range(doubts):
+            k = unsure[doubt]
+            slot = _slot_of_word(words[start + k], keys[k], tried[k], slots, text, ends)
+            found[start + k] = slots[2 * slot + 1] - 1 if slots[2 * slot + 1] else len(ends)
 
 
 _INDEX_WORDS = entry_point(_index_words, nogil=True)
@@ -115,7 +141,7 @@ _INDEX_WORDS = entry_point(_index_words, nogil=True)
 def _word_index(keys: Register) -> list[Register]:
     assert keys.stored and keys.stored.ends is not None
     text, ends = keys.stored.array, keys.stored.ends
-    slots = np.zeros(_slot_count(ends.size), np.uint64)
+    slots = _empty_slots(ends.size)
     places = [number for x in (text, ends, slots) for number in (x.ctypes.data, x.size)]
     _INDEX_WORDS.callable(*places, TABLE_SEED)
     return [*map(Register.of, (slots, text, ends))]
@@ -130,21 +156,11 @@ def find_string(step: Instruction, x: Register, *, keys: Register) -> Call:
     )
 
 
-# A slot for an integer is two words: the key, and its position plus one.
-
-
-@inline
-def _slot_of_key(key: Any, slot: int, slots: Span[int]) -> int:
-    while slots[2 * slot + 1] and slots[2 * slot] != key:
-        slot = _after(slot, len(slots) >> 1)
-    return slot
-
-
 def _index_keys(keys_at: int, size: int, slots_at: int, count: int, seed: int) -> None:
     keys, slots = span(keys_at, size, np.int64), span(slots_at, 2 * count, np.int64)
     for k in range(size):
-        prefetch(slots, 2 * _home(integer_hash(keys[min(k + 16, size - 1)], seed), count))
-        slot = _slot_of_key(keys[k], _home(integer_hash(keys[k], seed), count), slots)
+        prefetch(slots, 2 * _home(keys[min(k + 16, size - 1)], seed, slots))
+        slot = _slot_of_key(keys[k], _home(keys[k], seed, slots), slots)
         if not slots[2 * slot + 1]:
             slots[2 * slot], slots[2 * slot + 1] = keys[k], k + 1
 
@@ -169,7 +185,7 @@ def _key_finder(dtype: DType, is_direct: bool) -> Compiled:
         for start in range(0, count, _AT_ONCE):
             some = min(_AT_ONCE, count - start)
             for k in range(some):
-                homes[k] = _home(integer_hash(np.int64(x[start + k]), seed), len(slots) >> 1)
+                homes[k] = _home(np.int64(x[start + k]), seed, slots)
                 prefetch(slots, 2 * homes[k])
             for k in range(some):
                 entry = slots[2 * _slot_of_key(np.int64(x[start + k]), homes[k], slots) + 1]
@@ -186,7 +202,7 @@ def _key_index(register: Register) -> tuple[Register, list[int]]:
         table = np.full(last - first + 2, keys.size, I32)
         table[keys - first] = np.arange(keys.size, dtype=I32)
         return Register.of(table), [first]
-    slots = np.zeros((_slot_count(keys.size), 2), I64)
+    slots = _empty_slots(keys.size)
     _INDEX_KEYS.callable(keys.ctypes.data, keys.size, slots.ctypes.data, len(slots), TABLE_SEED)
     return Register.of(slots), [TABLE_SEED, keys.size]
 
