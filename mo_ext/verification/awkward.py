@@ -16,7 +16,7 @@ type Change = Callable[[Array, Domain, np.random.Generator], Array | None]
 
 _EPOCH = 1_750_000_000
 _TEXTS = ("", " ", " A\tb  ", "Éß İǅ", "a\u0301\u00a0\u3000語", "😀\n", "a\0b", "-0", "Ab," * 90)
-_BYTES = (b"\xff\xfe", b"a\xc3", b"\xed\xa0\x80 b", b"\x80", b"a\0", b"\0", b"\xc0\xaf")
+_BYTES = (b"\xff\xfe", b"a\xc3", b"\xed\xa0\x80 b", b"\x80", b"\xc0\xaf")
 
 
 def _times(unit: int, array: Array, domain: Domain, random: np.random.Generator) -> Array | None:
@@ -79,6 +79,7 @@ _CHANGES: dict[str, Change] = {
     "NaN": _missing,
     "unusual text": partial(_texts, [text.encode() for text in _TEXTS]),
     "bytes that are not text": partial(_texts, _BYTES),
+    "trailing NULs": partial(_texts, [b"a\0", b"\0"]),  # which no layer of OpenVINO's takes
 }
 
 

@@ -1,6 +1,7 @@
 """Requests for a model, with TensorFlow's answers."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,12 @@ from mo_ext.ir import Array, Const, Scope
 
 from .awkward import awkward_draws
 from .inputs import Caution, Generator
+from .records import record_request
 from .reference import Feeds, RejectedError
 from .sessions import example_count, reference_for
 
 GIVE_INPUTS = "Give real inputs with --verify_inputs FILE."
+RECORDS = "serialized records"
 _BATCHES = (5, 1, 8, 3)
 _AWKWARD_ROWS = 32
 _MOST_AWKWARD_ELEMENTS = 100_000
@@ -22,7 +25,7 @@ _AWKWARD_TRIES = 4
 
 
 class Case(NamedTuple):
-    inputs: list[Array]
+    request: dict[str, Array]
     feeds: Feeds
     """The same inputs as TensorFlow takes them."""
     expected: list[Array]
@@ -40,6 +43,11 @@ class Oracle:
         self.fetches = [imported.fetched[result.names[0]] for result in imported.flow.results]
         places = {place: x.dtype for place, x in zip(self.places, imported.flow.parameters)}
         places |= {place: array.dtype for place, array in imported.frozen.items()}
+        plan, is_adjusted = model.document.plan, any(self.preprocessing)
+        self.takes_records = bool(plan and plan.parser and not is_adjusted)
+        self._tensors = {x.names[0]: y for x, y in imported.frame.importer.inputs.tensors.items()}
+        if imported.parser and self.takes_records:
+            places |= {self._tensors[x.names[0]]: x.dtype for x in imported.parser.parameters}
         self.reference = reference_for(model.source.file, places, self.fetches)
 
     def case(self, inputs: list[Array]) -> Case:
@@ -53,15 +61,24 @@ class Oracle:
         expected = self.reference.run(self.fetches, feeds)
         for k, order in self.preprocessing.outputs.items():
             expected[k] = expected[k].transpose(order)
-        return Case(inputs, feeds, expected)
+        return Case(dict(zip(self.imported.fed, inputs)), feeds, expected)
+
+    def _record_cases(self, cases: list[Case]) -> Iterator[Case]:
+        """The same features in serialized records, which TensorFlow parses itself."""
+        for case in cases if self.takes_records else ():
+            if request := record_request(self.imported, case.request):
+                fed = {self._tensors[name]: array for name, array in request.items()}
+                feeds = Feeds({**self.imported.frozen, **fed}, case.feeds.example_count)
+                with suppress(RejectedError):
+                    yield Case(request, feeds, self.reference.run(self.fetches, feeds), RECORDS)
 
     def generated_cases(self) -> list[Case]:
         """For each batch size, ever tamer draws until TensorFlow gives an answer without NaNs.
 
-        Awkward cases follow.
+        Awkward cases and records follow.
         """
-        batch = self.options.batch
-        generator = Generator(self.imported.flow, batch if isinstance(batch, int) else None)
+        fixed = self.options.batch if isinstance(self.options.batch, int) else None
+        generator = Generator(self.imported.flow, fixed, self.imported.features)
         cases, rejection, tamest = [], None, Caution.NONE
         for seed, batch in enumerate(_BATCHES):
             for caution in Caution:
@@ -81,7 +98,8 @@ class Oracle:
             raise VerificationError(
                 f"No generated inputs suit the model. {rejection}\n{GIVE_INPUTS}"
             )
-        return [*cases, *self._awkward_cases(generator, tamest)]
+        cases += self._awkward_cases(generator, tamest)
+        return [*cases, *self._record_cases(cases)]
 
     def _drawn_case(self, drawn: list[Array]) -> Case:
         inputs = list(drawn)

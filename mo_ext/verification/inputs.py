@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from enum import IntEnum
 from math import inf, prod
+from typing import Any
 
 import numpy as np
 
@@ -37,10 +39,12 @@ class Caution(IntEnum):
 
 
 class Generator:
-    def __init__(self, flow: Graph, batch: int | None = None) -> None:
+    def __init__(
+        self, flow: Graph, batch: int | None = None, features: Mapping[str, Any] = {}
+    ) -> None:
         """`batch` is that of `--batch`, which the shapes of sparse inputs do not show."""
         self.parameters = flow.parameters
-        self.roles = find_roles(flow)
+        self.roles = find_roles(flow, features)
         as_many_as_entries = [
             Equality(x.shape[0], role.partition.shape[0], x.origin)
             for x, role in self.roles.items()
@@ -134,7 +138,8 @@ class _Draw:
 
     def _row_lengths(self, x: Parameter, rows: int) -> Array:
         values = (y for y, role in self.roles.items() if role.partition is x)
-        count = next((self.shape(y)[0] for y in values), self.entries)
+        counts = (self.shape(y)[0] - (self.roles[y].kind == "row_splits") for y in values)
+        count = next(counts, self.entries)
         return np.bincount(self._row_ids(x, count, rows), minlength=rows)
 
     def _extent(self, x: Parameter) -> tuple[int, ...]:

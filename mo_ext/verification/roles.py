@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import permutations
 from typing import Any, Literal
@@ -39,13 +39,15 @@ class Role:
         return self.kind in _PARTITIONS
 
 
-def find_roles(flow: Graph) -> dict[Parameter, Role]:
+def find_roles(flow: Graph, features: Mapping[str, Any] = {}) -> dict[Parameter, Role]:
+    """`features` describes the inputs that are parts of parsed features."""
     finder = _Finder(flow)
     for x in flow.parameters:
         finder.follow(x)
     finder.pair_extents()
     finder.pair_values()
     finder.limit_by_shards()
+    finder.pair_parts(features)
     return finder.roles
 
 
@@ -179,6 +181,25 @@ class _Finder:
                     if y not in with_ids and roles[y].kind == roles[leader].kind:
                         roles[y].twin = leader
                         break
+
+    def pair_parts(self, features: Mapping[str, Any]) -> None:
+        """A parser gives parts that fit together, even those that the model does not read."""
+        groups: dict[str, dict[str, Parameter]] = {}
+        for x in self.roles:
+            if feature := features.get(x.names[0]):
+                groups.setdefault(feature["key"], {})[feature["part"]] = x
+        for parts in groups.values():
+            inner = parts.get("values")
+            for name in "indices", "step_splits", "row_splits":
+                if (x := parts.get(name)) is not None:
+                    self.roles[x].kind = "coordinates" if name == "indices" else "row_splits"
+                    self.roles[x].partition = None
+                    if inner is not None:
+                        self.roles[inner].partition = x
+                    inner = x
+            if parts.keys() >= {"indices", "dense_shape"}:
+                self.roles[parts["indices"]].extent = parts["dense_shape"]
+                self.roles[parts["dense_shape"]].kind = "extent"
 
     def limit_by_shards(self) -> None:
         """Ids that are dealt out to the shards of a table range over all of them."""

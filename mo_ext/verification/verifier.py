@@ -13,7 +13,7 @@ from mo_ext.errors import InferenceError, VerificationError, printable
 from mo_ext.ir import STRING, Array
 from mo_ext.runtime.runner import Runner, load
 
-from .cases import GIVE_INPUTS, Oracle, telling
+from .cases import GIVE_INPUTS, RECORDS, Oracle, telling
 from .comparison import differences, mismatch, results_after, scale_of, tolerances
 from .locating import first_difference
 
@@ -71,20 +71,25 @@ def verify_ir(model: ConvertedModel, xml: Path, progress: Progress) -> Verificat
             judge.note_scales(case.expected)
 
     def trace(position: int, in_layers: bool) -> str:
+        if case.kind == RECORDS:
+            return "\nThe same features gave the right answer, so the cause lies in parsing."
         progress("verifying: finding the first difference", 0.9)
         return first_difference(model, oracle.fetches[position], case.feeds, in_layers)
 
     progress("verifying: running the IR", 0.8)
     for case in cases:
-        request = {x.name: array for x, array in zip(runner.inputs, case.inputs)}
         place = case.kind and f"on {case.kind}, "
         origin: Origin = "given" if given else "awkward" if case.kind else "ordinary"
-        difference = judge.compare(request, case.expected, origin, place, trace)
+        difference = judge.compare(case.request, case.expected, origin, place, trace)
         if case.kind:
-            judge.awkward_values += [case.kind] * (difference is not None)
+            if difference is not None and case.kind not in judge.awkward_values:
+                judge.awkward_values.append(case.kind)
         else:
             judge.count(case.expected, difference or 0)
-    return judge.outcome()
+    outcome = judge.outcome()
+    if oracle.takes_records and not given and RECORDS not in outcome.awkward_values:
+        return outcome._replace(replay=f"no generated records suit the model. {GIVE_INPUTS}")
+    return outcome
 
 
 def _verify_recorded(
@@ -148,7 +153,8 @@ class _Judge:
             are_layers = runner is self._layers
             side = " of the IR's own layers" * (runner is not self.runner)
             if side and not request.keys() <= {x.name for x in runner.inputs}:
-                self._remark = "the IR's own layers were not checked: they take no records"
+                if origin == "given":
+                    self._remark = "the IR's own layers were not checked: they take no records"
                 continue
             try:
                 results = runner(request)

@@ -84,5 +84,5 @@ def test_strings_hold_odd_bytes_and_the_layers_need_the_tokenizers(monkeypatch):
     monkeypatch.setitem(sys.modules, "openvino_tokenizers", None)
     outcome = tested.converted.verify()
 
-    assert outcome.awkward_values == ["unusual text", "bytes that are not text"]
+    assert outcome.awkward_values == ["unusual text", "bytes that are not text", "trailing NULs"]
     assert "not checked: they need openvino-tokenizers" in outcome.layers

@@ -155,7 +155,40 @@ def test_a_saved_model_that_parses_examples():
         return {"y": pooled + features["x"], "count": tf.shape(examples)}
 
     tf.saved_model.save(root, "saved", serve)
-    assert mo_ext.convert("saved", verify=True).verification.runs == 4
+    outcome = mo_ext.convert("saved", verify=True).verification
+    assert outcome.runs == 4 and "serialized records" in outcome.awkward_values
+
+
+@pytest.mark.parametrize("batch", [[None], []])
+def test_generated_records_show_a_fault_in_parsing(batch, monkeypatch):
+    def parse(records):
+        context = {"n": tf.io.FixedLenFeature([], tf.int64, 3), "w": tf.io.VarLenFeature(tf.string)}
+        lists = {
+            "a": tf.io.FixedLenSequenceFeature([2], tf.float32),
+            "b": tf.io.VarLenFeature(tf.int64),
+            "c": tf.io.RaggedFeature(tf.float32),
+        }
+        one, many = tf.io.parse_single_sequence_example, tf.io.parse_sequence_example
+        first, second, *_ = (many if batch else one)(records, context, lists)
+        sums = [
+            tf.reduce_sum(x) for x in (second["a"], second["b"].values, second["c"].flat_values)
+        ]
+        return first["n"] + 1, tf.size(first["w"].values), *sums
+
+    specs = {"records": tf.TensorSpec(batch, tf.string)}
+    assert (
+        "serialized records" in convert_function(parse, **specs).converted.verify().awkward_values
+    )
+    parse_examples = ops.parse_examples
+
+    def doubled(*arguments):
+        return [
+            [parts[0] * 2] if len(parts) == 1 else parts for parts in parse_examples(*arguments)
+        ]
+
+    monkeypatch.setattr(ops, "parse_examples", doubled)
+    with pytest.raises(mo_ext.VerificationError, match="the cause lies in parsing"):
+        convert_function(parse, **specs).converted.verify()
 
 
 def test_a_mismatch_is_traced_and_keeps_the_old_files(wrong_tanh, capsys):
