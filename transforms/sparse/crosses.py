@@ -53,8 +53,33 @@ def cross_before_masking(op: ops.Combinations) -> Replacement:
     mask = reduce(ops.LogicalAnd, masks) if masks else ops.full_like(matrices[0], True, BOOL)
     is_packed = is_full or places == 1
     indices = ops.argwhere(mask) if is_packed else ops.Ranks(mask, ops.Count(ops.unviewed(mask)))
-    lengths = ops.reduce_sum(ops.cast(mask, I32), 1)
+    if is_full:
+        lengths = ops.broadcast_to(ops.size(mask, 1, I32), [ops.size(mask, 0)])
+    else:
+        lengths = ops.reduce_sum(ops.cast(mask, I32), 1)
     return lengths, indices, *(ops.compress(x, mask) for x in matrices)
+
+
+@rule(ops.ReduceMax, stage="fuse")
+def longest_of_equal_rows(op: ops.ReduceMax) -> Value | None:
+    """The greatest of zero and some copies of a length is that length, if there is any copy."""
+    match op.x:
+        case ops.Concat((zero, ops.Broadcast(length) as copies)) if zero.shape == (1,):
+            if op.is_integer and zero.is_always(0) and not op.rank and not length.rank:
+                return ops.maximum(length, 0) * ops.minimum(ops.size(copies, 0, op.dtype), 1)
+    return None
+
+
+@rule(ops.SparseToDense, stage="fuse")
+def dense_from_full_rows(op: ops.SparseToDense) -> Value | None:
+    """A full matrix of entries is its values, in a shape that has no columns if it has no rows."""
+    if not isinstance(op.indices, ops.Where) or op.rank != 2 or not op.indices.mask.is_always(True):
+        return None
+    batch, width = op.indices.mask.shape
+    if op.shape != (batch, width * dims.minimum(batch, 1)) or not op.values.rank:
+        return None
+    values = data_under(op.values, op.indices.mask)
+    return values and ops.reshape(values, op.dense_shape)
 
 
 def _picked(matrices: list[Value], _: Value) -> list[Value]:

@@ -9,9 +9,8 @@ from mo_ext.ir import I32, I64, STRING, DType, Value
 from ...extractor import extractor
 from .sparse_tensor import SORT_LIMIT, SparseTensor, check_same_extent
 
-_UNSORTED_LIMIT = f"Sets out of order raise, even without validate_indices. {SORT_LIMIT}"
 _STRING_LIMIT = "On OpenVINO alone, sets of strings do not run."
-_LIMITS = f"{_UNSORTED_LIMIT} {_STRING_LIMIT}"
+_LIMITS = f"{SORT_LIMIT} So do sets out of order there, and sets of strings do not run."
 
 _MEMBERSHIP: dict[str, Callable[[Value, Value], Value]] = {
     "a-b": lambda a, b: a & ~b,
@@ -25,11 +24,10 @@ def _sparse_members(indices: Value, values: Value, shape: Value, validates: bool
     """The members of many sets. The indices and the shape leave out the last axis."""
     tensor = SparseTensor.of(indices, values, shape).narrowed()
     _require_sets(tensor.rank)
-    tensor.check_in_range()
-    keys = tensor.keys()
-    ops.check(ops.falls(keys if validates else keys[:-1]), "an index is out of order")
     if validates:
-        ops.check(~ops.run_starts(keys, tensor.length), "an index is repeated")
+        tensor.check_in_range()
+        ops.check(ops.falls(tensor.keys()), "an index is out of order")
+        ops.check(~ops.run_starts(tensor.keys(), tensor.length), "an index is repeated")
     return SparseTensor(tensor.indices[:, :-1], tensor.values, tensor.shape[:-1])
 
 
@@ -47,18 +45,30 @@ def _require_sets(rank: int) -> None:
         raise OpError("a tensor of sets needs two axes or more")
 
 
-def _combine(a: SparseTensor, b: SparseTensor, operation: str) -> dict[str, Value]:
+def _sets_of(members: SparseTensor) -> ops.EntryRuns:
+    """TensorFlow takes neighbours with equal indices for a set, even where they come again."""
+    return ops.EntryRuns(ops.run_starts(members.keys(), members.length))
+
+
+def _combine(
+    a: SparseTensor, b: SparseTensor, operation: str, sets: Value | None = None
+) -> dict[str, Value]:
+    """`sets` numbers the set of each member of `a` and then `b`, where their indices do not."""
     if operation.lower() not in _MEMBERSHIP:
         raise OpError(f"the set operation '{operation}' is not supported")
     check_same_extent(a.shape, b.shape, "the tensors hold different numbers of sets")
     both = a.followed_by(b)
     ranks = ops.StringRanks(both.values) if both.values.dtype == STRING else both.values
-    order = ops.stable_order(*both.keys(), ranks)
+    order = ops.stable_order(*([sets] if sets else both.keys()), ranks)
     both, is_from_a = both.at(order), order < a.length
-    repeats = ops.EntryRuns(ops.run_starts([*both.keys(), ops.gather(ranks, order)], both.length))
+    sets = sets and ops.gather(sets, order)
+    keys = [*([sets] if sets else both.keys()), ops.gather(ranks, order)]
+    repeats = ops.EntryRuns(ops.run_starts(keys, both.length))
     in_a, in_b = (repeats.combine(side, "sum") > 0 for side in (is_from_a, ~is_from_a))
-    kept = both.where(repeats.starts & _MEMBERSHIP[operation.lower()](in_a, in_b))
-    places = ops.EntryRuns(ops.run_starts(kept.keys(), kept.length)).offsets
+    is_kept = repeats.starts & _MEMBERSHIP[operation.lower()](in_a, in_b)
+    kept = both.where(is_kept)
+    keys = [ops.compress(sets, is_kept)] if sets else kept.keys()
+    places = ops.EntryRuns(ops.run_starts(keys, kept.length)).offsets
     width = ops.longest_row(places + 1)[None]
     return {
         "result_indices": ops.concat([kept.indices, ops.cast(places, I64)[:, None]], 1),
@@ -83,6 +93,11 @@ def dense_to_sparse(
     validate_indices: bool = True,
 ) -> dict[str, Value]:
     b = _sparse_members(indices, values, shape, validate_indices)
+    if not validate_indices:
+        # TensorFlow goes through the dense sets in order, and never gets past one that is astray.
+        is_stuck = ops.reduce_any(ops.outside(b.indices, b.shape), 1)
+        is_stuck |= ops.concat([ops.const([False]), ops.falls(b.keys())])[: b.length]
+        b = b.where(ops.equal(ops.CumSum(ops.cast(is_stuck, I32)), 0))
     return _combine(_dense_members(a), b, set_operation)
 
 
@@ -91,20 +106,32 @@ def sparse_to_sparse(
     *inputs: Value, set_operation: str, validate_indices: bool = True
 ) -> dict[str, Value]:
     a, b = (_sparse_members(i, v, s, validate_indices) for i, v, s in (inputs[:3], inputs[3:]))
-    return _combine(a, b, set_operation)
+    return _combine(a, b, set_operation, None if validate_indices else _merged_sets(a, b))
 
 
-@extractor("SetSize", limits=_UNSORTED_LIMIT)
+def _merged_sets(a: SparseTensor, b: SparseTensor) -> Value:
+    """The number of each member's set, when the two lists of sets merge as if they were sorted."""
+    check_same_extent(a.shape, b.shape, "the tensors hold different numbers of sets")
+    runs = _sets_of(a), _sets_of(b)
+    firsts = [ops.compress(x.indices, sets.starts) for x, sets in zip((a, b), runs)]
+    numbers = []
+    for sets, indices, sources in zip(runs, firsts, ops.MergeEntries(*firsts).outputs):
+        merged = ops.arange(ops.size(sources), I32)
+        own = ops.compress(merged, sources < ops.size(indices, 0, I32))
+        numbers.append(ops.gather(own, sets.ids))
+    return ops.concat(numbers)
+
+
+@extractor("SetSize", limits=SORT_LIMIT)
 def set_size(
     indices: Value, values: Value, shape: Value, *, validate_indices: bool = True
 ) -> Value:
     members = _sparse_members(indices, values, shape, validate_indices)
     # Only equality matters here, so numbers can stand for values of any type.
-    members = members._replace(values=ops.Unique(members.values).outputs[1])
-    members = members.at(ops.stable_order(*members.keys(), members.values))
-    is_new = ops.run_starts([*members.keys(), members.values], members.length)
-    zeros = ops.full(ops.dense_sizes(members.shape), 0, I32)
-    return ops.scatter_nd(zeros, members.indices, ops.cast(is_new, I32), "sum")
+    sets, numbers = _sets_of(members), ops.Unique(members.values).outputs[1]
+    numbers = ops.gather(numbers, ops.stable_order(sets.ids, numbers))
+    counts = sets.combine(sets.starts | ops.run_starts([numbers], members.length), "sum")
+    return ops.ScatterAt(ops.const(0, I32), members.indices, counts, members.shape, "none")
 
 
 @extractor("ListDiff")

@@ -171,3 +171,16 @@ def test_the_first_split_matters_only_to_a_result_with_elements():
     model.assert_raises_like_tensorflow("start at zero", splits=[1, 2, 3])
     for splits in ([1, 1, 1], [2], [0, 2]):
         model.assert_matches_tensorflow(splits=splits)
+
+
+def test_only_load_crosses_and_counts_rows_that_fall():
+    def use(rows, splits):
+        tensor = tf.SparseTensor(tf.stack([rows, rows], 1), rows + 5, [3, 3])
+        counts = tf.raw_ops.RaggedCountSparseOutput(
+            splits=splits, values=rows + 1, weights=tf.zeros([0]), binary_output=False
+        )
+        return tf.ragged.cross_hashed([tensor, tensor], 100), tuple(counts)
+
+    model = convert_function(use, rows=VECTOR, splits=VECTOR)
+    model.assert_matches_tensorflow(rows=[0, 2, 2], splits=[0, 1, 3])
+    model.assert_only_load_matches("not sorted", rows=[-1, 2, 1], splits=[0, 2, 1, 3])

@@ -199,3 +199,16 @@ def test_only_load_has_doubles_and_slices_of_any_size():
         *(run(data=data, ids=SORTED) for run in (model.run, model.run_tensorflow))
     ):
         np.testing.assert_allclose(got, want, rtol=1e-14, strict=True)
+
+
+def test_halves_and_short_ids():
+    def everything(data, ids):
+        short = tf.cast(ids, tf.int16)
+        scattered = tf.scatter_nd(short[:, None], data, [5])
+        return unsorted_reductions(data, short, 6), tf.unique(data), scattered
+
+    model = convert_function(everything, data=spec(tf.float16, None), ids=spec(tf.int32, None))
+    for got, want in zip(
+        *(run(data=[1, -2, 1], ids=[3, 0, 3]) for run in (model.run, model.run_tensorflow))
+    ):
+        np.testing.assert_array_equal(got, want, strict=True)

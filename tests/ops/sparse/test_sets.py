@@ -60,3 +60,22 @@ def test_sets_of_strings():
     model = convert_function(operations, a=spec, b=spec)
     assert model.converted.needs_load
     model.assert_matches_tensorflow(a=words[A], b=words[B])
+
+
+def test_sets_out_of_order_are_read_as_tensorflow_reads_them():
+    def operations(indices, values):
+        a, b = (tf.SparseTensor(indices[k:], values[k:] + k, [3, 4]) for k in (0, 1))
+        return (
+            tf.sets.size(a, False),
+            tf.sets.union(a, b, False),
+            tf.sets.intersection(A[0], a, False),
+        )
+
+    indices, values = tf.TensorSpec([None, 2], tf.int64), tf.TensorSpec([None], tf.int64)
+    model = convert_function(operations, indices=indices, values=values)
+    values = [*A[0, 0, :3], *A[0, 1, :2]]
+    model.assert_matches_tensorflow(
+        indices=[[0, 9], [0, -1], [0, 0], [2, 0], [2, 0]], values=values
+    )
+    for rows in [1, 0, 0, 1, 2], [0, 0, 2, 1, 1]:
+        model.assert_only_load_matches("not sorted", indices=np.c_[rows, rows], values=values)

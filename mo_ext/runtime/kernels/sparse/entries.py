@@ -4,9 +4,11 @@ import numpy as np
 
 from ...jit.compiling import inline
 from ...jit.memory import allocate_as, fill, shorten, temporary
+from ...jit.spans import copy
 from ...jit.steps import Rejected, Step, elements, integers, kernel, raw_bytes
 from ...plan.binding import BOOL, I32, I64, Call, Instruction, Register, binds, require
-from .slices import is_outside, move, note
+from ..control import view
+from .slices import copy_bytes, is_outside, move, note
 
 
 @inline
@@ -27,7 +29,9 @@ def _fill_empty_rows(step: Step) -> None:
     allocate_as(step, made[2], (rows,))
     starts, is_empty = temporary(step, rows + 2, np.int32), elements(made[2], np.uint8)
     fill(starts, 0)
+    is_sorted = True
     for k in range(count):
+        is_sorted &= indices[k * rank] >= indices[max(k - 1, 0) * rank]
         if is_outside(indices[k * rank], rows) and step.arguments[0]:
             note(step, indices[k * rank], rows)
             raise Rejected("a row is out of range: {0} is not in [0, {1})")
@@ -36,10 +40,18 @@ def _fill_empty_rows(step: Step) -> None:
     for row in range(rows):
         is_empty[row] = starts[row + 1] == 0
         total += starts[row + 1] == 0
-    allocate_as(step, made[0], (total, rank))
     allocate_as(step, made[1], (total,))
     allocate_as(step, made[3], (count,))
-    filled, values = elements(made[0], np.int64), raw_bytes(made[1])
+    values, source, places = raw_bytes(made[1]), raw_bytes(given[1]), elements(made[3], np.int64)
+    if is_sorted and total == count:
+        copy(made[0].shape, given[0].shape)
+        view(made[0], given[0])
+        copy_bytes(values, source)
+        for k in range(count):
+            places[k] = k
+        return
+    allocate_as(step, made[0], (total, rank))
+    filled = elements(made[0], np.int64)
     at = 0
     for slot in range(rows + 2):
         starts[slot], at = at, at + starts[slot]
@@ -48,7 +60,6 @@ def _fill_empty_rows(step: Step) -> None:
                 filled[at * rank + axis] = 0 if axis else slot - 1
             move(values, at, raw_bytes(given[3]), 0, width)
             at += 1
-    places, source = elements(made[3], np.int64), raw_bytes(given[1])
     for k in range(count):
         slot = _slot(indices[k * rank], rows)
         places[k] = at = starts[slot]
@@ -65,7 +76,7 @@ def fill_empty_rows(
     require(values.dtype == default.dtype, not default.rank)
     step.gives((I64, 2), (values.dtype, 1), (BOOL, 1), (I64, 1))
     raises = not step.plan.ignores_bad_indices
-    return Call(_fill_empty_rows, [indices, values, dense_shape, default], [raises])
+    return Call(_fill_empty_rows, [indices, values, dense_shape, default], [raises], shares=True)
 
 
 @kernel

@@ -7,7 +7,8 @@ from ...jit.memory import allocate, allocate_as, fill, temporary
 from ...jit.spans import Span, copy
 from ...jit.steps import Rejected, Step, Tensor, elements, integers, kernel, raw_bytes
 from ...plan.binding import BOOL, I32, I64, Call, Instruction, Register, binds, require
-from .slices import clear, move, same_sizes, slice_bytes
+from ..control import view
+from .slices import clear, compare, move, same_sizes, slice_bytes
 
 
 @subroutine
@@ -152,10 +153,15 @@ def _paired_weights(step: Step) -> None:
     weights, given, slots, needed = step.inputs[0], step.inputs[1], step.inputs[2], step.inputs[3]
     if weights.size != given.size or needed.size != slots.size:
         raise Rejected("the tensor and its mask differ in size")
-    raises, y = _partners(slots, given) and step.arguments[0], step.outputs[0]
-    allocate_as(step, y, slots.shape)
-    source, target, width = raw_bytes(weights), raw_bytes(y), y.item_size
     is_given, is_slot, is_needed, at = raw_bytes(given), raw_bytes(slots), raw_bytes(needed), 0
+    y = step.outputs[0]
+    copy(y.shape, slots.shape)
+    if not compare(is_given, is_slot):  # requests nearly always pad ids and weights alike
+        view(y, weights)
+        return
+    raises = _partners(slots, given) and step.arguments[0]
+    allocate(step, y)
+    source, target, width = raw_bytes(weights), raw_bytes(y), y.item_size
     clear(target)
     for k in range(len(is_slot)):
         if is_slot[k]:
@@ -175,4 +181,4 @@ def paired_weights(
     require(given.dtype == slots.dtype == needed.dtype == BOOL)
     step.gives((weights.dtype, slots.rank))
     inputs = [weights, given, slots, needed]
-    return Call(_paired_weights, inputs, [not step.plan.ignores_bad_indices])
+    return Call(_paired_weights, inputs, [not step.plan.ignores_bad_indices], shares=True)

@@ -9,7 +9,7 @@ from ...jit.memory import allocate_as, fill, temporary
 from ...jit.spans import Span
 from ...jit.steps import Rejected, Step, elements, integers, kernel, strings
 from ...plan.binding import I32, STRING, Call, Instruction, Register, binds, require
-from .unique import compare
+from .slices import compare
 
 _MOST_INSERTED = 24
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...jit.compiling import inline, subroutine
-from ...jit.spans import Span, copy, recast
+from ...jit.spans import Span, copy, read_at, recast
 from ...jit.steps import Rejected, Step, Tensor, integers, product
 
 _FILLED_BLOCK = 4096
@@ -80,3 +80,14 @@ def same_sizes(a: Span[int], b: Span[int]) -> bool:
 def note(step: Step, first: int, second: int) -> None:
     """Set the numbers that the next `Rejected` shows."""
     step.worker.details[0], step.worker.details[1] = first, second
+
+
+@subroutine
+def compare(a: Span[int], b: Span[int]) -> int:
+    """Negative if the bytes `a` come first, and zero if they equal `b`."""
+    at, shared = 0, min(len(a), len(b))
+    while at + 8 <= shared and read_at(a, at, np.uint64) == read_at(b, at, np.uint64):
+        at += 8
+    while at < shared and a[at] == b[at]:
+        at += 1
+    return int(np.int64(a[at]) - np.int64(b[at])) if at < shared else len(a) - len(b)

@@ -12,6 +12,7 @@ from ...jit.native import bit_cast, high_product
 from ...jit.spans import Span, copy, item_type, read_at
 from ...jit.steps import Step, elements, kernel, product
 from ...plan.binding import F16, I32, STRING, Call, DType, Instruction, Register, binds, require
+from .slices import compare
 
 
 @inline
@@ -34,17 +35,6 @@ def _with_text(state: Any, text: Span[int], secret: Any) -> Any:
 @inline
 def _with_float(state: Any, x: float, secret: Any) -> Any:
     return _mixed(state, bit_cast(np.float64(x) + 0.0, np.uint64), secret)  # -0.0 is 0.0
-
-
-@subroutine
-def compare(a: Span[int], b: Span[int]) -> int:
-    """Negative if the string `a` comes first, and zero if the two are equal."""
-    at, shared = 0, min(len(a), len(b))
-    while at + 8 <= shared and read_at(a, at, np.uint64) == read_at(b, at, np.uint64):
-        at += 8
-    while at < shared and a[at] == b[at]:
-        at += 1
-    return int(np.int64(a[at]) - np.int64(b[at])) if at < shared else len(a) - len(b)
 
 
 @inline
