@@ -20,7 +20,9 @@ _MEMBERSHIP: dict[str, Callable[[Value, Value], Value]] = {
 }
 
 
-def _sparse_members(indices: Value, values: Value, shape: Value, validates: bool) -> SparseTensor:
+def _sparse_members(
+    indices: Value, values: Value, shape: Value, validates: bool, meets_dense: bool = False
+) -> SparseTensor:
     """The members of many sets. The indices and the shape leave out the last axis."""
     tensor = SparseTensor.of(indices, values, shape).narrowed()
     _require_sets(tensor.rank)
@@ -28,6 +30,13 @@ def _sparse_members(indices: Value, values: Value, shape: Value, validates: bool
         tensor.check_in_range()
         ops.check(ops.falls(tensor.keys()), "an index is out of order")
         ops.check(~ops.run_starts(tensor.keys(), tensor.length), "an index is repeated")
+    else:
+        if meets_dense:  # TensorFlow visits the dense sets in order, and passes no stray one
+            is_astray = ops.reduce_any(ops.outside(tensor.indices, tensor.shape)[:, :-1], 1)
+            falls = ops.concat([ops.const([False]), ops.falls(tensor.keys()[:-1])])
+            strays = ops.CumSum(ops.cast(is_astray | falls[: tensor.length], I32))
+            tensor = tensor.where(ops.equal(strays, 0))
+        ops.check_index(tensor.indices >= tensor.shape, "an index is out of range")
     return SparseTensor(tensor.indices[:, :-1], tensor.values, tensor.shape[:-1])
 
 
@@ -92,12 +101,7 @@ def dense_to_sparse(
     set_operation: str,
     validate_indices: bool = True,
 ) -> dict[str, Value]:
-    b = _sparse_members(indices, values, shape, validate_indices)
-    if not validate_indices:
-        # TensorFlow goes through the dense sets in order, and never gets past one that is astray.
-        is_stuck = ops.reduce_any(ops.outside(b.indices, b.shape), 1)
-        is_stuck |= ops.concat([ops.const([False]), ops.falls(b.keys())])[: b.length]
-        b = b.where(ops.equal(ops.CumSum(ops.cast(is_stuck, I32)), 0))
+    b = _sparse_members(indices, values, shape, validate_indices, meets_dense=True)
     return _combine(_dense_members(a), b, set_operation)
 
 

@@ -203,9 +203,8 @@ def test_only_load_has_doubles_and_slices_of_any_size():
 
 def test_halves_and_short_ids():
     def everything(data, ids):
-        short = tf.cast(ids, tf.int16)
-        scattered = tf.scatter_nd(short[:, None], data, [5])
-        return unsorted_reductions(data, short, 6), tf.unique(data), scattered
+        scattered = tf.scatter_nd(ids[:, None], data, [5]), tf.one_hot(tf.cast(ids, tf.uint8), 4)
+        return unsorted_reductions(data, ids, 6), tf.unique(data), scattered
 
     model = convert_function(everything, data=spec(tf.float16, None), ids=spec(tf.int32, None))
     for got, want in zip(

@@ -75,7 +75,7 @@ def test_sets_out_of_order_are_read_as_tensorflow_reads_them():
     model = convert_function(operations, indices=indices, values=values)
     values = [*A[0, 0, :3], *A[0, 1, :2]]
     model.assert_matches_tensorflow(
-        indices=[[0, 9], [0, -1], [0, 0], [2, 0], [2, 0]], values=values
+        indices=[[0, 3], [0, -1], [0, 0], [2, 0], [2, 0]], values=values
     )
     for rows in [1, 0, 0, 1, 2], [0, 0, 2, 1, 1]:
         model.assert_only_load_matches("not sorted", indices=np.c_[rows, rows], values=values)

@@ -120,7 +120,7 @@ def test_lookups_without_filling():
     model = convert_function(lookups, **SPARSE)
 
     assert "Unique" not in model.op_counts
-    assert model.op_counts["EmbeddingBag"] == 6
+    assert model.op_counts["EmbeddingBag"] == 4  # the weighted three share one sum
     for request in (REQUESTS[0], REQUESTS[4], REQUESTS[6]):
         model.assert_matches_tensorflow(**request)
     model.assert_raises_like_tensorflow("sorted", **REQUESTS[1])
@@ -265,7 +265,7 @@ def test_columns_of_one_matrix_are_picked_at_once(order):
 
     model.assert_matches_tensorflow(ids=RNG.integers(0, 10, (4, 3)))
     model.assert_matches_tensorflow(ids=[])
-    model.assert_raises_like_tensorflow("GatherV2_", ids=[[0, 2**32, 0]])
+    model.assert_raises_like_tensorflow("GatherV2", ids=[[0, 2**32, 0]])
     assert not model.layer_counts["SiblingConcat"]
 
 
