@@ -141,7 +141,8 @@ class FloatExtreme(Reduction):
 
     def evaluate(self, x: Array) -> Array:
         combine, start = (np.maximum, -np.inf) if self.is_max else (np.minimum, np.inf)
-        return np.asarray(combine.reduce(x, self.axes, keepdims=self.keep_dims, initial=start))
+        extremes = combine.reduce(x, self.axes, initial=start)
+        return np.expand_dims(extremes, self.axes if self.keep_dims else ())
 
 
 class ReduceLogicalAnd(Reduction, opset="opset1"):

@@ -379,7 +379,17 @@ def test_a_number_past_the_limit_is_named_before_its_consequences():
     model = convert_function(lambda x: 7 // tf.cumsum(x), x=IDS)
 
     with pytest.raises(InferenceError, match="does not fit in 32 bits"):
-        model.run(x=[2**40, -(2**31) + 1])
+        model.run_layers(x=[2**40, -(2**31) + 1])
+    model.assert_only_load_matches("does not fit in 32 bits", x=[2**40, -(2**31) + 1])
+
+
+@pytest.mark.parametrize("scatter", [tf.tensor_scatter_nd_max, tf.tensor_scatter_nd_min])
+def test_scattering_nan_keeps_the_old_extreme(scatter):
+    assert_converts(
+        lambda x, updates: scatter(x, [[0], [1], [2], [2]], updates),
+        x=np.float32([1, np.nan, 3]),
+        updates=np.float32([np.nan, 2, 5, np.nan]),
+    )
 
 
 @pytest.mark.parametrize("stack", [(2,), (1,), (2, 1), (1, 2)], ids=str)

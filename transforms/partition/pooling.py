@@ -4,7 +4,7 @@ from mo_ext import ops
 from mo_ext.ir import I32, Value, current_scope
 
 from ..rewriter import rule
-from ..sparse.dense_bags import as_mask
+from ..sparse.dense_bags import as_mask, pooled, weighted_rows
 from ..sparse.lookups import is_table_lookup, without_casts
 
 
@@ -38,6 +38,29 @@ def bag_of_any_width(op: ops.ReduceSum | ops.ReduceMean) -> Value | None:
 def _without_last_axis(mask: Value) -> Value:
     matrix = ops.unviewed(mask)
     return matrix if matrix.shape == mask.shape[:2] else ops.squeeze(mask, 2)
+
+
+@rule(ops.ReduceSum, stage="kernels")
+def bag_with_weights_from_another_input(op: ops.ReduceSum) -> Value | None:
+    """Ids and weights whose sizes may differ are broadcast, in place of the looked-up rows."""
+    if op.axes != (1,) or op.x.rank != 3:
+        return None
+    lookup, weights = weighted_rows(op)
+    if not (weights and isinstance(lookup, ops.Take | ops.Gather) and is_table_lookup(lookup)):
+        return None
+    if lookup.indices.rank != 2 or weights.shape[2:] != (1,) or lookup.shape[2] != op.x.shape[2]:
+        return None
+    ids, weights = lookup.indices, _without_last_axis(weights)
+    if lookup.shape[:2] == weights.shape != op.x.shape[:2]:
+        return None
+    current_scope().origin = op.x.op.origin
+    shape = [_broadcast_size(ids, weights, axis) for axis in range(2)]
+    return pooled(op, lookup, ops.broadcast_to(ids, shape), ops.broadcast_to(weights, shape))
+
+
+def _broadcast_size(a: Value, b: Value, axis: int) -> Value:
+    own, other = ops.size(a, axis), ops.size(b, axis)
+    return own if a.shape[axis] == b.shape[axis] else ops.where(ops.equal(own, 1), other, own)
 
 
 @rule(ops.Divide, ops.DivideNoNan, stage="kernels")

@@ -145,7 +145,7 @@ def _bag_of_rows(
 def bag_over_its_weights(op: ops.Binary) -> Value | None:
     """A weighted sum over the sum of its weights is a mean; over their norm, a sqrtn."""
     bag = op.left
-    if not isinstance(bag, ops.EmbeddingBag) or bag.combiner != "sum" or bag.default_id is None:
+    if not isinstance(bag, ops.EmbeddingBag) or bag.combiner != "sum":
         return None
     combiner: ops.BagCombiner
     match op.right:
@@ -157,6 +157,13 @@ def bag_over_its_weights(op: ops.Binary) -> Value | None:
             combiner = "sqrtn"
         case _:
             return None
+    if bag.default_id is None:
+        # A row without entries is zero in a bag, but NaN after a plain division.
+        is_guarded = isinstance(op, ops.DivideNoNan)
+        if not (is_guarded and op.shape == bag.shape and _has_weights(bag, weights, rows)):
+            return None
+        ops.check_same_size(weights, 0, rows, 0, "the weights and the ids differ in number")
+        return bag.replace(combiner=combiner)
     fill = ops.fill_of_rows(rows)
     filled = fill and _before_filling(weights, fill)
     if not (fill and filled and _has_entries_of(bag, fill) and weights.shape[1:] == (1,)):
@@ -165,6 +172,14 @@ def bag_over_its_weights(op: ops.Binary) -> Value | None:
     if filled[1] != 1 or unmasked is None or unmasked is not bag.weights:
         return None
     return bag.replace(combiner=combiner, divides_by_zero=isinstance(op, ops.Divide))
+
+
+def _has_weights(bag: ops.EmbeddingBag, weights: Value, rows: Value) -> bool:
+    """Whether all entries of the bag count, and have these rows and this column of weights."""
+    own = bag.weights.x if isinstance(bag.weights, ops.Broadcast) else bag.weights
+    if bag.keep or bag.needs_positive_weights or bag.rows is not rows or not own:
+        return False
+    return weights.shape[1:] == (1,) and ops.unviewed(weights) is ops.unviewed(own)
 
 
 @rule(ops.Divide, stage="fuse")

@@ -16,22 +16,35 @@ def bag_of_dense_rows(op: ops.Reduction) -> Value | None:
     """The sum or mean of the rows that a matrix of ids looks up, weighted or not, is a bag."""
     if op.axes != (1,) or op.x.rank != 3:
         return None
-    lookup, weights = op.x, None
-    if isinstance(op.x, ops.Multiply) and isinstance(op, ops.ReduceSum):
-        lookup, weights = op.x.inputs if is_table_lookup(op.x.left) else op.x.inputs[::-1]
-        if isinstance(weights, ops.Broadcast):
-            weights = weights.x
-        if weights.shape != (*lookup.shape[:2], 1) or lookup.shape[2:] != op.x.shape[2:]:
-            return None
-    if not is_table_lookup(lookup):
+    lookup, weights = weighted_rows(op)
+    if not is_table_lookup(lookup) or lookup.shape != op.x.shape:
         return None
     assert isinstance(lookup, ops.Take | ops.Gather)
-    ids, is_mean = lookup.indices, isinstance(op, ops.ReduceMean)
-    if ids.rank != 2 or (is_mean and dims.lower_bound(ids.shape[1]) < 1):
+    if lookup.indices.rank != 2 or (weights and weights.shape != (*lookup.shape[:2], 1)):
         return None
+    if isinstance(op, ops.ReduceMean) and dims.lower_bound(lookup.shape[1]) < 1:
+        return None
+    return pooled(op, lookup, lookup.indices, weights and ops.squeeze(weights, 2))
+
+
+def weighted_rows(op: ops.Reduction) -> tuple[Value, Value | None]:
+    """What a reduction reads, as rows and their weights, if it is a sum of such a product."""
+    if not (isinstance(op.x, ops.Multiply) and isinstance(op, ops.ReduceSum)):
+        return op.x, None
+    rows, weights = op.x.inputs if is_table_lookup(op.x.left) else op.x.inputs[::-1]
+    if isinstance(weights, ops.Broadcast) and weights.x.shape[:-1] == weights.shape[:-1]:
+        weights = weights.x
+    return rows, weights
+
+
+def pooled(
+    op: ops.Reduction, lookup: ops.Take | ops.Gather, ids: Value, weights: Value | None
+) -> Value:
+    """The bag that stands for a reduction over the rows of a lookup."""
     bag = ops.EmbeddingBag(
-        lookup.data, ids, None, weights and ops.squeeze(weights, 2), None, None,
-        "mean" if is_mean else "sum", lookup_node=lookup.origin, checks_dropped_ids=True,
+        lookup.data, ids, None, weights, None, None,
+        "mean" if isinstance(op, ops.ReduceMean) else "sum",
+        lookup_node=lookup.origin, checks_dropped_ids=True,
     )  # fmt: skip
     return ops.expand_dims(bag, 1) if op.keep_dims else bag
 

@@ -32,7 +32,8 @@ def _extreme(kind: type[ops.Reduction], x: Value, axes: Sequence[int], keep_dims
     found = ops.reduce_over(kind, x, axes, keep_dims)
     if not (x.is_float and axes):
         return found
-    return ops.FloatExtreme(*found.op.args, is_max=kind is ops.ReduceMax)
+    assert isinstance(found, ops.Reduction)
+    return ops.FloatExtreme(found.x, found.axes, found.keep_dims, kind is ops.ReduceMax)
 
 
 def _euclidean_norm(x: Value, axes: Sequence[int], keep_dims: bool) -> Value:

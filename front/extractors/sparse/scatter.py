@@ -1,5 +1,7 @@
 """Reading and updating a dense tensor at coordinates."""
 
+import numpy as np
+
 from mo_ext import ops
 from mo_ext.errors import OpError
 from mo_ext.ir import Value
@@ -34,6 +36,10 @@ def _updating(reduction: ops.Combiner, *op_types: str, negates: bool = False) ->
         tensor: Value, indices: Value, updates: Value, *, bad_indices_policy: str = ""
     ) -> Value:
         updates = -updates if negates else updates
+        if reduction in ("min", "max") and updates.is_float:
+            # TensorFlow keeps the old value where the update is NaN.
+            loser = np.inf if reduction == "min" else -np.inf
+            updates = ops.where(ops.IsNaN(updates), loser, updates)
         return ops.scatter_nd(tensor, indices, updates, reduction, _ignores_bad(bad_indices_policy))
 
     return update

@@ -46,3 +46,45 @@ def test_ragged_rows_are_not_padded(by_ids):
     model.assert_matches_tensorflow(values=[1, 2, 9], rows=[0, 2])
     for rows in [2, 1, 2], [1, 2, 4]:
         model.assert_raises_like_tensorflow("RaggedTensorToTensor", values=[1, 2, 3], rows=rows)
+
+
+def test_weights_whose_sizes_may_differ_from_those_of_the_ids():
+    def pool(ids, weights):
+        return tf.reduce_sum(tf.gather(TABLE, ids) * weights[..., None], 1)
+
+    model = convert_function(
+        pool, ids=spec(tf.int64, None, None), weights=spec(tf.float32, None, None)
+    )
+    ids, weights = np.arange(6).reshape(2, 3), np.float32([[1, 0, -2], [3, 4, 5]])
+
+    assert model.instruction_counts["PutBag"] == 1
+    for some_ids in ids, ids[:1], ids[:, :1]:
+        for some_weights in weights, weights[:1], weights[:, :1]:
+            model.assert_matches_tensorflow(ids=some_ids, weights=some_weights)
+    model.assert_matches_tensorflow(ids=ids[:0], weights=weights[:1])
+    model.assert_raises_like_tensorflow("mul", ids=ids, weights=weights[:, :2])
+    model.assert_raises_like_tensorflow("GatherV2", ids=ids + 1, weights=weights * 0)
+
+
+@pytest.mark.parametrize("combiner", ["sum", "mean", "sqrtn"])
+@pytest.mark.parametrize("id_type", [tf.int32, tf.int64])
+def test_long_bags_of_skewed_lengths(combiner, id_type):
+    def pool(rows, ids, weights):
+        indices, shape = tf.stack([rows, tf.zeros_like(rows)], 1), [9, 1]
+        ids, weights = (tf.SparseTensor(indices, x, shape) for x in (ids, weights))
+        lookup = tf.nn.safe_embedding_lookup_sparse
+        return [
+            lookup(TABLE, ids, None, combiner, default_id=2),
+            tf.nn.embedding_lookup_sparse(
+                TABLE, ids.with_values(ids.values % 6), weights, combiner
+            ),
+        ]
+
+    specs = {"rows": tf.int64, "ids": id_type, "weights": tf.float32}
+    model = convert_function(pool, **{name: spec(dtype, None) for name, dtype in specs.items()})
+    rows = np.repeat(np.arange(9), [700, 1, 1, 30, 2, 1, 513, 7, 90])
+    random = np.random.default_rng(0)
+
+    model.assert_matches_tensorflow(
+        1e-4, rows=rows, ids=random.integers(-1, 6, len(rows)), weights=random.random(len(rows))
+    )

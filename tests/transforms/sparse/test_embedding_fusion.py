@@ -124,6 +124,7 @@ def test_lookups_without_filling():
     for request in (REQUESTS[0], REQUESTS[4], REQUESTS[6]):
         model.assert_matches_tensorflow(**request)
     model.assert_raises_like_tensorflow("sorted", **REQUESTS[1])
+    model.assert_raises_like_tensorflow("embedding_lookup", **REQUESTS[0] | {"weights": [2.0]})
     model.assert_raises_like_tensorflow("out of range", **sparse([0], [-1], 1))
 
 

@@ -35,6 +35,7 @@ _MATRIX, _TABLE, _SCALES, _IDS, _KEEP, _WEIGHTS, _ROWS, _DENSE_SHAPE = range(8)
 _SUM, _MEAN, _SQRTN = range(3)
 _BLOCK = 512
 _AHEAD = 24
+_LONG_RUN = 6  # entries of a row. Fewer do not pay for the branch that ends a run.
 _HEAD = 8  # a job starts with its entries, its rows and how many entries count
 _JOB_WORDS = _HEAD + 3 * _BLOCK
 _FIXED_WIDTHS = 1, 2, 4, 8, 16, 32, 64  # each has a kernel without a loop over the row
@@ -130,21 +131,18 @@ def _entries(step: Step, start: int, stop: int) -> tuple[int, int]:
 
 
 @inline
-def _select_plainly(step: Step, job: Span[int]) -> bool:
-    """`select` without a branch, for int64 ids alone. It gives up if any entry is bad."""
-    given, stride, first, last = step.inputs, step.state[0], job[0], job[1]
-    ids, out_rows, out_ids = (
-        elements(given[_IDS], np.int64)[first:last],
-        job[_HEAD:],
-        job[_HEAD + _BLOCK :],
-    )
+def _select_plainly(step: Step, job: Span[int], all_ids: Span[int]) -> bool:
+    """`select` without a branch, for ids that alone decide. It gives up if any entry is bad."""
+    given, options, stride, first = step.inputs, step.arguments, step.state[0], job[0]
+    ids, out_rows, out_ids = all_ids[first : job[1]], job[_HEAD:], job[_HEAD + _BLOCK :]
     least, most = ids[0], ids[0]
     for at in range(len(ids)):
         least, most = min(least, ids[at]), max(most, ids[at])
-    if most >= given[_TABLE].shape[0] or (least < 0 and not step.arguments[_DROPS_NEGATIVES]):
+    may_drop = options[_DROPS_NEGATIVES] and not (options[_CHECKS_DROPPED] or options[_HAS_WEIGHTS])
+    if most >= given[_TABLE].shape[0] or (least < 0 and not may_drop):
         return False
     count, lowest, highest = 0, job[2], job[2]
-    if step.arguments[_IS_LISTED]:
+    if options[_IS_LISTED]:
         rows = integers(given[_ROWS])
         for at in range(len(ids)):
             row = rows[(first + at) * stride]
@@ -164,8 +162,8 @@ def _select_plainly(step: Step, job: Span[int]) -> bool:
 
 
 @cache
-def _selector(dtype: DType) -> Compiled:
-    item = item_type(dtype)
+def _selector(dtype: DType, id_type: DType) -> Compiled:
+    item, id_item = item_type(dtype), item_type(id_type)
 
     @task
     def select(step: Step, address: int, _: int) -> None:
@@ -174,12 +172,14 @@ def _selector(dtype: DType) -> Compiled:
         first, last, start, stop = job[0], job[1], job[2], job[3]
         out_rows, out_ids = job[_HEAD:], job[_HEAD + _BLOCK :]
         out_weights = recast(job[_HEAD + 2 * _BLOCK :], item)
-        is_plain = not (options[_HAS_KEEP] or options[_HAS_WEIGHTS] or options[_CHECKS_DROPPED])
-        if is_plain and given[_IDS].item_size == 8 and _select_plainly(step, job):
-            fill(out_weights[: job[4]], 1)
-            return
-        ids, rows, stride = integers(given[_IDS]), integers(given[_ROWS]), step.state[0]
+        ids, rows, stride = elements(given[_IDS], id_item), integers(given[_ROWS]), step.state[0]
         keep, weights = elements(given[_KEEP], np.uint8), elements(given[_WEIGHTS], item)
+        if not (options[_HAS_KEEP] or options[_NEEDS_POSITIVE]) and _select_plainly(step, job, ids):
+            if options[_HAS_WEIGHTS]:
+                copy(out_weights, weights[first:last])
+            else:
+                fill(out_weights[: job[4]], 1)
+            return
         is_listed, has_keep = options[_IS_LISTED], options[_HAS_KEEP]
         has_weights, needs_positive = options[_HAS_WEIGHTS], options[_NEEDS_POSITIVE]
         least = 0 if options[_DROPS_NEGATIVES] else -(2**63)
@@ -187,7 +187,7 @@ def _selector(dtype: DType) -> Compiled:
         row, place = (0, 0) if is_listed else divmod(first, stride)
         count = 0
         for at in range(first, last):
-            key, weight = ids[at], weights[at] if has_weights else item(1)
+            key, weight = int(ids[at]), weights[at] if has_weights else item(1)
             is_kept = (key >= least) & (not has_keep or keep[at] != 0)
             is_kept &= not needs_positive or weight > 0
             if is_listed:
@@ -236,6 +236,27 @@ def _pooler(stored: DType, dtype: DType, lanes: int, is_one_vector: bool) -> Com
         if not is_one_vector:
             prefetch(table, at + width - 1)
 
+    @inline
+    def add_run(
+        target: Span[Any], table: Span[Any], job: Span[int], start: int
+    ) -> tuple[int, float, float]:
+        """Adds up in registers the entries of one row from `start` on.
+
+        It gives where they end, and the sum of their weights and of the squares of these.
+        """
+        rows, ids = job[_HEAD:], job[_HEAD + _BLOCK :]
+        weights, count = recast(job[_HEAD + 2 * _BLOCK :], item), job[4]
+        sums, total, squares, k = load(vector, target, 0, None), item(0), item(0), start
+        while k < count and rows[k] == rows[start]:
+            fetch_row(table, ids[min(k + _AHEAD, count - 1)] * lanes, lanes)
+            weight = weights[k]
+            if ids[k] >= 0:
+                row = load(vector, table, ids[k] * lanes, None)
+                sums = multiply_add(row, splat(vector, weight), sums)
+            total, squares, k = total + weight, squares + weight * weight, k + 1
+        store(sums, target, 0, None)
+        return k, total, squares
+
     @task
     def pool(step: Step, start: int, stop: int) -> None:
         options, y = step.arguments, step.outputs[0]
@@ -259,7 +280,16 @@ def _pooler(stored: DType, dtype: DType, lanes: int, is_one_vector: bool) -> Com
             count = job[4]
             for k in range(min(_AHEAD, count)):
                 fetch_row(table, ids[k] * width, width)
-            for k in range(count):
+            has_long_runs = count > _LONG_RUN * (rows[max(count, 1) - 1] - rows[0] + 1) > 0
+            done = 0
+            while is_one_vector and not has_scales and has_long_runs and done < count:
+                row = rows[done]
+                end, total, squares = add_run(result[row * stride :], table, job, done)
+                if len(totals):
+                    totals[2 * (row - start)] += item(end - done)
+                    totals[2 * (row - start) + 1] += squares if combiner == _SQRTN else total
+                done = end
+            for k in range(done, count):
                 fetch_row(table, ids[min(k + _AHEAD, count - 1)] * width, width)
                 key, row, weight = ids[k], rows[k], weights[k]
                 if key >= 0:
@@ -360,7 +390,7 @@ def embedding_bag(
     is_fixed = width in _FIXED_WIDTHS
     arguments: list[int | Compiled] = [
         _pooler(table.dtype, dtype, width if is_fixed else 8, is_fixed),
-        _selector(dtype),
+        _selector(dtype, ids.dtype),
         column,
         ("sum", "mean", "sqrtn").index(combiner),
         -1 if default_id is None else default_id,
