@@ -88,9 +88,11 @@ class ScatterAt(Op):
             indices.rank > 1 and 0 <= depth <= len(shape),
             "the shapes of the tensor, the indices and the updates do not fit together",
         )
-        self.same(indices.shape[-1], depth, "the length of an index and the indexed axes")
-        expected = (*indices.shape[:-1], *shape[depth:])
-        self.same_shape(expected, updates.shape, "the indexed slices and the updates")
+        expected = (*indices.shape[:-1], *shape[depth:], depth)
+        self.require(
+            not any(map(dims.differ, expected, (*updates.shape, indices.shape[-1]))),
+            "the updates do not have the shape of the indexed slices",
+        )
         bounds = updated_bounds(self.data, updates, self.reduction)
         return Fact(common_type((self.data, updates)), shape, bounds)
 
