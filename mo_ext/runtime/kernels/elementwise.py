@@ -114,6 +114,8 @@ def _chain_blocks(chain: Step, start: int, stop: int) -> None:
             step = struct_at(step.following, _STEP)
             if step.outputs[0].size != size:
                 continue
+            if not chain.worker.is_parallel:  # so that an error names this link's node
+                chain.worker.current = address_of(step)
             for k in range(1 + step.arguments[_OPERANDS]):
                 x, own = step.inputs[k - 1] if k else step.outputs[0], chain.arguments[link + k]
                 if x.size != size:

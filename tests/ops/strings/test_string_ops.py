@@ -256,3 +256,12 @@ def test_joins_broadcast():
         model.assert_matches_tensorflow(x=x, y=y)
     with pytest.raises(InferenceError, match=r"join.* do not broadcast"):
         model.run(x=x, y=y.T)
+
+
+def test_an_error_in_a_long_batch_names_its_own_node():
+    def read(x):
+        return tf.strings.to_number(tf.strings.substr(x, 1, 9, name="cut"), name="read") * 2
+
+    model = convert_function(read, x=VECTOR)
+    model.assert_raises_like_tensorflow("cut", x=["$1"] * 20_000 + [""])
+    model.assert_raises_like_tensorflow("read", x=["$1"] * 20_000 + ["$"])

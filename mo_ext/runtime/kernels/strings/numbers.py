@@ -186,8 +186,7 @@ def _parser(dtype: DType) -> Compiled:
         for k in range(count):
             y[k], is_valid = read(step, stripped(x[k]))
             if not is_valid:
-                step.worker.details[0] = (x.address - step.inputs[0].address) // 16 + k
-                raise Rejected("string {0} is not a number of the wanted type")
+                raise Rejected("a string is not a number of the wanted type")
 
     return task(read_numbers)
 

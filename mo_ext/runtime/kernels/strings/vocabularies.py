@@ -14,18 +14,7 @@ from ...jit.compiling import Compiled, entry_point, inline
 from ...jit.native import high_product
 from ...jit.spans import TEXT, Span, item_type, on_stack, prefetch, read_at, span
 from ...jit.steps import Step, elements, task
-from ...plan.binding import (
-    I32,
-    I64,
-    STRING,
-    Array,
-    Call,
-    DType,
-    Instruction,
-    Register,
-    binds,
-    require,
-)
+from ...plan.binding import I32, I64, STRING, Call, DType, Instruction, Register, binds, require
 from ..dense.arithmetic import same_text
 from ..elementwise import block, elementwise, parameters
 from .fingerprints import TABLE_SEED, integer_hash, text_hash, u64
@@ -35,7 +24,7 @@ _CACHED_KEYS = 4096
 _DIRECT_SLOTS_PER_KEY, _FREE_DIRECT_SLOTS = 8, 4096
 
 
-def _empty_slots(keys: int) -> Array:
+def _empty_slots(keys: int) -> np.ndarray[Any, Any]:
     """An emptier table has fewer branches that are hard to predict, but takes more of the cache."""
     return np.zeros((2 * keys + 6 * min(keys, _CACHED_KEYS) + 1, 2), I64)
 
