@@ -9,15 +9,17 @@ from ..rewriter import rule
 from ..sparse.lookups import without_casts
 
 
-@rule(ops.ReduceSum, ops.ReduceMax, stage="kernels")
-def count_without_one_hots(op: ops.ReduceSum | ops.ReduceMax) -> Value | None:
+@rule(ops.ReduceSum, ops.ReduceMax, ops.FloatExtreme, stage="kernels")
+def count_without_one_hots(op: ops.Reduction) -> Value | None:
     """The sum of one-hot rows counts their ids, and the maximum tells which occur."""
+    if isinstance(op, ops.FloatExtreme) and not op.is_max:
+        return None
     hot = op.x.x if isinstance(op.x, ops.Convert) else op.x
     if not isinstance(hot, ops.OneHot) or hot.axis != hot.rank - 1 or op.axes != (hot.rank - 2,):
         return None
     if not (hot.on.is_always(1) and hot.off.is_always(0)) or op.dtype not in (F32, F64, I32, I64):
         return None
-    is_binary = isinstance(op, ops.ReduceMax)
+    is_binary = not isinstance(op, ops.ReduceSum)
     counts: Value = ops.Bincount(hot.indices, hot.depth, None, None, None, op.dtype, is_binary)
     if is_binary and dims.lower_bound(hot.indices.shape[-1]) < 1:
         lowest = -np.inf if op.is_float else TYPE_BOUNDS[op.dtype][0]

@@ -11,7 +11,7 @@ def test_one_hot_rows_are_counted():
     def count(ids, sequences):
         return (
             tf.reduce_sum(tf.one_hot(ids, 5), 1),
-            tf.reduce_max(tf.one_hot(ids, 6, 1, 0), 1, keepdims=True),
+            tf.reduce_max(tf.one_hot(ids, 6), 1, keepdims=True),
             tf.minimum(tf.reduce_sum(tf.one_hot(ids, 7), 1), 1),
             tf.reduce_sum(tf.cast(tf.one_hot(sequences, 4, 1, 0), tf.float32), -2),
         )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...jit.compiling import inline, subroutine
-from ...jit.memory import allocate, allocate_as, counted, fill, temporary
+from ...jit.memory import allocate, allocate_as, counted, fill
 from ...jit.spans import Span, copy
 from ...jit.steps import Rejected, Step, Tensor, elements, integers, kernel, raw_bytes
 from ...plan.binding import I32, Call, Instruction, Register, binds, require
@@ -163,9 +163,31 @@ def _check_partitions(step: Step, rows: int) -> None:
         raise Rejected(_TOO_LONG)
 
 
+@inline
+def _count_below(ascending: Span[int], limit: int) -> int:
+    low, high = 0, len(ascending)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if ascending[middle] < limit else (low, middle)
+    return low
+
+
+@inline
+def _place_of(step: Step, row: int) -> int:
+    """The number of an innermost row among those of the result, or -1 if it is cut off."""
+    shape, place, scale = step.outputs[0].shape, 0, 1
+    for level in range(len(step.arguments) - 2, -1, -1):
+        partition, by_ids = integers(step.inputs[_PARTITIONS + level]), step.arguments[level]
+        parent = partition[row] if by_ids else _count_below(partition, row + 1) - 1
+        offset = row - (_count_below(partition, parent) if by_ids else partition[parent])
+        if offset >= shape[level + 1]:
+            return -1
+        row, place, scale = parent, place + offset * scale, scale * shape[level + 1]
+    return place + row * scale if row < shape[0] else -1
+
+
 @kernel
 def _to_tensor(step: Step) -> None:
-    """Level by level, each row learns its place in the result, or -1 if it is cut off."""
     values, y, levels = step.inputs[_VALUES], step.outputs[0], len(step.arguments)
     by_ids, first = step.arguments[0], step.inputs[_PARTITIONS]
     rows = scalar(step.inputs[_ROW_COUNT]) if by_ids else first.size - 1
@@ -180,25 +202,15 @@ def _to_tensor(step: Step) -> None:
         raise Rejected("the default value does not fit the values")
     result, source, size = raw_bytes(y), raw_bytes(values), slice_bytes(values, 1)
     repeat_into(result, raw_bytes(default))
-    places = temporary(step, 0, np.int64)
-    for level in range(levels):
-        partition, width = integers(step.inputs[_PARTITIONS + level]), y.shape[level + 1]
-        is_last, by_ids = level == levels - 1, step.arguments[level]
-        items = len(partition) if by_ids else partition[len(partition) - 1]
-        below = temporary(step, 0 if is_last else items, np.int64)
-        at, row = 0, -1
-        while at < items:
-            row = partition[at] if by_ids else row + 1
-            end = _run_end(partition, at) if by_ids else partition[row + 1]
-            place = places[row] if level else row if row < y.shape[0] else -1
-            kept = min(end - at, width) if place >= 0 else 0
-            if not is_last:
-                for k in range(end - at):
-                    below[at + k] = place * width + k if k < kept else -1
-            elif kept:
-                copy_bytes(result[place * width * size :], source[at * size : (at + kept) * size])
-            at = end
-        places = below
+    partition, by_ids = integers(step.inputs[_PARTITIONS + levels - 1]), step.arguments[levels - 1]
+    at, row, width = 0, -1, y.shape[levels]
+    while at < (len(partition) if by_ids else partition[len(partition) - 1]):
+        row = partition[at] if by_ids else row + 1
+        end = _run_end(partition, at) if by_ids else partition[row + 1]
+        place, kept = _place_of(step, row), min(end - at, width)
+        if place >= 0:
+            copy_bytes(result[place * width * size :], source[at * size : (at + kept) * size])
+        at = end
 
 
 @binds("ragged_to_tensor")
