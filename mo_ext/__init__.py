@@ -15,7 +15,7 @@ _EXPORTS = {
     "errors": ("ConversionError", "InferenceError", "OpError", "UsageError", "VerificationError"),
     "front": ("extractor",),
     "ir": ("Fact", "Op", "Value", "unknown"),
-    "conversion.pipeline": ("ConvertedModel", "convert"),
+    "conversion.converted": ("ConvertedModel", "convert"),
     "runtime.runner": ("Runner", "load"),
     "conversion.shapes": ("infer_shapes",),
     "conversion.steps": ("infer", "read", "transform", "write"),
@@ -30,7 +30,7 @@ __all__ = [
 ]  # fmt: skip
 
 if TYPE_CHECKING:
-    from .conversion.pipeline import ConvertedModel, convert
+    from .conversion.converted import ConvertedModel, convert
     from .conversion.shapes import infer_shapes
     from .conversion.steps import infer, read, transform, write
     from .errors import ConversionError, InferenceError, OpError, UsageError, VerificationError

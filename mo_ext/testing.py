@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from .conversion.pipeline import convert
+from .conversion.converted import convert
 from .conversion.shapes import survey_source
 from .errors import InferenceError
 from .ir import TYPE_BOUNDS, Array, Equality, Value, dims

@@ -92,8 +92,6 @@ def test_no_modules_import_one_another_in_a_circle():
         for name in imports(path):
             targets = (".".join(name), ".".join(name[:-1]))
             graph.add_edge(module, next((x for x in targets if x in modules), name[0]))
-    # `ConvertedModel.verify` still calls verification, which converts parts of the model again.
-    graph.remove_edge("mo_ext.conversion.pipeline", "mo_ext.verification")
     assert not [group for group in nx.strongly_connected_components(graph) if len(group) > 1]
 
 

@@ -26,7 +26,8 @@ from mo_ext.version import __version__
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from mo_ext.conversion.pipeline import ConvertedModel, Progress
+    from mo_ext.conversion.converted import ConvertedModel
+    from mo_ext.conversion.pipeline import Progress
     from mo_ext.conversion.source import Source
 
 _LOG_LEVELS = ("CRITICAL", "ERROR", "WARN", "WARNING", "INFO", "DEBUG", "NOTSET")
@@ -133,7 +134,7 @@ def _complain(message: str) -> None:
 
 def _convert(arguments: argparse.Namespace) -> None:
     # These load numpy, which --help and wrong usage can do without.
-    from mo_ext.conversion.pipeline import convert_source
+    from mo_ext.conversion.converted import ConvertedModel
     from mo_ext.serialize.saving import xml_path
 
     from .summary import details, summary
@@ -153,7 +154,7 @@ def _convert(arguments: argparse.Namespace) -> None:
         _load_tensorflow_quietly()
     with _progress(arguments) as progress:
         progress("reading", 0)
-        model = convert_source(_read(arguments.model, options), progress)
+        model = ConvertedModel.from_source(_read(arguments.model, options), progress)
         target = os.path.join(arguments.output_dir or "", arguments.output_model or "") or "."
         xml = xml_path(target, model.name)
         with _recording(model, xml, arguments):

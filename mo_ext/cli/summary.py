@@ -8,7 +8,7 @@ from math import prod
 from pathlib import Path
 
 from mo_ext import ops
-from mo_ext.conversion.pipeline import ConvertedModel
+from mo_ext.conversion.converted import ConvertedModel
 from mo_ext.errors import one_line, printable
 from mo_ext.ir import Graph, Labels, Result, bodies_of
 from mo_ext.serialize.saving import weights_path

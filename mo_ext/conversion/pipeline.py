@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import io
-import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from functools import cached_property
 from math import prod
 from pathlib import Path
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias
+from typing import Any, BinaryIO, NamedTuple, Self, TypeAlias
 
 from mo_ext import front, ops
 from mo_ext.errors import NeedsLoad, UsageError, naming_the_node, printable
@@ -20,16 +19,13 @@ from mo_ext.ir import Graph, Scope
 from mo_ext.plugins.blame import blaming_plugins
 from mo_ext.plugins.registry import built_in
 from mo_ext.serialize.document import Document, write_document
-from mo_ext.serialize.saving import replacing, weights_path, xml_path
+from mo_ext.serialize.saving import weights_path
 from mo_ext.transforms import LAST_NEUTRAL_STAGE, STAGES, Preprocessing, Rule, Stage
 
 from .importing import import_source
-from .options import Options, parse_options
+from .options import Options
 from .planning import make_plan
-from .source import Source, read_source
-
-if TYPE_CHECKING:
-    from mo_ext.verification import Verification
+from .source import Source
 
 Progress: TypeAlias = Callable[[str, float], None]
 """Is told the current task, and what fraction of the work is done."""
@@ -53,18 +49,6 @@ class Record(NamedTuple):
         return self.flow.op_counts.total()
 
 
-def convert(model: Any, **options: Any) -> ConvertedModel:
-    """Convert a model file or folder, a GraphDef, a Keras model or a `tf.function`.
-
-    The options are the flags of `mo-convert`, such as `input="ids[1,20]"` or `output=["logits"]`.
-    """
-    source = read_source(model, parse_options(options))
-    converted = convert_source(source)
-    if source.options.verifies:
-        converted.verify()
-    return converted
-
-
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Nearly all that a conversion allocates lives to its end, so collecting only costs time."""
@@ -75,35 +59,6 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-@collector_paused()
-def convert_source(source: Source, progress: Progress = no_progress) -> ConvertedModel:
-    progress("importing", 0)
-    start = perf_counter()
-    imported, preprocessing = import_source(source)
-    return convert_imported(source, imported, preprocessing, perf_counter() - start, progress)
-
-
-def convert_imported(
-    source: Source,
-    imported: front.Imported,
-    preprocessing: Preprocessing = _NO_PREPROCESSING,
-    import_seconds: float = 0,
-    progress: Progress = no_progress,
-) -> ConvertedModel:
-    flow = preprocessing.apply(imported.flow)
-    records = {"import": Record(flow, import_seconds, Counter())}
-    layers: Graph | NeedsLoad
-    try:
-        records.update(run_stages(flow, chosen_stages(source.options), source, progress))
-        *_, layers = (record.flow for record in records.values())
-    except NeedsLoad as cause:
-        layers, names = cause, [*records]
-        records = {name: records[name] for name in names[: names.index(LAST_NEUTRAL_STAGE) + 1]}
-    progress("making the plan", 1)
-    document = make_document(source, imported, records[LAST_NEUTRAL_STAGE].flow, layers)
-    return ConvertedModel(source, imported, preprocessing, records, document)
 
 
 def make_document(
@@ -152,10 +107,10 @@ def _enabled_rules(rules: dict[str, Rule], disabled: Sequence[str]) -> list[Rule
 def write_files(document: Document, xml: Path, progress: Progress = no_progress) -> None:
     """Write a pair of files in place. `replacing` gives a safe place for that."""
     with io.BufferedWriter(_Weights(weights_path(xml), document, progress)) as weights:
-        xml.write_bytes(_serialize(document, weights))
+        xml.write_bytes(serialize(document, weights))
 
 
-def _serialize(document: Document, weights: BinaryIO) -> bytes:
+def serialize(document: Document, weights: BinaryIO) -> bytes:
     with blaming_plugins():
         return write_document(document, weights)
 
@@ -180,67 +135,44 @@ class _Weights(io.FileIO):
         return super().write(data)
 
 
-class ConvertedModel:
-    """An IR that is ready to be saved, and the record of how it was made."""
+class Conversion:
+    """The graph after each stage, and the document that they led to."""
 
     def __init__(
         self,
         source: Source,
         imported: front.Imported,
-        preprocessing: Preprocessing,
-        records: dict[str, Record],
-        document: Document,
+        preprocessing: Preprocessing = _NO_PREPROCESSING,
+        import_seconds: float = 0,
+        progress: Progress = no_progress,
     ) -> None:
-        self.name = source.name
-        self.source = source
-        self.imported = imported
-        self.preprocessing = preprocessing
-        self.records = records
+        flow = preprocessing.apply(imported.flow)
+        records = {"import": Record(flow, import_seconds, Counter())}
+        self.needs_load: NeedsLoad | None = None
+        """Why OpenVINO alone cannot run the model. `flow` is then the neutral graph."""
+        try:
+            records.update(run_stages(flow, chosen_stages(source.options), source, progress))
+        except NeedsLoad as cause:
+            self.needs_load, names = cause, [*records]
+            records = {name: records[name] for name in names[: names.index(LAST_NEUTRAL_STAGE) + 1]}
+        self.name, self.source, self.imported = source.name, source, imported
+        self.preprocessing, self.records = preprocessing, records
         self.stages = {name: record.flow for name, record in records.items()}
         """The graph as imported, and after each stage."""
         *_, self.flow = self.stages.values()
-        self.document = document
-        self.needs_load = document.layers if isinstance(document.layers, NeedsLoad) else None
-        """Why OpenVINO alone cannot run the model. `flow` is then the neutral graph."""
-        self.verification: Verification | None = None
+        progress("making the plan", 1)
+        neutral = self.stages[LAST_NEUTRAL_STAGE]
+        self.document = make_document(source, imported, neutral, self.needs_load or self.flow)
+
+    @classmethod
+    def from_source(cls, source: Source, progress: Progress = no_progress) -> Self:
+        with collector_paused():
+            progress("importing", 0)
+            start = perf_counter()
+            imported, preprocessing = import_source(source)
+            return cls(source, imported, preprocessing, perf_counter() - start, progress)
 
     @property
     def graph(self) -> Graph:
         """The IR's ops."""
         return self.flow
-
-    def save(
-        self,
-        path: str | os.PathLike[str],
-        *,
-        verify: bool = False,
-        progress: Progress = no_progress,
-    ) -> Path:
-        """Write the `.xml` and its `.bin`, and return the former. A failure leaves any old pair."""
-        xml = xml_path(path, self.name)
-        with replacing(xml, self.source.protected) as draft:
-            write_files(self.document, draft, progress)
-            if verify:
-                from mo_ext.verification import verify_ir
-
-                self.verification = verify_ir(self, draft, progress)
-        return xml
-
-    def verify(self) -> Verification:
-        """Compare the IR with TensorFlow. A mismatch raises a `VerificationError`."""
-        from tempfile import TemporaryDirectory
-
-        with TemporaryDirectory() as folder:
-            self.save(Path(folder, "model.xml"), verify=True)
-        assert self.verification
-        return self.verification
-
-    def to_openvino(self) -> Any:
-        """The IR as an `openvino.Model`, without any file."""
-        from mo_ext.runtime.openvino.engine import core_for
-
-        if self.needs_load:
-            raise self.needs_load
-        weights = io.BytesIO()
-        xml = _serialize(self.document._replace(plan=None), weights)
-        return core_for(xml).read_model(xml, weights.getvalue())

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple, TypeGuard
 
 from mo_ext import ops
-from mo_ext.conversion.pipeline import ConvertedModel
+from mo_ext.conversion.converted import ConvertedModel
 from mo_ext.ir import Graph, Op, Value, bodies_of, postorder
 from mo_ext.transforms import LAST_NEUTRAL_STAGE
 

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from mo_ext.conversion.converted import ConvertedModel
 from mo_ext.conversion.options import Options
-from mo_ext.conversion.pipeline import ConvertedModel
 from mo_ext.conversion.shapes import Shapes, unified_survey
 from mo_ext.conversion.source import Source
 from mo_ext.errors import VerificationError

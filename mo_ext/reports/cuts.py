@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mo_ext import front
 from mo_ext.conversion.importing import selection_of
-from mo_ext.conversion.pipeline import convert_source
+from mo_ext.conversion.pipeline import Conversion
 from mo_ext.conversion.source import Source
 from mo_ext.errors import ConversionError
 from mo_ext.ir import Parameter, Value
@@ -63,7 +63,7 @@ def _converts(source: Source, **changes: object) -> bool:
     """Whether the model converts with these options, into more than a copy of its inputs."""
     options = source.options._replace(**changes)  # type: ignore[arg-type]
     try:
-        results = convert_source(source._replace(options=options)).imported.flow.results
+        results = Conversion.from_source(source._replace(options=options)).imported.flow.results
     except ConversionError:
         return False
     return not all(isinstance(result.value, Parameter) for result in results)

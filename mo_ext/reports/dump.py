@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mo_ext import ops
-from mo_ext.conversion.pipeline import ConvertedModel
+from mo_ext.conversion.converted import ConvertedModel
 from mo_ext.errors import one_line
 from mo_ext.ir import Const, Graph, Labels, bodies_of, format_graph
 from mo_ext.serialize.saving import write_text

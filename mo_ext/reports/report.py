@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from mo_ext.conversion.pipeline import ConvertedModel
+from mo_ext.conversion.converted import ConvertedModel
 from mo_ext.conversion.shapes import Shapes, unified_survey
 from mo_ext.errors import ConversionError
 from mo_ext.ir import Labels

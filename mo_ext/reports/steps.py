@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from mo_ext import ops
-from mo_ext.conversion.pipeline import ConvertedModel
+from mo_ext.conversion.converted import ConvertedModel
 from mo_ext.ir import Graph
 from mo_ext.transforms import all_ops
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mo_ext.conversion.pipeline import ConvertedModel
+from mo_ext.conversion.pipeline import Conversion
 from mo_ext.errors import VerificationError
 from mo_ext.ir import Array, Const, Scope
 
@@ -36,7 +36,7 @@ class Case(NamedTuple):
 class Oracle:
     """TensorFlow's answers to the IR's inputs."""
 
-    def __init__(self, model: ConvertedModel) -> None:
+    def __init__(self, model: Conversion) -> None:
         self.imported = imported = model.imported
         self.preprocessing, self.options = model.preprocessing, model.source.options
         self.places = list(imported.fed.values())

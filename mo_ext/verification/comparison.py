@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.conversion.pipeline import ConvertedModel
+from mo_ext.conversion.pipeline import Conversion
 from mo_ext.ir import F32, STRING, Array, Graph, Op, bodies_of
 
 TOLERANCE = 1e-4
@@ -16,7 +16,7 @@ _SHORT_TOLERANCE = 2e-2  # A last bit of float32 decides the last bit of a 16-bi
 _NOISE = 1e-3  # times the tolerance: what rounding leaves of numbers around 1 that cancel
 
 
-def tolerances(model: ConvertedModel) -> list[float]:
+def tolerances(model: Conversion) -> list[float]:
     """For each output, the tolerance that suits the coarsest floats on the way to it."""
     flow = model.imported.flow
     finest = TOLERANCE if model.source.options.float64_as_float32 else _DOUBLE_TOLERANCE
@@ -28,7 +28,7 @@ def tolerances(model: ConvertedModel) -> list[float]:
     ]
 
 
-def weight_tolerance(model: ConvertedModel) -> float:
+def weight_tolerance(model: Conversion) -> float:
     lossy = (_LOSSY_TOLERANCES[x.dtype.name] for x in ops.compressed_weights(model.flow))
     return max(lossy, default=0)
 

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from mo_ext import front
 from mo_ext.conversion.importing import import_part
-from mo_ext.conversion.pipeline import ConvertedModel, convert_imported
+from mo_ext.conversion.pipeline import Conversion, write_files
 from mo_ext.errors import ConversionError, InferenceError
 from mo_ext.ir import postorder
 from mo_ext.runtime.runner import load
@@ -21,7 +21,7 @@ from .reference import Feeds, Reference, load_graph_def, with_calls_inlined
 _MOST_ROUNDS = 40
 
 
-def first_difference(model: ConvertedModel, output: str, feeds: Feeds, in_layers: bool) -> str:
+def first_difference(model: Conversion, output: str, feeds: Feeds, in_layers: bool) -> str:
     """A line on the tensor before `output` that differs though all that it is made from agrees."""
     try:
         search = _Search(model, feeds, in_layers)
@@ -65,7 +65,7 @@ def _covering_half(lineages: Mapping[str, int]) -> list[str]:
 
 
 class _Search:
-    def __init__(self, model: ConvertedModel, feeds: Feeds, in_layers: bool) -> None:
+    def __init__(self, model: Conversion, feeds: Feeds, in_layers: bool) -> None:
         file, self.feeds, self.in_layers = model.source.file, feeds, in_layers
         graph_def = load_graph_def(file)
         if file.graph.functions:
@@ -113,9 +113,10 @@ class _Search:
         ]
         inputs += [front.InputSpec(p, a.shape, a.dtype, a) for p, a in imported.frozen.items()]
         source = self.model.source._replace(file=self.file)
-        part = convert_imported(source, import_part(source, front.Selection(inputs, tensors)))
+        part = Conversion(source, import_part(source, front.Selection(inputs, tensors)))
         with TemporaryDirectory() as folder:
-            runner = load(part.save(Path(folder)), join_inputs=not self.in_layers)
+            write_files(part.document, xml := Path(folder, "part.xml"))
+            runner = load(xml, join_inputs=not self.in_layers)
             got = runner({x.name: self.feeds.arrays[x.name] for x in runner.inputs})
         lossy = weight_tolerance(self.model)
         return {

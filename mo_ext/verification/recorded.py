@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from mo_ext.conversion.pipeline import ConvertedModel, Progress
+from mo_ext.conversion.pipeline import Conversion, Progress
 from mo_ext.errors import DataError, InferenceError, VerificationError, printable
 from mo_ext.front import with_port
 from mo_ext.ir import Array
@@ -39,7 +39,7 @@ _KINDS = "Give a TFRecord or Parquet file, or an .npz file from numpy.savez."
 class Replay:
     """Runs every row of the files on both sides. A `PredictionLog` is a request by itself."""
 
-    def __init__(self, model: ConvertedModel, runner: Any) -> None:
+    def __init__(self, model: Conversion, runner: Any) -> None:
         self._runner, self._oracle, self._feeder = runner, _Oracle(model, runner), Feeder(runner)
         self._signature = _signature_name(model)
         self.timings: list[tuple[float, float]] = []
@@ -112,7 +112,7 @@ class Replay:
 class _Oracle:
     """TensorFlow as it runs in production, with its graph optimized. It parses records itself."""
 
-    def __init__(self, model: ConvertedModel, runner: Any) -> None:
+    def __init__(self, model: Conversion, runner: Any) -> None:
         if model.preprocessing.inputs or model.preprocessing.outputs:
             raise VerificationError("With layouts, means or scales, --verify_inputs takes an .npz.")
         self._file, self._imported = model.source.file, model.imported
@@ -146,7 +146,7 @@ def _converted(array: Array, spec: Any) -> Array:
     return array if is_text or array.dtype == spec.dtype else np.asarray(spec.convert(array))
 
 
-def _signature_name(model: ConvertedModel) -> str:
+def _signature_name(model: Conversion) -> str:
     names = list(model.source.file.signatures)
     return model.source.options.signature or (names[0] if len(names) == 1 else DEFAULT_SIGNATURE)
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.conversion.pipeline import ConvertedModel, Progress
+from mo_ext.conversion.pipeline import Conversion, Progress
 from mo_ext.errors import InferenceError, VerificationError, printable
 from mo_ext.ir import STRING, Array
 from mo_ext.runtime.runner import Runner, load
@@ -56,7 +56,7 @@ class Verification(NamedTuple):
         return "; ".join(self.lines)
 
 
-def verify_ir(model: ConvertedModel, xml: Path, progress: Progress) -> Verification:
+def verify_ir(model: Conversion, xml: Path, progress: Progress) -> Verification:
     """Compare the IR at `xml` with its original. Anything but a match raises."""
     progress("verifying: compiling", 0)
     judge = _Judge(model, xml)
@@ -93,7 +93,7 @@ def verify_ir(model: ConvertedModel, xml: Path, progress: Progress) -> Verificat
 
 
 def _verify_recorded(
-    model: ConvertedModel, judge: _Judge, path: Path, progress: Progress
+    model: Conversion, judge: _Judge, path: Path, progress: Progress
 ) -> Verification:
     try:
         from .recorded import Replay
@@ -110,7 +110,7 @@ def _verify_recorded(
 class _Judge:
     """Holds the plan and the IR's layers to TensorFlow's answers, and keeps count."""
 
-    def __init__(self, model: ConvertedModel, xml: Path) -> None:
+    def __init__(self, model: Conversion, xml: Path) -> None:
         flow = model.imported.flow
         self._names = [result.names[0] for result in flow.results]
         is_random = results_after(flow, lambda op: isinstance(op, ops.Random))

@@ -3,7 +3,7 @@
 import pytest
 import tensorflow as tf
 
-from mo_ext.conversion.pipeline import convert
+from mo_ext.conversion.converted import convert
 from mo_ext.errors import ConversionError
 from mo_ext.testing import assert_converts, convert_function
 
