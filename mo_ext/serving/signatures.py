@@ -11,8 +11,8 @@ import numpy as np
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
-import mo_ext
 from mo_ext.errors import ConversionError, InferenceError
+from mo_ext.runtime.runner import Runner, load
 from mo_ext.serialize.description import read_description
 
 from . import messages
@@ -100,7 +100,7 @@ def _load(xml: Path, settings: Settings, definition: Any = None) -> Signature | 
     threads = settings.tensorflow_intra_op_parallelism
     config = {"INFERENCE_NUM_THREADS": threads} if threads else {}
     try:
-        model = mo_ext.load(xml, workers=settings.workers, config=config)
+        model = load(xml, workers=settings.workers, config=config)
     except InferenceError as error:
         return str(error)
     description = read_description(xml)
@@ -130,7 +130,7 @@ def _describe(infos: Any, tensors: Iterator[tuple[Any, ...]]) -> None:
                     info.tensor_shape.dim.add(size=size if isinstance(size, int) else -1)
 
 
-def _at_any_rank(model: mo_ext.Runner) -> Callable[[Arrays], Arrays]:
+def _at_any_rank(model: Runner) -> Callable[[Arrays], Arrays]:
     """TensorFlow Serving ignores declared shapes, and its manual sends `[3]` for `[?,1]`.
 
     Only for a function of single elements does the answer follow from that to the declared shape.
