@@ -12,6 +12,7 @@ from mo_ext.errors import ConversionError, OpError, UsageError, printable
 from mo_ext.ir import Array, Graph, Parameter, Result, Scope, Value, bodies_of, current_scope, dims
 
 from .extractor import Extractor
+from .extractors.array.squeeze import Squeezed
 from .files import GraphDef, ModelFile, node_of
 from .importer import FAILED, Frame, Importer, flat_outputs, output_order
 from .interface.calls import outputs_read_by_name
@@ -243,22 +244,29 @@ def _fetch(frame: Frame, output: Output) -> list[tuple[Output, Any]]:
     if name == output.tensor and f"{name}:0" not in frame.given:
         frame.run([name])
         produced = enumerate(flat_outputs(frame.produced[name]))
-        return [
-            (Output(f"{name}:{port}"), frame.given.get(f"{name}:{port}", value))
+        ranked = (
+            _ranked(Output(f"{name}:{port}"), frame.given.get(f"{name}:{port}", value))
             for port, value in produced
-            if isinstance(value, Value) or value is FAILED
-        ]
-    value = frame.tensor(output.tensor)
+        )
+        return [(y, value) for y, value in ranked if isinstance(value, Value) or value is FAILED]
+    output = output if name != output.tensor else Output(f"{name}:0")
+    output, value = _ranked(output, frame.tensor(output.tensor))
     if not isinstance(value, Value) and value is not FAILED:
         raise UsageError(printable(f"The output '{output.tensor}' is {value.description}."))
-    return [(output if name != output.tensor else Output(f"{name}:0"), value)]
+    return [(output, value)]
+
+
+def _ranked(output: Output, value: Any) -> tuple[Output, Any]:
+    is_squeezed = isinstance(value, Squeezed)
+    return output._replace(is_squeezed=is_squeezed), value.elements if is_squeezed else value
 
 
 def _results(outputs: Mapping[Output, Value]) -> list[Result]:
     results = []
     for output, value in outputs.items():
         current_scope().origin = output.key or node_of(output.tensor)
-        results.append(Result(value, tensor_names(output.tensor, output.key)))
+        kind = ops.SqueezedResult if output.is_squeezed else Result
+        results.append(kind(value, tensor_names(output.tensor, output.key)))
     return results
 
 

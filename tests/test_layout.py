@@ -121,7 +121,7 @@ def test_nothing_neutral_uses_what_is_in_an_openvino_folder():
 
 
 def test_every_rule_is_in_a_stage():
-    marked = re.compile(r"^@rule\(.*\ndef (\w+)", re.MULTILINE)
+    marked = re.compile(r"^@rule\((?:.*\n)+?def (\w+)", re.MULTILINE)
     texts = (path.read_text("utf-8") for path in files("transforms"))
     assert sorted(name for text in texts for name in marked.findall(text)) == sorted(
         built_in().rules

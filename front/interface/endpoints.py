@@ -31,6 +31,8 @@ class Output(NamedTuple):
     tensor: str
     """`node:port`, or a bare `node` for all of its tensors."""
     key: str | None = None
+    is_squeezed: bool = False
+    """Whether it loses whichever axes have length one."""
 
 
 class Interface(NamedTuple):

@@ -11,7 +11,7 @@ from ..files import Node, node_of
 from ..topology import Nodes
 
 SHAPE_READERS = ("Rank", "Shape", "ShapeN", "Size")
-PASS_RANK_ON = ("Identity", "Cast")
+PASS_RANK_ON = ("Identity", "Cast", "Exp", "Relu", "Sigmoid", "Softplus", "Tanh")
 _MATRIX_PRODUCTS = ("MatMul", "SparseMatMul")
 _BATCHED_PRODUCTS = ("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
 _JOINED_INPUTS = {"Concat": slice(1, None), "ConcatV2": slice(-1), "Pack": slice(None)}
@@ -32,10 +32,11 @@ class RankReaders:
         self._strict: dict[str, int] = defaultdict(int)
         self._multiplied: dict[str, int] = defaultdict(int)
         self._minded: set[str] = set()
+        self._returned: set[str] = set()
         for bit, results in enumerate(groups):
             for name in self._sources(results):
                 self._needed[name] |= 1 << bit
-                self._minded.add(name)
+                self._returned.add(name)
         order = self._readers_first(nodes)
         self._doubtful: set[str] = set()
         for node in reversed(order):
@@ -46,6 +47,10 @@ class RankReaders:
 
     def ignore_rank(self, name: str) -> bool:
         """Whether the node's output is only ever reshaped."""
+        return self.only_return(name) and name not in self._returned
+
+    def only_return(self, name: str) -> bool:
+        """Whether the node's output is only ever reshaped, or given as a result."""
         return name in self._needed and name not in self._minded
 
     def insist_on_rank(self, name: str, rank: int) -> bool:
@@ -81,6 +86,8 @@ class RankReaders:
             for name in self._sources(node.inputs):
                 self._strict[name] |= self._strict[node.name]
                 self._multiplied[name] |= self._multiplied[node.name]
+            if node.name in self._returned:
+                self._returned.update(self._sources(node.inputs))
             if node.name not in self._minded:
                 return
         self._minded.update(self._sources(node.inputs[1:] if node.op == "Reshape" else node.inputs))

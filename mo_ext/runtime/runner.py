@@ -91,6 +91,7 @@ class Runner:
             name: self.output_names[position]
             for name, position in positions_by_name(outputs).items()
         }
+        self._squeezed = [entry["name"] for entry in outputs if entry.get("is_squeezed")]
         self._record_names = self._forms[-1].names - self._forms[0].names
         self._feature_names = self._forms[0].names - self._forms[-1].names
 
@@ -108,6 +109,8 @@ class Runner:
             zip(self.output_names, self._calls.run(self._forms[form].pick(feeds), form))
         )
         results.aliases = self._output_aliases
+        for name in self._squeezed:
+            results[name] = results[name].squeeze()
         return results
 
     def arrange(self, feeds: Mapping[str, ArrayLike]) -> Sequence[NDArray[Any]]:

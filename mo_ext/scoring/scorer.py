@@ -62,6 +62,8 @@ class Scorer:
             key, _, part = name.rpartition("/")
             if part == "row_splits" and f"{key}/values" in results:
                 continue
+            if count == 1 and array.ndim == len(self._shapes.get(name, ())) - 1:
+                array = array[None]  # which a Squeeze without axes has taken away
             column = self._column(name, array) if array.ndim else ()
             if part == "values" and f"{key}/row_splits" in results:
                 splits = pa.array(results[f"{key}/row_splits"], pa.int32())

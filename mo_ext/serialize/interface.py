@@ -61,7 +61,11 @@ def describe_inputs(
 
 
 def describe_outputs(flow: Graph) -> list[dict[str, object]]:
-    return [{"name": y.names[0], "names": y.names} for y in flow.results]
+    return [
+        {"name": y.names[0], "names": y.names}
+        | ({"is_squeezed": True} if isinstance(y, ops.SqueezedResult) else {})
+        for y in flow.results
+    ]
 
 
 def _described(shapes: dict[Parameter, Shape]) -> list[dict[str, object]]:

@@ -191,7 +191,8 @@ class _Finder:
         for parts in groups.values():
             inner = parts.get("values")
             for name in "indices", "step_splits", "row_splits":
-                if (x := parts.get(name)) is not None:
+                if name in parts:
+                    x = parts[name]
                     self.roles[x].kind = "coordinates" if name == "indices" else "row_splits"
                     self.roles[x].partition = None
                     if inner is not None:

@@ -18,6 +18,7 @@ from mo_ext.ir import (
     Fact,
     Layer,
     Op,
+    Result,
     Shape,
     Symbol,
     Value,
@@ -37,6 +38,10 @@ def normal_axis(axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
         raise OpError(f"axis {axis} is out of range for rank {rank}")
     return axis % rank
+
+
+class SqueezedResult(Result):
+    """An output that `mo_ext.load` gives without those of its axes that have length one."""
 
 
 class Movement(Op):

@@ -23,6 +23,7 @@ from .workarounds.float_edges import mend_floats, ranks_floats, refuse_ranking_n
 from .workarounds.int32_rounding import make_exact
 from .workarounds.intervals import hide_bounded_sizes
 from .workarounds.last_bits import round_as_written
+from .workarounds.ranks import refuse_open_ranks
 from .workarounds.stale_shapes import note_agreements
 
 SIMPLIFY = RuleSet(
@@ -80,6 +81,7 @@ def _compress(flow: Graph, compress_to_fp16: bool, compress_tables: str | None) 
 
 
 OPENVINO_STAGES = [
+    Stage("ranks", refuse_open_ranks),
     Stage("float64", refuse_float64, reads=("float64_as_float32",)),
     Stage("agreements", note_agreements),
     Stage("prepare", rules=(SIMPLIFY,)),

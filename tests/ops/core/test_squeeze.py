@@ -56,10 +56,13 @@ FIXED = {
     "vectors": lambda x: tf.concat([tf.squeeze(x[..., 0]), [1.0]], 0),
     "shape too": interaction,
 }
-OPEN = {
+RETURNED = {
     "output": lambda x: tf.squeeze(x),
-    "sum": lambda x: tf.reduce_sum(tf.squeeze(x), 0),
+    "score": lambda x: tf.sigmoid(tf.squeeze(x[..., 0])),
     "reshaped and output": lambda x: (y := tf.squeeze(x), tf.reshape(y, [-1])),
+}
+OPEN = {
+    "sum": lambda x: tf.reduce_sum(tf.squeeze(x), 0),
     "two squeezed": lambda x: tf.concat([tf.squeeze(x), tf.squeeze(x * 2)], 0),
     "batched matmul": lambda x: tf.matmul(tf.squeeze(tf.tile(x, [1, 2, 1])), WEIGHTS),
     "beside itself": beside_relu,
@@ -87,6 +90,16 @@ def test_a_reader_that_fixes_the_rank_raises_on_a_lower_one(name, wrap):
 
 
 @ANYWHERE
+@pytest.mark.parametrize("name", RETURNED)
+def test_load_gives_an_output_the_rank_that_its_sizes_leave(name, wrap):
+    model = convert_function(wrap(RETURNED[name]), x=SPEC)
+    assert '--input "x[2..,16]"' in str(model.converted.needs_load)
+    for x in map(rows, (3, 1, 0)):
+        for got, want in zip(model.run(x=x), model.run_tensorflow(x=x), strict=True):
+            np.testing.assert_allclose(got, want, 1e-6, strict=True)
+
+
+@ANYWHERE
 @pytest.mark.parametrize("name", OPEN)
 def test_other_readers_are_refused(name, wrap):
     with pytest.raises(ConversionError, match=r'--input "x\[2\.\.,16\]"'):
@@ -95,5 +108,5 @@ def test_other_readers_are_refused(name, wrap):
 
 @pytest.mark.parametrize(("sizes", "count"), [("2..", 3), ("1", 1)])
 def test_the_remedy_works(sizes, count):
-    model = convert_function(OPEN["output"], {"input": f"x[{sizes},1,4]"}, x=SPEC)
+    model = convert_function(RETURNED["output"], {"input": f"x[{sizes},1,4]"}, x=SPEC)
     model.assert_matches_tensorflow(x=rows(count))
