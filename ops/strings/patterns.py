@@ -83,6 +83,7 @@ class MatchClasses(Elementwise):
     x: Value
     classes: tuple[bytes, ...]
     repeated: bytes
+    closing: bytes | None
 
     def infer(self) -> Fact:
         return Fact(BOOL, self.x.shape)
@@ -93,6 +94,7 @@ class ReplaceClasses(StringFunction):
 
     classes: tuple[bytes, ...]
     repeated: bytes
+    closing: bytes | None
     text: bytes
 
 
@@ -149,23 +151,35 @@ def _character_length(text: bytes) -> int:
 
 
 class ClassSequence(NamedTuple):
-    """A pattern that is one class after another, such as `<br />` or `[^a-z]+`."""
+    """A pattern that is one class after another, such as `<br />`, `[^a-z]+` or `<[^>]*>`."""
 
     classes: tuple[bytes, ...]
     """The ASCII members of each. The byte 0x80 stands for all other characters."""
     repeated: bytes
     """The class that may follow them any number of times."""
+    closing: bytes | None
+    """A last class, which shares no member with the repeated one."""
 
     @classmethod
-    def of(cls, pattern: bytes) -> ClassSequence | None:
-        whole = re.fullmatch(rb"(\()?((?:%b)++)([+*]?)(?(1)\))" % _CLASS, pattern)
-        if not (whole and pattern.isascii()):
+    def of(cls, pattern: bytes, is_full_match: bool = False) -> ClassSequence | None:
+        form = rb"(\()?((?:%b)++)(?:([+*])(?:(\?)?(%b))?)?(?(1)\))" % (_CLASS, _CLASS)
+        if not (pattern.isascii() and (whole := re.fullmatch(form, pattern))):
             return None
-        samples = [*SINGLE_BYTES[:0x80], "\x80".encode()]
-        tests = (compile_pattern(atom).fullmatch for atom in re.findall(_CLASS, whole[2]))
-        classes = [bytes(k for k, text in enumerate(samples) if test(text)) for test in tests]
-        repeated = classes.pop() if whole[3] == b"*" else classes[-1] if whole[3] else b""
-        return cls(tuple(classes), repeated)
+        _, atoms, repetition, is_lazy, last = whole.groups()
+        classes = [*map(_members, re.findall(_CLASS, atoms))]
+        repeated = classes.pop() if repetition == b"*" else classes[-1] if repetition else b""
+        closing = last and _members(last)
+        apart = repeated.translate(None, closing or b"")
+        # A lazy repetition ends at the first member of the closing class.
+        if apart != repeated and (is_full_match or not is_lazy):
+            return None
+        return cls(tuple(classes), apart, closing)
+
+
+def _members(atom: bytes) -> bytes:
+    matches = compile_pattern(atom).fullmatch
+    samples = [*SINGLE_BYTES[:0x80], "\x80".encode()]
+    return bytes(byte for byte, text in enumerate(samples) if matches(text))
 
 
 def replace_pattern(strings: Value, pattern: Value, rewrite: Value, everywhere: bool) -> Value:
@@ -174,7 +188,7 @@ def replace_pattern(strings: Value, pattern: Value, rewrite: Value, everywhere: 
         groups = compile_pattern(pattern.const.item()).groups
         found, parsed = ClassSequence.of(pattern.const.item()), Rewrite.of(rewrite.const.item())
         match found:
-            case ((members,), b"") if members.isascii() and parsed.last_group <= groups:
+            case ((members,), b"", None) if members.isascii() and parsed.last_group <= groups:
                 return replace_bytes(
                     strings, lambda x: parsed.filled([x, x]) if x in members else x
                 )

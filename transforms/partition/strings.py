@@ -26,7 +26,8 @@ def match_classes(op: ops.MatchPattern) -> Value | None:
     """A full match is anchored anyway, and one class after another needs no automaton."""
     if op.pattern.const is None:
         return None
-    found = ops.ClassSequence.of(op.pattern.const.item().removeprefix(b"^").removesuffix(b"$"))
+    pattern = op.pattern.const.item().removeprefix(b"^").removesuffix(b"$")
+    found = ops.ClassSequence.of(pattern, is_full_match=True)
     return found and ops.MatchClasses(op.x, *found)
 
 

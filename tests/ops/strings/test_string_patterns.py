@@ -1,5 +1,8 @@
 """Regular expressions mean in the IR what they mean to TensorFlow."""
 
+import time
+
+import numpy as np
 import pytest
 import tensorflow as tf
 
@@ -35,14 +38,27 @@ def test_replace(everywhere):
 
 
 def test_full_match():
-    patterns = ["", "a$", "b|ba|baac", r"(?s).*\pL", r"[\d -]+", "^a.b$", "[^b]*", r".*\$", r"a\\$"]
+    patterns = [
+        "",
+        "a$",
+        "b|ba|baac",
+        r"(?s).*\pL",
+        r"[\d -]+",
+        "^a.b$",
+        "[^b]*",
+        "b.*?a.",
+        "b[^c]*c",
+        "<.*?>",
+        r".*\$",
+        r"a\\$",
+    ]
     model = convert_function(
         lambda x: [tf.strings.regex_full_match(x, p) for p in patterns], x=VECTOR
     )
     for batch in (TEXTS, [], [""]):
         model.assert_matches_tensorflow(x=batch)
     model.assert_only_load_matches("not valid UTF-8", x=BROKEN)
-    assert model.instruction_counts["MatchClasses"] == 5
+    assert model.instruction_counts["MatchClasses"] == 6
 
 
 def test_long_strings():
@@ -117,9 +133,16 @@ def test_patterns_that_a_request_gives():
 
 def test_sequences_of_classes_run_in_a_kernel_on_any_bytes():
     patterns = ["<br />", r"\s+", "[^a-z0-9 ]", r"[^\x00-\x7F]+", r"a\W", "(..)", r"[]a]\S+", "a.*"]
+    patterns += ["<[^>]*>", "<.*?>", "a.+?[^a<]", "[^b]<[^ >]+ "]
+    random = np.random.default_rng(0)
+    pieces = [*map(str.encode, "<<>ab \né"), b"\xc3", b"\xa9"]
+    texts = [b"".join(random.choice(pieces, k % 30)) for k in range(2000)]
     model = convert_function(
         lambda x: [tf.strings.regex_replace(x, p, new) for p in patterns for new in ("", "<->")],
         x=VECTOR,
     )
-    model.assert_only_load_matches("not valid UTF-8", x=[*TEXTS, *BROKEN])
+    model.assert_only_load_matches("not valid UTF-8", x=[*TEXTS, *BROKEN, *texts])
     assert model.instruction_counts["ReplaceClasses"] == 2 * len(patterns)
+    started = time.process_time()
+    model.run(x=["<" * 200_000])
+    assert time.process_time() - started < 2

@@ -9,6 +9,8 @@ from ...plan.binding import BOOL, I32, STRING, Call, Instruction, Register, Stor
 from ..elementwise import block, elementwise, parameters
 from .writing import append, byte_table, is_continuation, rewrite, rewriter
 
+_IS_CLOSED, _GROWTH = range(2)
+
 
 def _room_to_shrink(step: Step, text: Span[int]) -> int:
     return len(text)
@@ -67,24 +69,32 @@ def _member_length(members: Span[int], text: Span[int], at: int) -> int:
 
 
 @inline
-def _match_end(classes: Span[int], text: Span[int], at: int) -> int:
-    """-1 if there is no match from `at` on. The last of the classes is the repeated one."""
-    last = len(classes) - 256
-    for first in range(0, last, 256):
-        length = _member_length(classes[first:], text, at)
+def _match(step: Step, text: Span[int], start: int) -> tuple[bool, int]:
+    """Whether a match begins at `start`, and where the next search does.
+
+    The table ends with the repeated class and the closing one.
+    """
+    classes, at = raw_bytes(step.inputs[1]), start
+    count = len(classes) // 256 - 2
+    for k in range(count):
+        length = _member_length(classes[256 * k :], text, at)
         if not length:
-            return -1
+            return False, start + 1
         at += length
-    while True:
-        length = _member_length(classes[last:], text, at)
-        if not length:
-            return at
+    length = 1
+    while length:
+        length = _member_length(classes[256 * count :], text, at)
         at += length
+    length = _member_length(classes[256 * count + 256 :], text, at)
+    if length or not parameters(step)[_IS_CLOSED]:
+        return True, at + length
+    # A match from any earlier start would fail here too. Skipping them keeps the time linear.
+    return False, max(start + 1, at - 4 * count)
 
 
-def _class_table(classes: tuple[bytes, ...], repeated: bytes) -> Register:
-    lengths = np.zeros((len(classes) + 1, 256), np.uint8)
-    for row, members in zip(lengths, (*classes, repeated)):
+def _class_table(*classes: bytes) -> Register:
+    lengths = np.zeros((len(classes), 256), np.uint8)
+    for row, members in zip(lengths, classes):
         row[[byte for byte in members if byte < 0x80]] = 1
         if 0x80 in members:
             row[0xC2:0xE0], row[0xE0:0xF0], row[0xF0:0xF5] = 2, 3, 4
@@ -92,36 +102,28 @@ def _class_table(classes: tuple[bytes, ...], repeated: bytes) -> Register:
 
 
 @task
-def _match_wholly(step: Step, places: int, count: int) -> None:
+def _match_all(step: Step, places: int, count: int) -> None:
     y, x = block(places, 0, count, np.uint8), block(places, 1, count, TEXT)
     for k in range(count):
-        y[k] = _match_end(raw_bytes(step.inputs[1]), x[k], np.int64(0)) == len(x[k])  # type: ignore[arg-type]
-
-
-@binds("match_classes")
-def match_classes(
-    step: Instruction, x: Register, *, classes: tuple[bytes, ...], repeated: bytes
-) -> Call:
-    require(x.dtype == STRING)
-    tables = [_class_table(classes, repeated)]
-    return elementwise(step, _match_wholly, [x], BOOL, nanoseconds=15, tables=tables)
+        is_match, end = _match(step, x[k], np.int64(0))  # type: ignore[arg-type]
+        y[k] = is_match and end == len(x[k])
 
 
 def _room_for_matches(step: Step, text: Span[int]) -> int:
     """Only a replacement that may be longer than its match makes it count the matches."""
-    classes, growth, at, total = raw_bytes(step.inputs[1]), parameters(step)[0], 0, len(text)
+    growth, at, total = parameters(step)[_GROWTH], 0, len(text)
     while growth > 0 and at < len(text):
-        end = _match_end(classes, text, at)
-        total, at = total + growth * (end > at), max(end, at + 1)
+        is_match, at = _match(step, text, at)
+        total += growth * is_match
     return total
 
 
 def _write_matches(step: Step, text: Span[int], room: Span[int]) -> int:
-    classes, replacement, at, used = raw_bytes(step.inputs[1]), raw_bytes(step.inputs[2]), 0, 0
+    first_class, replacement, at, used = raw_bytes(step.inputs[1]), raw_bytes(step.inputs[2]), 0, 0
     while at < len(text):
-        end = _match_end(classes, text, at) if classes[text[at]] else at
-        if end > at:
-            at, used = end, append(room, used, replacement)
+        if first_class[text[at]]:
+            is_match, end = _match(step, text, at)
+            at, used = end, append(room, used, replacement if is_match else text[at:end])
         else:
             room[used] = text[at]
             at, used = at + 1, used + 1
@@ -131,9 +133,22 @@ def _write_matches(step: Step, text: Span[int], room: Span[int]) -> int:
 _REPLACE_MATCHES = rewriter(_room_for_matches, _write_matches)
 
 
-@binds("replace_classes")
-def replace_classes(
-    step: Instruction, x: Register, *, classes: tuple[bytes, ...], repeated: bytes, text: bytes
+@binds("match_classes", "replace_classes")
+def search_classes(
+    step: Instruction,
+    x: Register,
+    *,
+    classes: tuple[bytes, ...],
+    repeated: bytes,
+    closing: bytes | None,
+    text: bytes = b"",
 ) -> Call:
-    tables = [_class_table(classes, repeated), byte_table(text)]
-    return rewrite(step, _REPLACE_MATCHES, x, [len(text) - len(classes)], tables)
+    require(x.dtype == STRING)
+    tables = [_class_table(*classes, repeated, closing or b""), byte_table(text)]
+    own = [closing is not None, len(text) - len(classes)]
+    if step.name == "match_classes":
+        return elementwise(
+            step, _match_all, [x], BOOL, nanoseconds=15, arguments=own, tables=tables
+        )
+    require(classes)  # an empty match would never advance
+    return rewrite(step, _REPLACE_MATCHES, x, own, tables)
