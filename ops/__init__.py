@@ -30,6 +30,7 @@ from .core.special_float64 import *
 from .core.spectral import *
 from .math.beam_search import *
 from .math.philox import *
+from .math.sampling import *
 from .math.solvers import *
 from .nn.activations import *
 from .nn.blocks import *

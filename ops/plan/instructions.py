@@ -25,7 +25,7 @@ from ..core import (
     special_float64,
     spectral,
 )
-from ..math import beam_search, philox, solvers
+from ..math import beam_search, philox, sampling, solvers
 from ..nn import activations
 from ..records import examples, protos
 from ..sparse import (
@@ -251,6 +251,7 @@ _LIBRARIES: dict[str, type[Op]] = {
     "normalize": normalizers.Normalize,
     "permutation": philox.Permutation,
     "philox": philox.Philox,
+    "pick_classes": sampling.PickClasses,
     "replace_characters": normalizers.ReplaceCharacters,
     "solve": solvers.Solve,
     "split_at_characters": tokenizers.SplitAtCharacters,

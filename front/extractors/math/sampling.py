@@ -85,12 +85,7 @@ def sampled_classes(logits: Value, count: Value, draw: Callable[[Value], Value])
     rows, classes = ops.sizes(logits, I32)
     ops.check(classes < 1, "there are no classes")
     drawn = draw(ops.vector([rows, size_vector(count)[0]]))
-    logits = ops.cast(logits, drawn.dtype)
-    is_possible = ops.IsFinite(logits)
-    peak = ops.reduce_max(ops.where(is_possible, logits, -math.inf), 1, keep_dims=True)
-    ends = ops.CumSum(ops.where(is_possible, ops.Exp(logits - peak), 0), 1)
-    points = ops.expand_dims(drawn * ops.reduce_max(ends, 1, keep_dims=True), 2)
-    return ops.reduce_sum(ops.cast(ops.expand_dims(ends, 1) <= points, I32), 2)
+    return ops.PickClasses(ops.cast(logits, drawn.dtype), drawn)
 
 
 @extractor("RandomShuffle")

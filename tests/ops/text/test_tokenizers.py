@@ -4,9 +4,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tensorflow_text as text
-from tensorflow_text.python.ops import fast_wordpiece_tokenizer, whitespace_tokenizer
+from tensorflow_text.python.ops import (
+    fast_wordpiece_tokenizer,
+    unicode_script_tokenizer,
+    whitespace_tokenizer,
+)
 
-from mo_ext.errors import ConversionError
+from mo_ext.errors import ConversionError, InferenceError
 from mo_ext.testing import convert_function
 
 STRINGS = tf.TensorSpec([None], tf.string)
@@ -49,10 +53,15 @@ def check(function, *batches):
     return model
 
 
-def test_whitespace(texts, characters):
+def test_whitespace_and_scripts(texts, characters):
     def tokenize(x):
         tokenizer = text.WhitespaceTokenizer()
-        return tokenizer.tokenize_with_offsets(x), tokenizer.tokenize(tf.stack([x, x], 1))
+        by_script = text.UnicodeScriptTokenizer().tokenize_with_offsets(tf.concat([x, ["a"]], 0))
+        return (
+            tokenizer.tokenize_with_offsets(x),
+            tokenizer.tokenize(tf.stack([x, x], 1)),
+            by_script,
+        )
 
     check(tokenize, texts, characters)
 
@@ -73,25 +82,27 @@ def test_other_patterns(texts):
     assert check(tokenize, texts[:500]).instruction_counts["SplitAtPattern"] == 4
 
 
-def test_scripts(texts, characters):
-    def tokenize(x):
-        points = tf.strings.unicode_decode(x, "UTF-8")
-        odd = tf.concat([points.values, [-1, 0x110000, 0xD800]], 0)
-        old = whitespace_tokenizer.gen_whitespace_tokenizer.whitespace_tokenize_with_offsets
+def test_scripts_of_code_points(texts):
+    def tokenize(points, splits):
+        by_script = unicode_script_tokenizer.gen_unicode_script_tokenizer
+        by_space = whitespace_tokenizer.gen_whitespace_tokenizer
         return (
-            [
-                text.UnicodeScriptTokenizer(keeps).tokenize_with_offsets(x)
-                for keeps in (False, True)
-            ],
-            old(points.values, tf.cast(points.row_splits, tf.int32)),
-            tf.strings.unicode_script(odd),
+            by_script.unicode_script_tokenize_with_offsets(points, splits),
+            by_script.unicode_script_tokenize_with_offsets(points, splits, keep_whitespace=True),
+            by_space.whitespace_tokenize_with_offsets(points, tf.cast(splits, tf.int32)),
+            tf.strings.unicode_script(points),
         )
 
-    valid = [x for x in texts if x.decode(errors="replace").encode() == x and b"\0" not in x]
-    model = convert_function(tokenize, x=STRINGS)
-    for x in valid[:300], characters[::8]:
-        model.assert_matches_tensorflow(x=x)
-    assert [y.tolist() for y in model.run(x=[""])[:2]] == [[], [0, 0]]  # TensorFlow crashes
+    specs = {"points": tf.TensorSpec([None], tf.int32), "splits": tf.TensorSpec([None], tf.int64)}
+    model = convert_function(tokenize, **specs)
+    rows = tf.strings.unicode_decode(texts, "UTF-8")
+    model.assert_matches_tensorflow(points=rows.values, splits=rows.row_splits)
+    points = [*range(-2, 0x34000), *range(0xE0000, 0xE0200), 0x10FFFF, 0x110000]
+    model.assert_matches_tensorflow(points=points, splits=[0, len(points)])
+    for run in model.run, model.run_layers:  # TensorFlow crashes on these
+        assert [y.tolist() for y in run(points=[], splits=[0, 0])[:5]] == [[], [0], [], [], [0, 0]]
+        with pytest.raises(InferenceError, match="do not cover"):
+            run(points=[97], splits=[0, 2])
 
 
 def test_wordpiece(texts):
