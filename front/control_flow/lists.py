@@ -48,6 +48,11 @@ class Filling(NamedTuple):
     """Where the list was made."""
     positions: frozenset[int] = frozenset()
     """The constant ones that were written to."""
+    has_others: bool = False
+    """Whether further elements may have been written."""
+
+    def with_others(self) -> Filling:
+        return self._replace(has_others=True)
 
 
 @dataclass(eq=False)
@@ -92,7 +97,9 @@ class TensorList(Carried):
 
     def holding(self, *parts: Value) -> TensorList:
         rows, is_open = parts
-        return replace(self, rows=rows, is_open=is_open)
+        return replace(
+            self, rows=rows, is_open=is_open, filled=self.filled and self.filled.with_others()
+        )
 
     def shaped_like(self, other: Carried, known: KnownSize) -> Carried:
         if isinstance(other, UnevenList) and self.is_blank:
@@ -104,7 +111,7 @@ class TensorList(Carried):
         if not isinstance(other, TensorList) or other.is_blank or not self.is_blank:
             return self
         ready = self.shaped(list(map(known, other.rows.shape[1:])))
-        if ready.is_open.is_always(False):
+        if ready.is_open.is_always(False) or ready.rows.shape[0] == 1:
             return ready
         return UnevenList.unwritten(ready, _static(other.rows.shape[1:]))
 
@@ -124,16 +131,17 @@ class TensorList(Carried):
         ready, position = self.shaped(ops.sizes(item)), ops.reshape(position, [])
         rows = ops.Put(ready.rows, position, item, ready.is_open, grows)
         if self.filled is None or position.const is None:
-            return self.of(rows, self.filled)
-        home, written = self.filled
+            return self.of(rows, self.filled and self.filled.with_others())
+        written = self.filled.positions
         # A loop's variables are arguments, so a constant position is written by every step.
         if int(position.const) in written or isinstance(self.rows, ops.Argument):
             return self.of(rows)
-        return self.of(rows, Filling(home, written | {int(position.const)}))
+        return self.of(rows, self.filled._replace(positions=written | {int(position.const)}))
 
     def append(self, item: Value) -> TensorList:
         ready = self.shaped(ops.sizes(item))
-        return self.of(ops.Append(ready.rows, item, ready.is_open), self.filled)
+        rows = ops.Append(ready.rows, item, ready.is_open)
+        return self.of(rows, self.filled and self.filled.with_others())
 
     def get(self, position: Value, element_shape: ElementShape = None) -> Value:
         return ops.take(self.to_read(element_shape), ops.reshape(position, []))
@@ -195,7 +203,12 @@ class UnevenList(Carried):
         if isinstance(items, UnevenList):
             return items
         rows, even = items.rows, None if items.filled is None else items
-        layout = ops.where(items.is_open, 0, _layout(rows, ops.const(0, I32)))
+        is_unwritten = items.is_open
+        if items.filled and not items.filled.has_others:
+            written = ops.const([-1, *items.filled.positions], I32)
+            differs = ops.not_equal(ops.arange(items.length, I32)[:, None], written)
+            is_unwritten = ops.reduce_all(differs, 1, keep_dims=True)
+        layout = ops.where(is_unwritten, 0, _layout(rows, ops.const(0, I32)))
         used = ops.size(rows, None, I32)
         return cls(ops.flatten(rows), used, layout, _static(rows.shape[1:]), even)
 
@@ -210,7 +223,7 @@ class UnevenList(Carried):
 
     @property
     def length(self) -> Value:
-        return ops.size(self.layout, 0, I32)
+        return self.even.length if self.even else ops.size(self.layout, 0, I32)
 
     @property
     def form(self) -> Hashable:

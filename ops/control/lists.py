@@ -40,6 +40,8 @@ class Put(Op):
 
     def lower(self) -> Value:
         row = expand_dims(self.row, 0)
+        if self.rows.shape[0] == 1 and self.position.is_always(0):
+            return row
         rows = fit_rows(self.rows, row, self.is_open)
         if self.grows:
             rows = extend_rows(rows, self.position + 1)

@@ -35,6 +35,13 @@ def _ready_for(handle: Handle, shape: Sequence[dims.Dim]) -> _Items:
     return items if isinstance(items, TensorList) and items.takes(shape) else UnevenList.of(items)
 
 
+def _put(handle: Handle, index: Value, item: Value, grows: bool) -> _Items:
+    items = _list(handle)
+    # A list of one element is even whatever replaces it. Keras keeps a loop's last output so.
+    is_replaced = isinstance(items, TensorList) and items.rows.shape[0] == 1 and index.is_always(0)
+    return (items if is_replaced else _ready_for(items, item.shape)).put(index, item, grows)
+
+
 def _shape(shape: Value) -> ElementShape:
     """An input in which -1 stands for an unknown size, or alone for an unknown rank."""
     if not shape.rank or not isinstance(shape.shape[0], int):
@@ -112,7 +119,7 @@ def set_item(
         return handle.put(index, item, resize_if_index_out_of_bounds)
     if isinstance(item, Handle):
         raise OpError(f"the list cannot hold {item.description}")
-    return _ready_for(handle, item.shape).put(index, item, resize_if_index_out_of_bounds)
+    return _put(handle, index, item, resize_if_index_out_of_bounds)
 
 
 @extractor("TensorListPushBack", irrelevant=_ELEMENT_TYPE)
@@ -277,7 +284,7 @@ def array_read(array: Handle, index: Value, flow: Handle) -> Value:
 
 @extractor("TensorArrayWriteV3")
 def array_write(array: Handle, index: Value, item: Value, flow: Handle) -> _Items:
-    return _ready_for(flow, item.shape).put(index, item, _grows(array))
+    return _put(flow, index, item, _grows(array))
 
 
 @extractor("TensorArrayGatherV3", irrelevant=["dtype"])

@@ -73,12 +73,13 @@ def test_writes_scatters_and_splits(form):
         model.assert_raises_like_tensorflow(x=ROWS, lengths=lengths)
 
 
-def test_an_element_that_is_replaced_may_be_stacked():
+@pytest.mark.parametrize("size", [1, 2])
+def test_an_element_that_is_replaced_may_be_stacked(size):
     def function(x):
         def step(i, array):
             return i + 1, array.write(0, tf.concat([array.read(0), positive(x[i])], 0))
 
-        array = tf.TensorArray(tf.float32, 1, infer_shape=False).write(0, tf.ones([1]))
+        array = tf.TensorArray(tf.float32, size, infer_shape=False).write(0, tf.ones([1]))
         grown = tf.while_loop(lambda i, _: i < tf.shape(x)[0], step, (0, array))[1]
         return grown.stack(), array.write(0, x[0]).stack()
 
