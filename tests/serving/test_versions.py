@@ -7,6 +7,7 @@ import signal
 import socket
 import threading
 import time
+import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from tempfile import TemporaryDirectory
@@ -156,6 +157,27 @@ def send_requests(server, over_grpc, stop):
         (offset,) = set(np.subtract(answer, ids))
         offsets.append(offset)
     return count, set(offsets)
+
+
+def test_signatures_share_their_tables(folder):
+    def build():
+        table = v1.Variable(np.arange(ROWS, dtype=np.float32).reshape(-1, 4))
+        ids = v1.placeholder(tf.int64, [None, 2])
+        rows = tf.gather(table, ids)
+        outputs = {"rows": rows, "sums": tf.reduce_sum(rows, 1), "most": tf.reduce_max(rows, 1)}
+        return {name: ({"ids": ids}, {"y": y}, "predict") for name, y in outputs.items()}
+
+    save_signatures(folder.path / "2", build)
+    tracemalloc.start(1)
+    try:
+        assert folder.settle()[2] == AVAILABLE
+        arrays = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
+        traces = tracemalloc.take_snapshot().filter_traces([arrays]).traces
+    finally:
+        tracemalloc.stop()
+
+    assert len(folder.repository.find(spec()).served) == 3
+    assert sum(trace.size >= 4 * ROWS for trace in traces) == 1
 
 
 def test_ten_changes_under_load_lose_no_request_and_no_memory(tmp_path):
