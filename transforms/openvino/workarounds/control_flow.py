@@ -1,4 +1,4 @@
-"""Detours around what the runtime's Loop and If get wrong."""
+"""Workarounds for what the runtime's Loop and If get wrong."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 """Makes 32-bit integer ops exact: the runtime computes many of them in float32, or saturates.
 
 An op stays as it is where bounds prove that harmless. No identity may run after this, as it would
-take the detours for redundant.
+take these workarounds for redundant.
 """
 
 from __future__ import annotations
