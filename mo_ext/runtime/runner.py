@@ -86,6 +86,8 @@ class Runner:
         self.inputs: tuple[Input, ...] = self._forms[0].inputs
         self.signature_inputs: tuple[Input, ...] = self._forms[-1].inputs
         """The inputs as TensorFlow takes them: serialized records in place of their features."""
+        self.reads_records = bool(files.plan and files.plan.get("reads_records"))
+        """Whether the model parses serialized protobuf messages."""
         self.output_names: tuple[str, ...] = tuple(entry["name"] for entry in outputs)
         self._output_aliases = {
             name: self.output_names[position]

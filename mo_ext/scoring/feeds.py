@@ -28,6 +28,7 @@ class Feeder:
         requested = model.signature_inputs
         self._parsed, self._requested = _by_column(model.inputs), _by_column(requested)
         self._parses = bool(self._requested.keys() - self._parsed.keys())
+        self._reads_records = model.reads_records
         names = (_name(x) for x in (*model.inputs, *requested))
         self.columns = {*self._parsed, *self._requested, *names}
         """The names of the columns that the model could read."""
@@ -35,7 +36,7 @@ class Feeder:
     def feeds(self, rows: Any) -> Arrays:
         if not isinstance(rows, list):
             columns = dict(zip(rows.schema.names, rows.columns))
-        elif self._parses and len(self._requested) == 1:
+        elif self._reads_records and len(self._requested) == 1:
             ((spec, *_),) = (parts.values() for parts in self._requested.values())
             return {spec.name: _shaped(np.fromiter(rows, object), spec)}
         else:

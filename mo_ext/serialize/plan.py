@@ -36,6 +36,7 @@ def describe_plan(plan: Plan, weights: WeightsFile, write_part: Callable[[Graph]
         "forms": forms,
         "outputs": describe_outputs(plan.main),
         **{name: writer.body(graph, ()) for name, graph in graphs.items() if graph},
+        "reads_records": writer.reads_records,
         "tensors": writer.tensors,
         "constants": writer.constants,
     }
@@ -45,6 +46,7 @@ class _PlanWriter:
     def __init__(self, weights: WeightsFile, write_part: Callable[[Graph], str]) -> None:
         self.tensors: list[Any] = []
         self.constants: dict[int, Any] = {}
+        self.reads_records = False
         self._weights, self._write_part = weights, write_part
         self._constant_numbers: dict[object, int] = {}
 
@@ -67,6 +69,7 @@ class _PlanWriter:
         return {"inputs": own, "steps": steps, "outputs": [number(y.value) for y in graph.results]}
 
     def _step(self, op: Op, number: Callable[[Value], int]) -> list[Any]:
+        self.reads_records |= isinstance(op, ops.ParseExamples | ops.DecodeProto)
         attributes = op.attributes
         ports: dict[str, Any] = {
             name: [*map(number, given)] if isinstance(given, tuple) else given and number(given)

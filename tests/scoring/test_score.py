@@ -183,3 +183,15 @@ def test_the_command_converts_a_saved_model_and_shows_progress(model):
         2,
         "mo-score: . is not a file. Choose another --output.\n",
     )
+
+
+def test_a_model_that_takes_only_records_gets_them_as_they_are():
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "records")], autograph=False)
+    def ages(records):
+        feature = {"age": tf.io.FixedLenFeature([], tf.float32)}
+        parse = lambda record: tf.io.parse_single_example(record, feature)["age"]  # noqa: E731
+        return {"age": tf.map_fn(parse, records, fn_output_signature=tf.float32)}
+
+    xml = mo_ext.convert(ages).save("ages.xml")
+
+    assert scores(xml, write("data.tfrecord", ROWS)) == {"age": ROWS["age"]}
