@@ -92,6 +92,7 @@ class PutBag(Op):
     rows_node: str
     accumulates: bool
     """Whether it adds to the columns, instead of setting them."""
+    ignores_surplus: bool
 
     def infer(self) -> Fact:
         return self.matrix.fact

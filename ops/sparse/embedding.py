@@ -39,6 +39,8 @@ class EmbeddingBag(Op):
     """Whether, of the ids that `keep` leaves, only those with a weight above zero count."""
     checks_dropped_ids: bool = False
     """Whether an id beyond the table raises even if it does not count."""
+    ignores_surplus: bool = False
+    """Whether TensorFlow reads rows and weights only at the ids it keeps, so lengths may differ."""
 
     def infer(self) -> Fact:
         rows = self.dense_shape.as_dims()[0] if self.dense_shape else self.ids.shape[0]

@@ -158,4 +158,5 @@ def _put_bag(matrix: Value, bag: ops.EmbeddingBag, column: int, accumulates: boo
         spares_unweighted_ids=isinstance(bag.weights, ops.PairedWeights),
         rows_node=bag.rows_node or bag.lookup_node,
         accumulates=accumulates,
+        ignores_surplus=bag.ignores_surplus,
     )

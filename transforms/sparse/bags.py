@@ -224,11 +224,13 @@ def bag_with_zeros_for_empty_rows(op: ops.Select) -> Value | None:
 
 @rule(ops.EmbeddingBag, stage="bags")
 def bag_of_whole_tensors(op: ops.EmbeddingBag) -> Value | None:
-    """The parts of a sparse tensor are equally long, so a bag need not cut one to another."""
+    """A bag compares the lengths of a sparse tensor's parts itself, so none is cut to another."""
     if op.rows is None or counted_by(op.ids):  # masks may select unequally many
         return None
     keep, weights = (x and _uncut(x, 0) for x in (op.keep, op.weights))
-    return op.replace(keep=keep, weights=weights, rows=_uncut(op.rows, 0))
+    rows = _uncut(op.rows, 0)
+    ignores_surplus = op.ignores_surplus or rows is not op.rows
+    return op.replace(keep=keep, weights=weights, rows=rows, ignores_surplus=ignores_surplus)
 
 
 def _uncut(value: Value, depth: int) -> Value:

@@ -38,7 +38,14 @@ def _all_but(mask: Value | None, left_out: Iterable[Value]) -> Value | None:
 @rule(ops.EmbeddingBag, stage="bags")
 def bag_of_positive_weights(op: ops.EmbeddingBag) -> Value | None:
     """A bag can itself drop the ids whose weight is not positive."""
-    if op.weights is None or (is_positive := op.weights > 0) not in _conditions(op.keep):
+    if op.weights is None:
+        return None
+    is_positive = op.weights > 0
+    match op.keep:  # the bag itself compares the lengths of listed ids and weights
+        case ops.LogicalAnd(keep, last) if last is is_positive and keep.shape == op.ids.shape:
+            if op.ignores_surplus:
+                return op.replace(keep=keep, needs_positive_weights=True)
+    if is_positive not in _conditions(op.keep):
         return None
     return op.replace(keep=_all_but(op.keep, [is_positive]), needs_positive_weights=True)
 

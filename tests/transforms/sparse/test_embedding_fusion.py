@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from mo_ext import InferenceError
 from mo_ext.testing import convert_function
 
 RNG = np.random.default_rng(0)
@@ -120,7 +119,7 @@ def test_lookups_without_filling():
     model = convert_function(lookups, **SPARSE)
 
     assert "Unique" not in model.op_counts
-    assert model.op_counts["EmbeddingBag"] == 4  # the weighted three share one sum
+    assert model.op_counts["EmbeddingBag"] == 6
     for request in (REQUESTS[0], REQUESTS[4], REQUESTS[6]):
         model.assert_matches_tensorflow(**request)
     model.assert_raises_like_tensorflow("sorted", **REQUESTS[1])
@@ -293,7 +292,7 @@ def test_sorted_and_unsorted_requests_alternate():
 
 
 @pytest.mark.parametrize("tables", [[TABLE], [TABLE, OTHER]], ids=["one", "two"])
-def test_more_or_fewer_rows_than_ids_raise(tables):
+def test_more_or_fewer_rows_than_ids(tables):
     def lookups(indices, ids, weights, shape):
         ids = tf.SparseTensor(indices, ids, shape)
         return tf.concat(
@@ -305,6 +304,20 @@ def test_more_or_fewer_rows_than_ids_raise(tables):
     for rows, ids in [(1, 0), (0, 1), (60, 1), (1, 60), (5000, 1), (3, 60), (0, 60)]:
         for order in (np.arange(rows), np.arange(rows)[::-1]):
             request = sparse(order, [], 5000) | {"ids": np.ones(ids)}
-            with pytest.raises(InferenceError):
-                model.run(**request)
+            if rows > ids:
+                model.assert_only_load_matches("embedding_lookup", **request)
+            else:
+                model.assert_raises_like_tensorflow("embedding_lookup", **request)
         model.assert_matches_tensorflow(**REQUESTS[0] | {"ids": [1, 6, 3, 3, 0]})
+
+
+def test_only_load_ignores_the_surplus_that_tensorflow_never_reads():
+    model = convert_function(safe_lookups, **SPARSE)
+    two = sparse([0, 1], [3, 4], 2)
+
+    for ids, weights in ([3], [2]), ([3, -1], [2]), ([3, 4, -1], [1, 2, 3]), ([-1], [1, 2]):
+        model.assert_only_load_matches("embedding_lookup", **two | {"ids": ids, "weights": weights})
+    for ids, weights in ([3, 4], [2]), ([3, 4, 5], [1, 2, 0]), ([3], [1, 2]), ([3, -1], [1, 2, 3]):
+        model.assert_raises_like_tensorflow(
+            "embedding_lookup", **two | {"ids": ids, "weights": weights}
+        )

@@ -30,8 +30,8 @@ _MATRIX, _TABLE, _SCALES, _IDS, _KEEP, _WEIGHTS, _ROWS, _DENSE_SHAPE = range(8)
 (
     _TASK, _SELECT, _COLUMN, _COMBINER, _DEFAULT, _DIVIDES_BY_ZERO, _IS_LISTED, _HAS_KEEP,
     _HAS_WEIGHTS, _DROPS_NEGATIVES, _NEEDS_POSITIVE, _CHECKS_DROPPED, _SPARES_UNWEIGHTED, _IGNORES,
-    _ACCUMULATES,
-) = range(15)  # fmt: skip
+    _ACCUMULATES, _IGNORES_SURPLUS,
+) = range(16)  # fmt: skip
 _SUM, _MEAN, _SQRTN = range(3)
 _BLOCK = 512
 _AHEAD = 24
@@ -121,7 +121,7 @@ def _first_entry(rows: Span[int], stride: int, count: int, row: int) -> int:
 @inline
 def _entries(step: Step, start: int, stop: int) -> tuple[int, int]:
     """The entries of a range of rows."""
-    count, batch = step.inputs[_IDS].size, step.outputs[0].shape[0]
+    count, batch = step.state[1], step.outputs[0].shape[0]
     if not step.arguments[_IS_LISTED]:
         return start * step.state[0], stop * step.state[0]
     rows, stride = integers(step.inputs[_ROWS]), step.state[0]
@@ -327,6 +327,27 @@ def _falls(rows: Span[int], stride: int) -> bool:
     return falls
 
 
+@inline
+def _complete_entries(step: Step) -> int:
+    """How many ids have a row and a weight, if TensorFlow's pruning drops all the others.
+
+    It broadcasts the ids against the weights, and reads both and the rows at the ids that it keeps.
+    """
+    options, given = step.arguments, step.inputs
+    ids, keep, weights = integers(given[_IDS]), raw_bytes(given[_KEEP]), given[_WEIGHTS].size
+    fits = bool(options[_IS_LISTED] and options[_IGNORES_SURPLUS]) and given[_KEEP].size == len(ids)
+    if fits and options[_HAS_WEIGHTS] and len(ids) + weights <= 1:
+        return 0
+    count = min(len(ids), given[_ROWS].shape[0], weights)
+    if weights != len(ids) and weights != 1:
+        count, fits = 0, fits and len(ids) == 1
+    for at in range(count, len(ids) if fits else 0):
+        fits &= not keep[at] if options[_HAS_KEEP] else options[_DROPS_NEGATIVES] > 0 > ids[at]
+    if not fits:
+        raise Rejected("the sparse tensor's indices, values and weights differ in length")
+    return count
+
+
 @kernel
 def _bag(step: Step) -> None:
     options, given = step.arguments, step.inputs
@@ -340,8 +361,9 @@ def _bag(step: Step) -> None:
     else:
         batch, fits = ids.shape[0], True
         step.state[0] = ids.size // batch if batch else 0
+    step.state[1] = ids.size
     if not fits or given[_KEEP].size != ids.size or given[_WEIGHTS].size != ids.size:
-        raise Rejected("the sparse tensor's indices, values and weights differ in length")
+        step.state[1] = _complete_entries(step)
     _same_matrix(step, batch, options[_COLUMN] + width)
     if ids.size and not batch:
         call(options[_TASK], (step, batch, batch))  # which finds the rows out of range
@@ -372,6 +394,7 @@ def embedding_bag(
     spares_unweighted_ids: bool,
     rows_node: str,
     accumulates: bool,
+    ignores_surplus: bool,
 ) -> Call:
     dtype, stored = table.dtype, table.stored
     assert stored
@@ -402,6 +425,7 @@ def embedding_bag(
         spares_unweighted_ids,
         step.plan.ignores_bad_indices,
         accumulates,
+        ignores_surplus,
     ]
 
     def explain(problem: str, *details: int) -> str:
@@ -409,4 +433,4 @@ def embedding_bag(
 
     # The ids stand in for each port that is left out.
     inputs = [matrix, table, scales, ids, *(x or ids for x in (keep, weights, rows, dense_shape))]
-    return Call(_bag, inputs, arguments, 1, shares=True, explain=explain)
+    return Call(_bag, inputs, arguments, 2, shares=True, explain=explain)
