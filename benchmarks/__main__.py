@@ -1,77 +1,91 @@
-"""Builds the models, converts them, checks each engine's answers and times all in one run."""
+"""Times mo-convert beside its peers, on cases that `python -m benchmarks.models` builds."""
 
 import argparse
 import json
 import os
-import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
-from . import report
-from .cases import Case
+from .cases import Case, cases_in
 from .conversion import time_converters
-
-GROUPS = {
-    "recommenders": ["wide_deep", "dlrm", "many_columns", "big_table"],
-    "held-out recommenders": ["product_network", "job_matching"],
-    "further recommenders": [
-        "deep_cross",
-        "two_towers",
-        "deep_fm",
-        "multi_task",
-        "hashed_crosses",
-        "video_ranking",
-    ],
-    "dense models": ["ResNet50", "MobileNetV2", "EfficientNetB0", "transformer", "bilstm", "unet"],
-}
-CONVERSION_ONLY = ["columns_30"]
-CONVERSION_MEAN = [*GROUPS["recommenders"], "ResNet50", "EfficientNetB0", "transformer"]
+from .engines import OURS, OVC
+from .inference import Rounds, time_engines
+from .report import Results, tables
 
 
-def _in_own_process(module: str, *arguments: object) -> str:
-    """Large models leave memory and threads behind, so each gets a process."""
-    command = [sys.executable, "-m", f"benchmarks.{module}", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return done.stdout
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    infer = commands.add_parser("infer", help="time calls, against TensorFlow")
+    convert = commands.add_parser("convert", help="time conversions, against ovc")
+    report = commands.add_parser("report", help="print the tables of saved results")
+    for command in infer, convert:
+        add = command.add_argument
+        add("folders", nargs="+", type=Path, metavar="FOLDER", help="a case, or a set of cases")
+        add("--json", type=Path, help="a file to add the results to")
+        add("--rounds", type=int, default=5, help="default: 5")
+        add("--timeout", type=float, default=120, help="seconds for one conversion (default: 120)")
+    infer.add_argument("--seconds", type=float, default=0.1, help="of a round (default: 0.1)")
+    infer.add_argument("--ovc", action="store_true", help="time the IR of ovc as well")
+    report.add_argument("json", type=Path, help="the file that --json wrote")
+    report.add_argument("sets", nargs="*", metavar="SET", help="in this order (default: all)")
+    for command in infer, report:
+        command.add_argument("--chart", type=Path, help="an SVG file to draw the speed-ups in")
+    convert.set_defaults(chart=None)
+    return parser
 
 
-def _converters(name: str) -> list[str]:
-    if name.startswith("columns_"):
-        return [report.OURS]
-    # tf2onnx is slow on recommenders, and needs 24 GB for big_table.
-    is_headline = name in GROUPS["recommenders"] + GROUPS["held-out recommenders"]
-    tries_onnx = is_headline and name != "big_table" and find_spec("tf2onnx")
-    return list(report.CONVERTERS[: 3 if tries_onnx else 2])
+def _measure(case: Case, options: argparse.Namespace) -> dict[str, Any]:
+    if options.command == "convert":
+        return time_converters(case, options.rounds, options.timeout)
+    converters = [OURS, OVC] if options.ovc else [OURS]
+    return time_engines(case, converters, Rounds(options.rounds, options.seconds), options.timeout)
+
+
+def _measure_all(options: argparse.Namespace) -> Results:
+    """The JSON file is written after each case, so an interrupted run keeps what it has."""
+    cases = []
+    for folder in options.folders:
+        cases += cases_in(os.path.abspath(folder)) or sys.exit(f"no case.json in {folder}")
+    saved = json.loads(options.json.read_text()) if options.json and options.json.exists() else {}
+    measured: Results = {}
+    for case in cases:
+        label, name = case.folder.parts[-2:]
+        print(f"{label}/{name}", file=sys.stderr)
+        result = _measure(case, options)
+        for results in measured, saved:
+            results.setdefault(options.command, {}).setdefault(label, {})[name] = result
+        if options.json:
+            options.json.parent.mkdir(parents=True, exist_ok=True)
+            options.json.write_text(json.dumps(saved, indent=1) + "\n")
+    return measured
+
+
+def _saved(path: Path, labels: list[str]) -> Results:
+    results: Results = json.loads(path.read_text())
+    if unknown := set(labels).difference(*results.values()):
+        sys.exit(f"{path} has no set {min(unknown)}")
+    return {
+        command: {label: sets[label] for label in labels or sets if label in sets}
+        for command, sets in results.items()
+    }
 
 
 def main() -> None:
-    everything = [name for names in GROUPS.values() for name in names] + CONVERSION_ONLY
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("models", nargs="*", default=everything, help="default: all")
-    parser.add_argument("--folder", type=Path, default=Path("build/benchmarks"), help="for models")
-    parser.add_argument("--timeout", type=float, default=120, help="seconds for one conversion")
-    parser.add_argument("--chart", type=Path, help="an SVG file to draw the speed-ups in")
-    options = parser.parse_args()
-    os.environ["CI"] = "true"  # OpenVINO sends usage statistics otherwise
-    results: report.Results = {}
-    for name in options.models:
-        print(f"{name}...", file=sys.stderr)
-        case = Case(options.folder / name)
-        if not case.graph.exists():
-            _in_own_process("build", name, case.folder)
-        results[name] = {"conversion": time_converters(case, _converters(name), options.timeout)}
-        if not name.startswith("columns_"):
-            results[name] |= json.loads(_in_own_process("inference", case.folder))
-    (options.folder / "results.json").write_text(json.dumps(results, indent=1))
-    print("\n".join(report.tables(results, GROUPS, CONVERSION_MEAN)))
+    options = _parser().parse_args()
+    os.environ["CI"] = "true"  # OpenVINO sends usage statistics otherwise.
+    if options.command == "report":
+        results = _saved(options.json, options.sets)
+    else:
+        results = _measure_all(options)
+    print("\n\n".join(tables(results)))
     if options.chart:
-        sparse = [
-            name for group, names in GROUPS.items() if "recommenders" in group for name in names
-        ]
-        report.draw_chart(results, sparse, options.chart)
+        from .chart import draw_chart  # Only the chart needs matplotlib.
+
+        if options.command == "infer" and options.json:
+            results = _saved(options.json, [])
+        draw_chart(results.get("infer") or sys.exit("no inference results to draw"), options.chart)
 
 
 if __name__ == "__main__":

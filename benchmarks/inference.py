@@ -1,107 +1,128 @@
-"""Times one model on every engine: `python -m benchmarks.inference FOLDER` prints JSON."""
+"""Times one case on every engine."""
 
-import json
-import statistics
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
 import numpy as np
 
-import mo_ext
-from mo_ext.runtime.openvino.engine import import_openvino
+from .cases import CHANGING, Case, Run, cut_to_changing_batches
+from .conversion import convert
+from .engines import OURS, TENSORFLOW, Engine, Samples, in_own_process
 
-from .cases import TABLE_SETUP, Case, Feeds
-from .report import OURS, UNJOINED
+type Engines = dict[str, Engine]
+type Figures = dict[str, dict[str, float]]
+"""By engine. One that fails, or whose answer is wrong, is left out."""
 
-Call = Callable[[Feeds], Any]
-
-_ROUNDS = 7
-_SECONDS_A_ROUND = 0.15
-_SETTLING_SECONDS = 0.03  # for the last engine's threads to stop spinning
+_SETTLING_SECONDS = 0.02  # for the last engine's threads to stop spinning
 
 
-def _tensorflow(case: Case, inputs: Sequence[str], output: str) -> Call:
-    """A session callable, which is TensorFlow's cheapest way in from Python."""
-    import tensorflow as tf
-    from tensorflow.core.protobuf.config_pb2 import CallableOptions
+class Rounds(NamedTuple):
+    count: int
+    seconds: float
 
-    with tf.Graph().as_default() as graph:
-        tf.import_graph_def(tf.compat.v1.GraphDef.FromString(case.graph.read_bytes()), name="")
-        session = tf.compat.v1.Session()
-    session.run([op for op in graph.get_operations() if op.name == TABLE_SETUP])
-    call = session._make_callable_from_options(CallableOptions(feed=inputs, fetch=[output]))
-    return lambda feeds: call(*feeds.values())[0]
-
-
-def _openvino(path: Path, output: str, join_inputs: bool = True) -> Call:
-    """Both IRs go through `mo_ext.load`, so they pay alike for binding inputs."""
-    runner = mo_ext.load(path, join_inputs=join_inputs)
-    return lambda feeds: runner(feeds)[output]
+    def take[T](self, timers: Sequence[Callable[[float], T]]) -> list[list[T]]:
+        """The results of each timer. They take turns, so that a busy moment hits them alike."""
+        results: list[list[T]] = [[] for _ in timers]
+        for _ in range(self.count):
+            for timer, found in zip(timers, results):
+                time.sleep(_SETTLING_SECONDS)
+                found.append(timer(self.seconds))
+        return results
 
 
-def _onnxruntime(case: Case, output: str) -> Call:
-    import onnxruntime
+def time_engines(
+    case: Case, converters: Sequence[str], rounds: Rounds, timeout: float
+) -> dict[str, Any]:
+    runs = case.steady_runs()
+    with _started(case, converters, timeout) as engines:
+        result: dict[str, Any] = {
+            "load_seconds": engines[OURS].load_seconds() if OURS in engines else None,
+            "runs": {run.name: _steady(_right(engines, [run]), rounds) for run in runs},
+        }
+        if changing := _changing_runs(case, engines[TENSORFLOW]):
+            result["changing"] = _changing(_right(engines, changing), rounds)
+        for engine in engines.values():
+            engine.admit_two_callers()
+        result["two_callers"] = _two_callers(_right(engines, [runs[len(runs) // 2]]), rounds)
+    return result
 
-    session = onnxruntime.InferenceSession(case.folder / "model.onnx")
-    return lambda feeds: session.run([output], feeds)[0]
+
+@contextmanager
+def _started(case: Case, converters: Sequence[str], timeout: float) -> Iterator[Engines]:
+    with TemporaryDirectory() as folder, ExitStack() as stack:
+        engines = {TENSORFLOW: stack.enter_context(in_own_process(case, None))}
+        for name in converters:
+            xml = Path(folder, f"{name}.xml")
+            with _left_out_on_failure(name):
+                if not convert(name, case, xml, timeout).succeeded:
+                    raise RuntimeError("it does not convert the model")
+                engines[name] = stack.enter_context(in_own_process(case, xml))
+        yield engines
 
 
-def _is_right(call: Call, requests: Sequence[tuple[Feeds, str, Any]]) -> bool:
+@contextmanager
+def _left_out_on_failure(name: str) -> Iterator[None]:
     try:
-        return all(
-            (got := call(feeds)).shape == want.shape
-            and np.allclose(got, want, rtol=0, atol=1e-4 * np.abs(want).max())
-            for feeds, _, want in requests
-        )
-    except Exception:  # a peer may fail in any way
-        return False
+        yield
+    except Exception as error:  # An engine may fail in any way.
+        print(f"  {name} is left out: {str(error).strip()[-300:]}", file=sys.stderr)
 
 
-def _latencies(calls: dict[str, Call], requests: Sequence[Feeds]) -> dict[str, float]:
-    """Median milliseconds a call. The engines take turns, so that a busy moment hits them alike."""
-    samples: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(_ROUNDS):
-        for name, call in calls.items():
-            time.sleep(_SETTLING_SECONDS)
-            call(requests[-1])
-            end = time.perf_counter() + _SECONDS_A_ROUND
-            while (start := time.perf_counter()) < end:
-                for feeds in requests:
-                    call(feeds)
-                samples[name].append((time.perf_counter() - start) / len(requests))
-    return {name: 1000 * statistics.median(times) for name, times in samples.items()}
+def _right(engines: Engines, runs: Sequence[Run]) -> Engines:
+    right = {}
+    for name, engine in engines.items():
+        with _left_out_on_failure(name):
+            if not engine.check(runs):
+                raise RuntimeError(f"its answer to {runs[0].name} is wrong")
+            right[name] = engine
+    return right
 
 
-def time_engines(case: Case) -> dict[str, Any]:
-    cells = {name: [request] for name, request in case.requests("batch_*").items()}
-    feeds, output, _ = cells["batch_1"][0]
-    if changing := case.requests("changing_*"):
-        cells["changing"] = list(changing.values())
-    import_openvino()
-    start = time.perf_counter()
-    calls = {OURS: _openvino(case.folder / "ours.xml", output)}
-    load_seconds = time.perf_counter() - start
-    calls[UNJOINED] = _openvino(case.folder / "ours.xml", output, join_inputs=False)
-    peers: dict[str, Callable[[], Call]] = {
-        "TensorFlow": lambda: _tensorflow(case, list(feeds), output),
-        "ovc": lambda: _openvino(case.folder / "ovc.xml", output),
-        "onnxruntime": lambda: _onnxruntime(case, output),
+def _changing_runs(case: Case, tensorflow: Engine) -> list[Run]:
+    """TensorFlow answers the cut requests anew, since a row's padding can depend on the others."""
+    runs = case.runs()
+    largest = max(runs, key=lambda run: run.batch)
+    if cut := cut_to_changing_batches(largest.feeds, largest.batch):
+        return tensorflow.answered(cut)
+    return [run for run in runs if run.name.startswith(CHANGING)]
+
+
+def _latency(rounds: Sequence[Samples]) -> dict[str, float]:
+    """A round counts with the mean of its requests' medians. The percentile is over all calls."""
+    calls = [*chain.from_iterable(chain.from_iterable(rounds))]
+    return {
+        "ms": 1000 * median(float(np.mean([*map(median, samples)])) for samples in rounds),
+        "p99_ms": 1000 * float(np.percentile(calls, 99)),
+        "calls": len(calls),
     }
-    for name, load in peers.items():
-        try:
-            calls[name] = load()
-        except Exception as error:  # its converter refused, or it cannot load the result
-            print(f"{name} is left out: {str(error)[:100]}", file=sys.stderr)
-    latency = {}
-    for cell, requests in cells.items():
-        right = {name: call for name, call in calls.items() if _is_right(call, requests)}
-        timed = _latencies(right, [feeds for feeds, _, _ in requests])
-        latency[cell] = {name: timed.get(name) for name in calls}
-    return {"load_seconds": load_seconds, "latency": latency}
 
 
-if __name__ == "__main__":
-    print(json.dumps(time_engines(Case(Path(sys.argv[1])))))
+def _steady(engines: Engines, rounds: Rounds) -> Figures:
+    timed = rounds.take([engine.in_turn for engine in engines.values()])
+    figures = dict(zip(engines, map(_latency, timed)))
+    if ours := figures.get(OURS):
+        whole = ours["ms"] / 1000
+        products, openvino = engines[OURS].step_seconds() or (0, whole)
+        ours["product_share"] = min(products / whole, 1)
+        ours["openvino_share"] = min(openvino / whole, 1)
+    return figures
+
+
+def _changing(engines: Engines, rounds: Rounds) -> Figures:
+    timed = rounds.take([timer for x in engines.values() for timer in (x.in_turn, x.each_repeated)])
+    return {
+        name: _latency(changing) | {"steady_ms": _latency(steady)["ms"]}
+        for name, changing, steady in zip(engines, timed[::2], timed[1::2])
+    }
+
+
+def _two_callers(engines: Engines, rounds: Rounds) -> Figures:
+    timed = rounds.take([engine.calls_a_second for engine in engines.values()])
+    return {name: {"calls_a_second": median(rates)} for name, rates in zip(engines, timed)}

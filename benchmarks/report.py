@@ -1,100 +1,135 @@
-"""The results as Markdown tables and as a chart."""
+"""The results as Markdown tables."""
 
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from statistics import geometric_mean
 from typing import Any
 
-Results = dict[str, dict[str, Any]]
+from .engines import OURS, OVC, TENSORFLOW
+from .inference import Figures
 
-OURS = "mo-convert"
-UNJOINED = "unjoined"  # our IR again, with each input bound by itself
-ENGINES = (OURS, UNJOINED, "TensorFlow", "ovc", "onnxruntime")
-CONVERTERS = (OURS, "ovc", "tf2onnx")
-
-
-def speedup(cell: dict[str, float | None]) -> float:
-    """The latency of the fastest right peer over ours. It is zero where our answer is wrong."""
-    peers = [ms for name, ms in cell.items() if name not in (OURS, UNJOINED) and ms]
-    return min(peers) / ours if (ours := cell[OURS]) else 0
+type Models = dict[str, dict[str, Any]]
+type Results = dict[str, dict[str, Models]]
+"""By command (`infer` or `convert`), then by set, then by model."""
 
 
-def _table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> Iterator[str]:
-    lines = [list(header), ["---" for _ in header], *rows]
-    yield from (f"| {' | '.join(cells)} |" for cells in lines)
-    yield ""
+def speedup(figures: Figures, measure: str = "ms") -> float:
+    """The time of the fastest right peer over ours. It is zero where we fail or are wrong."""
+    if OURS not in figures:
+        return 0
+    peers = [x[measure] for name, x in figures.items() if name != OURS]
+    return min(peers, default=0) / figures[OURS][measure]
 
 
-def _milliseconds(cell: dict[str, float | None], engine: str) -> str:
-    if engine not in cell:
-        return "no model"
-    return "wrong" if cell[engine] is None else f"{cell[engine]:.3g}"
+def run_label(name: str) -> str:
+    return f"Batch {name[1:]}" if name[0] == "b" and name[1:].isdecimal() else name
 
 
-def _seconds(run: dict[str, Any] | None) -> str:
-    if run is None:
-        return "not run"
-    return f"{run['seconds']:.2f} s, {run['megabytes']:.0f} MB" + ", fails" * (not run["converts"])
+def run_names(models: Models) -> list[str]:
+    names = {name for result in models.values() for name in result["runs"]}
+    return sorted(names, key=lambda name: (len(name), name))
 
 
-def _mean_line(label: str, ratios: list[float]) -> Iterator[str]:
-    if ratios and all(ratios):
-        yield f"{label}: geometric mean {geometric_mean(ratios):.2f}x, least {min(ratios):.2f}x.\n"
+def tables(results: Results) -> Iterator[str]:
+    for label, models in results.get("infer", {}).items():
+        yield f"### Inference: {label}"
+        yield _inference_table(models)
+        yield _inference_summary(models)
+    for label, models in results.get("convert", {}).items():
+        yield f"### Conversion: {label}"
+        yield from _conversion_table(models)
 
 
-def tables(results: Results, groups: dict[str, list[str]], converted: list[str]) -> Iterator[str]:
-    for group, names in groups.items():
-        cells = [
-            (name, key, cell)
-            for name in names
-            for key, cell in results.get(name, {}).get("latency", {}).items()
-        ]
-        rows = [
-            [
-                name,
-                key.removeprefix("batch_"),
-                *(_milliseconds(cell, e) for e in ENGINES),
-                f"{speedup(cell):.2f}x",
-            ]
-            for name, key, cell in cells
-        ]
-        if rows:
-            yield from _table(["Model", "Batch", *ENGINES, "Speed-up"], rows)
-            fixed = [speedup(cell) for _, key, cell in cells if key != "changing"]
-            yield from _mean_line(f"Inference, {group}", fixed)
-    ratios = {
-        name: result["conversion"]["ovc"]["seconds"] / result["conversion"][OURS]["seconds"]
-        for name, result in results.items()
-        if "ovc" in result["conversion"]
-    }
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [header, ["---", *("--:" for _ in header[1:])], *rows]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:.{2 if 0 < ratio < 2 else 1}f}x"
+
+
+def _mean(ratios: Sequence[float]) -> str:
+    return _times(geometric_mean(ratios) if all(ratios) else 0)
+
+
+def _inference_table(models: Models) -> str:
+    names = run_names(models)
     rows = [
         [
-            name,
-            *(_seconds(result["conversion"].get(tool)) for tool in CONVERTERS),
-            f"{ratios[name]:.2f}x" if name in ratios else "",
-            f"{result['load_seconds']:.2f} s" if "load_seconds" in result else "",
+            model,
+            *(_steady(result["runs"].get(name)) for name in names),
+            _changing(result.get("changing")),
+            _two_callers(result["two_callers"]),
+            f"{result['load_seconds']:.1f} s" if result["load_seconds"] else "fails",
         ]
-        for name, result in results.items()
+        for model, result in models.items()
     ]
-    yield from _table(["Model", *CONVERTERS, "Against ovc", "Load and compile"], rows)
-    yield from _mean_line("Conversion", [ratios[name] for name in converted if name in ratios])
+    return _table(["Model", *map(run_label, names), "Changing", "Two callers", "Load"], rows)
 
 
-def draw_chart(results: Results, names: list[str], path: Path) -> None:
-    import matplotlib
-    from matplotlib.figure import Figure
+def _steady(figures: Figures | None) -> str:
+    if figures is None:
+        return ""
+    detail = f"{figures[OURS]['ms']:.3g} ms" if OURS in figures else "fails"
+    return f"{_times(speedup(figures))} ({detail})"
 
-    names = [name for name in names if "latency" in results.get(name, {})]
-    figure = Figure((15, 3.6), layout="constrained")
-    axes = figure.subplots()
-    for offset, batch in enumerate((1, 128, 2048)):
-        ratios = [speedup(results[name]["latency"][f"batch_{batch}"]) for name in names]
-        places = [k + (offset - 1) * 0.27 for k in range(len(names))]
-        axes.bar_label(axes.bar(places, ratios, 0.25, label=f"batch {batch}"), fmt="%.1f")
-    axes.axhline(1, color="black", linewidth=0.8)
-    axes.set_xticks(range(len(names)), names)
-    axes.set_ylabel("times as fast as the fastest peer")
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside upper center", ncols=3, frameon=False)
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "chart"}):
-        figure.savefig(path, metadata={"Date": None})
+
+def _changing(figures: Figures | None) -> str:
+    if figures is None:
+        return ""
+    return f"{ours['ms'] / ours['steady_ms']:.2f}" if (ours := figures.get(OURS)) else "fails"
+
+
+def _two_callers(figures: Figures) -> str:
+    rates = {name: x["calls_a_second"] for name, x in figures.items()}
+    return _times(rates[OURS] / rates[TENSORFLOW] if {OURS, TENSORFLOW} <= rates.keys() else 0)
+
+
+def _inference_summary(models: Models) -> str:
+    steady = {
+        f"{model}, {run_label(name).lower()}": figures
+        for model, result in models.items()
+        for name, figures in result["runs"].items()
+    }
+    changing = {
+        f"{model}, changing": x["changing"] for model, x in models.items() if "changing" in x
+    }
+    cells = steady | changing
+    worst = min(steady, key=lambda cell: speedup(steady[cell]))
+    worst_tail = min(cells, key=lambda cell: speedup(cells[cell], "p99_ms"))
+    return (
+        f"Geometric mean {_mean([*map(speedup, steady.values())])}. "
+        f"Worst {_times(speedup(steady[worst]))} ({worst}{_shares(steady[worst])}). "
+        f"Worst at the 99th percentile {_times(speedup(cells[worst_tail], 'p99_ms'))} "
+        f"({worst_tail})."
+    )
+
+
+def _shares(figures: Figures) -> str:
+    ours = figures.get(OURS, {})
+    parts = {"product_share": "matrix products", "openvino_share": "OpenVINO"}
+    return "".join(
+        f"; {ours[key]:.0%} of our time in {part}" for key, part in parts.items() if ours.get(key)
+    )
+
+
+def _conversion_table(models: Models) -> Iterator[str]:
+    ratios = {
+        model: x[OVC]["seconds"] / x[OURS]["seconds"] if x[OURS]["succeeded"] else 0
+        for model, x in models.items()
+    }
+    rows = [
+        [model, _conversion(x[OURS]), _conversion(x[OVC]), _times(ratios[model])]
+        for model, x in models.items()
+    ]
+    yield _table(["Model", OURS, OVC, "Speed-up"], rows)
+    failures = sum(not x[OVC]["succeeded"] for x in models.values())
+    yield (
+        f"Geometric mean {_mean([*ratios.values()])}. Worst {_times(min(ratios.values()))}. "
+        f"ovc fails on {failures} of {len(models)}; a failure counts with the time that it took."
+    )
+
+
+def _conversion(figures: dict[str, Any]) -> str:
+    note = "" if figures["succeeded"] else ", fails"
+    return f"{figures['seconds']:.2f} s, {figures['megabytes']:.0f} MB{note}"

@@ -2,9 +2,8 @@
 
     python -m benchmarks.shapes FOLDER...
 
-It takes the frozen graphs among the recorded cases that `scripts/check_shapes.py` reads. Each tool
-gets the shapes of the first run's inputs, and its dense shapes as constants.
-Constants are not counted.
+It takes the frozen graphs among the cases in the folders. Each tool gets the shapes of the first
+run's inputs, and its dense shapes as constants. Constants are not counted.
 """
 
 import sys
@@ -17,7 +16,8 @@ import tensorflow as tf
 
 import mo_ext
 from mo_ext.runtime.openvino.engine import import_openvino
-from scripts.check_shapes import read_case
+
+from .cases import cases_in
 
 
 def with_fixed_inputs(path: Path, feeds: dict[str, Any]) -> bytes:
@@ -72,13 +72,14 @@ def is_bounded(shape: Any) -> bool:
 
 def main() -> None:
     print("| Model | Tensors | mo-convert | TensorFlow | OpenVINO |\n|---|--:|--:|--:|--:|")
-    for path in sorted(path for root in sys.argv[1:] for path in Path(root).glob("*/model.pb")):
-        _, runs = read_case(path.parent)
+    for case in cases_in(*sys.argv[1:]):
+        if (path := case.path).name != "model.pb":
+            continue
         with TemporaryDirectory() as folder:
             for file in path.parent.iterdir():  # with any vocabularies
                 Path(folder, file.name).write_bytes(file.read_bytes())
             fixed = Path(folder, path.name)
-            fixed.write_bytes(with_fixed_inputs(path, runs[0]))
+            fixed.write_bytes(with_fixed_inputs(path, case.runs()[0].feeds))
             cells = *by_mo_convert(fixed), by_tensorflow(fixed), by_openvino(fixed)
         print(f"| {path.parent.name} | {' | '.join(map(str, cells))} |", flush=True)
 

@@ -1,8 +1,10 @@
 """The CPU time of a call to static IRs, beside that of the dynamic one, on one thread.
 
-    python -m benchmarks.static build/benchmarks/dlrm...
+    python -m benchmarks.static build/benchmarks/ids/dlrm...
 
-It takes the folders of the recommenders that `python -m benchmarks` has built.
+It takes cases of the set `ids`. A static IR has no plan, so OpenVINO runs the layers of all three
+IRs, with each input bound by itself. The last column is the dynamic IR's plan, which `load` runs
+by default.
 """
 
 import sys
@@ -12,12 +14,10 @@ from tempfile import TemporaryDirectory
 from time import process_time
 from typing import Any
 
-import numpy as np
-
 import mo_ext
-from mo_ext.runtime.runner import Runner
 
-from .cases import Case, Feeds
+from .cases import Case, Feeds, Run, cases_in
+from .engines import LoadedCall, is_right
 
 _ROUNDS, _CALLS = 5, 8
 
@@ -43,34 +43,32 @@ def capacities(feeds: Feeds, batch: int) -> list[str]:
     return [entry(name, x) for name, x in feeds.items()]
 
 
-def loaded(case: Case, **options: Any) -> Runner:
+def loaded(case: Case, runs_plan: bool = False, **options: Any) -> LoadedCall:
     with TemporaryDirectory() as folder:
-        xml = mo_ext.convert(case.graph, **options).save(Path(folder, "model.xml"))
-        return mo_ext.load(xml, config={"INFERENCE_NUM_THREADS": 1})
+        xml = mo_ext.convert(case.path, **case.options, **options).save(Path(folder, "model.xml"))
+        return LoadedCall(case, xml, config={"INFERENCE_NUM_THREADS": 1}, join_inputs=runs_plan)
 
 
-def milliseconds(runner: Runner, feeds: Feeds, output: str, answer: Any) -> float:
-    given = {x.name: feeds[x.name] for x in runner.inputs}
-    np.testing.assert_allclose(runner(given)[output], answer, atol=1e-4)
+def milliseconds(call: LoadedCall, run: Run) -> float:
+    given = {x.name: run.feeds[x.name] for x in call.runner.inputs}
+    if not is_right(call, run._replace(feeds=given)):
+        sys.exit(f"the answer to {run.name} is wrong")
     start = process_time()
     for _ in range(_CALLS):
-        runner(given)
+        call(given)
     return (process_time() - start) / _CALLS * 1000
 
 
 def main() -> None:
-    print("| Model | Batch | Dynamic | Fixed sizes | Capacities |\n|---|--:|--:|--:|--:|")
-    for case in map(Case, map(Path, sys.argv[1:])):
-        dynamic = loaded(case)
-        for feeds, output, answer in case.requests("batch_*").values():
-            declared = fixed_sizes(feeds), capacities(feeds, len(answer))
-            runners = [dynamic, *(loaded(case, static_shape=True, input=x) for x in declared)]
-            rounds = [
-                [milliseconds(runner, feeds, output, answer) for runner in runners]
-                for _ in range(_ROUNDS)
-            ]
+    print("| Model | Batch | Dynamic | Fixed sizes | Capacities | Plan |\n|---" + "|--:" * 5 + "|")
+    for case in cases_in(*sys.argv[1:]):
+        dynamic, plan = loaded(case), loaded(case, runs_plan=True)
+        for run in case.steady_runs():
+            declared = fixed_sizes(run.feeds), capacities(run.feeds, run.batch)
+            calls = [dynamic, *(loaded(case, static_shape=True, input=x) for x in declared), plan]
+            rounds = [[milliseconds(call, run) for call in calls] for _ in range(_ROUNDS)]
             cells = " | ".join(f"{median(times):.3g}" for times in zip(*rounds))
-            print(f"| {case.folder.name} | {len(answer)} | {cells} |", flush=True)
+            print(f"| {case.folder.name} | {run.batch} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

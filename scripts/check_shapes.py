@@ -2,17 +2,13 @@
 
     python scripts/check_shapes.py FOLDER...
 
-A case is a folder with a `case.json`, which names the model, its inputs and its runs, and a
-`runs.npz` with the arrays `<run>/in/<k>`. The exit status is 1 if any inference is wrong.
+`benchmarks/cases.py` describes a case. The exit status is 1 if any inference is wrong.
 """
 
-import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 import mo_ext
@@ -26,24 +22,13 @@ from mo_ext.verification.reference import (
 )
 from mo_ext.verification.soundness import fetchable, violations
 
-
-def read_case(folder: Path) -> tuple[Any, list[dict[str, Any]]]:
-    """The model, and the inputs of each run that TensorFlow accepts."""
-    case = json.loads((folder / "case.json").read_text())
-    flags = zip(case["args"][::2], case["args"][1::2])
-    source = mo_ext.read(folder / case["model"], **{k.removeprefix("--"): v for k, v in flags})
-    with np.load(folder / "runs.npz") as arrays:
-        runs = [
-            {name: arrays[f"{run['name']}/in/{k}"] for k, name in enumerate(case["inputs"])}
-            for run in case["runs"]
-            if not run["raises"]
-        ]
-    return source, runs
+sys.path.append(str(Path(__file__).parent.parent))
+from benchmarks.cases import Case, cases_in
 
 
-def check(folder: Path) -> Iterator[tuple[int, list[str]]]:
+def check(case: Case) -> Iterator[tuple[int, list[str]]]:
     """For each run, as imported and with equal dims unified: the tensors seen, and the faults."""
-    source, runs = read_case(folder)
+    source, runs = mo_ext.read(case.path, **case.options), case.runs()
     graph_def = load_graph_def(source.file)
     if source.file.graph.functions:
         graph_def = with_calls_inlined(graph_def)
@@ -55,27 +40,27 @@ def check(folder: Path) -> Iterator[tuple[int, list[str]]]:
         reference = Reference(source.file, graph_def, {t: x.dtype for x, t in inputs.items()})
         values = fetchable(survey, graph)
         for run in runs:
-            fed = {places[name]: array for name, array in run.items() if name in places}
+            fed = {places[name]: array for name, array in run.feeds.items() if name in places}
             try:
                 arrays = reference.run(list(values), Feeds(fed, 1))
             except RejectedError as error:
                 if "No OpKernel" not in str(error):
                     raise
-                print(f"{folder.name}: skipped, since this TensorFlow cannot run one of its ops")
+                print(f"{case.folder.name}: skipped, as this TensorFlow cannot run one of its ops")
                 return
             observed = list(zip(values, values.values(), arrays))
             yield len(observed), violations(observed, survey.equalities())
 
 
 def main() -> None:
-    folders = sorted(path.parent for root in sys.argv[1:] for path in Path(root).rglob("case.json"))
+    cases = cases_in(*sys.argv[1:])
     seen = wrong = 0
-    for folder in folders:
-        for count, faults in check(folder):
+    for case in cases:
+        for count, faults in check(case):
             seen, wrong = seen + count, wrong + len(faults)
             for fault in faults[:5]:
-                print(f"{folder.name}: {fault}", flush=True)
-    print(f"{len(folders)} cases, {seen:,} tensors fetched, {wrong} outside what was inferred")
+                print(f"{case.folder.name}: {fault}", flush=True)
+    print(f"{len(cases)} cases, {seen:,} tensors fetched, {wrong} outside what was inferred")
     sys.exit(wrong > 0 or not seen)
 
 

@@ -1,5 +1,8 @@
-"""Whole dense Keras models with random weights."""
+"""Whole dense Keras models, as frozen graphs."""
 
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -8,11 +11,26 @@ import tensorflow as tf
 from keras import layers
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-from .cases import Case
+from .sampling import Draw
 
+FROZEN_OUTPUT = "Identity:0"
 VOCABULARY = 5000
 
 
+def frozen(build: Callable[[], Any]) -> Callable[[str], Draw]:
+    def export(path: str) -> Draw:
+        model = build()
+        port = model.inputs[0]
+        signature = tf.TensorSpec(port.shape, port.dtype, name="input")
+        traced = tf.function(lambda x: model(x, training=False)).get_concrete_function(signature)
+        graph = convert_variables_to_constants_v2(traced, lower_control_flow=False).graph
+        Path(path).write_bytes(graph.as_graph_def().SerializeToString(deterministic=True))
+        return lambda batch: {"input:0": _sample(port, batch)}
+
+    return export
+
+
+@frozen
 def transformer() -> Any:
     ids = keras.Input((None,), dtype="int32")
     x = layers.Embedding(VOCABULARY, 256, mask_zero=True)(ids)
@@ -23,6 +41,7 @@ def transformer() -> Any:
     return keras.Model(ids, layers.Dense(8)(x[:, 0]))
 
 
+@frozen
 def bilstm() -> Any:
     ids = keras.Input((None,), dtype="int32")
     x = layers.Embedding(VOCABULARY, 64, mask_zero=True)(ids)
@@ -30,6 +49,7 @@ def bilstm() -> Any:
     return keras.Model(ids, layers.Dense(8)(layers.GRU(32)(x)))
 
 
+@frozen
 def unet() -> Any:
     x = image = keras.Input((None, None, 3))
     skips = []
@@ -65,15 +85,6 @@ def _sample(port: Any, batch: int) -> Any:
     return ids
 
 
-def freeze(name: str, case: Case) -> None:
-    """`name` is one of the functions above, or a class of `keras.applications`."""
-    keras.utils.set_random_seed(0)
-    builders = {build.__name__: build for build in (transformer, bilstm, unet)}
-    model = builders[name]() if name in builders else _application(name)
-    port = model.inputs[0]
-    signature = tf.TensorSpec(port.shape, port.dtype, name="input")
-    traced = tf.function(lambda x: model(x, training=False)).get_concrete_function(signature)
-    frozen = convert_variables_to_constants_v2(traced, lower_control_flow=False)
-    samples = {f"batch_{batch}": _sample(port, batch) for batch in (1, 4)}
-    requests = {key: ({"input:0": x}, traced(tf.constant(x)).numpy()) for key, x in samples.items()}
-    case.write(frozen.graph.as_graph_def(), frozen.outputs[0].name, requests)
+ResNet50 = frozen(partial(_application, "ResNet50"))
+MobileNetV2 = frozen(partial(_application, "MobileNetV2"))
+EfficientNetB0 = frozen(partial(_application, "EfficientNetB0"))

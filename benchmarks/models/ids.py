@@ -1,17 +1,16 @@
-"""Large recommender models with random weights. About a tenth of the rows hold no ids."""
+"""Large recommenders that take ids, as frozen graphs. About a tenth of the rows hold no ids."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from .cases import TABLE_SETUP, Case
+from .graphs import columns, mlp, randomise, v1
+from .sampling import Draw
 
-v1 = tf.compat.v1
-columns = v1.feature_column
-BATCHES = (1, 128, 2048)
-CHANGING_BATCHES = (97, 160, 33, 128, 201, 64, 141, 180)
+FROZEN_OUTPUT = "probability:0"
 EMPTY_SHARE = 0.1
 
 
@@ -44,11 +43,6 @@ class Inputs:
         self.samplers.append(lambda batch: [self._ids(batch, vocabulary, width)])
         return self._placeholder(name, tf.int64, None, width)
 
-    def dense(self, name: str, vocabulary: int, width: int) -> Any:
-        """Ids for a Keras embedding, padded with 0."""
-        self.samplers.append(lambda batch: [self._ids(batch, vocabulary - 1, width) + 1])
-        return self._placeholder(name, tf.int64, None, width)
-
     def weighted(self, name: str, vocabulary: int, width: int) -> tuple[Any, Any]:
         """Padded ids, and weights that are zero exactly on the padding."""
 
@@ -59,15 +53,6 @@ class Inputs:
         self.samplers.append(sample)
         ids = self._placeholder(name, tf.int64, None, width)
         return ids, self._placeholder(f"{name}_weights", tf.float32, None, width)
-
-    def ragged(self, name: str, vocabulary: int, width: int) -> Any:
-        def sample(batch: int) -> list[Any]:
-            ids = self._ids(batch, vocabulary, width)
-            return [ids[ids >= 0], np.append(0, (ids >= 0).sum(1).cumsum())]
-
-        self.samplers.append(sample)
-        parts = (self._placeholder(f"{name}_{x}", tf.int64, None) for x in ("values", "splits"))
-        return tf.RaggedTensor.from_row_splits(*parts, validate=False)
 
     def sparse(self, name: str, vocabulary: int, width: int) -> Any:
         def sample(batch: int) -> list[Any]:
@@ -82,15 +67,22 @@ class Inputs:
         )
 
 
-def mlp(x: Any, widths: Sequence[int], name: str) -> Any:
-    for depth, width in enumerate(widths):
-        with v1.variable_scope(f"{name}_{depth}"):
-            kernel = v1.get_variable("kernel", [x.shape[-1], width])
-            x = tf.nn.bias_add(tf.matmul(x, kernel), v1.get_variable("bias", [width]))
-            x = tf.nn.relu(x) if width > 1 else x
-    return x
+def frozen(logits: Callable[[Inputs], Any]) -> Callable[[str], Draw]:
+    def export(path: str) -> Draw:
+        inputs = Inputs()
+        with tf.Graph().as_default() as graph, v1.Session() as session:
+            output = tf.sigmoid(logits(inputs), name="probability")
+            randomise(session, inputs.rng)
+            graph_def = v1.graph_util.convert_variables_to_constants(
+                session, graph.as_graph_def(), [output.op.name]
+            )
+        Path(path).write_bytes(graph_def.SerializeToString(deterministic=True))
+        return inputs.draw
+
+    return export
 
 
+@frozen
 def wide_deep(inputs: Inputs) -> Any:
     """13 numeric and 26 identity columns, a linear part and an MLP."""
     features = {f"I{k}": inputs.numeric(f"I{k}") for k in range(1, 14)}
@@ -105,6 +97,7 @@ def wide_deep(inputs: Inputs) -> Any:
     return deep + columns.linear_model(features, numeric + categorical)
 
 
+@frozen
 def dlrm(inputs: Inputs) -> Any:
     """26 multi-hot SparseTensor inputs, summed embeddings and a dot interaction."""
     bottom = mlp(inputs.numeric("dense", 13), (128, 64), "bottom")
@@ -120,10 +113,11 @@ def dlrm(inputs: Inputs) -> Any:
     return mlp(tf.concat([bottom, pairs], axis=1), (256, 64, 1), "top")
 
 
-def many_columns(inputs: Inputs, count: int = 300) -> Any:
-    """Columns of mixed widths and combiners, some weighted and some bucketized."""
+@frozen
+def many_columns(inputs: Inputs) -> Any:
+    """300 columns of mixed widths and combiners, some weighted and some bucketized."""
     features, embedded = {}, []
-    for k in range(count):
+    for k in range(300):
         key, width = f"f{k:03}", (1, 1, 2, 3, 5, 8, 10)[k % 7]
         column = columns.categorical_column_with_identity(key, 2_000)
         if k % 10 == 9:
@@ -140,6 +134,7 @@ def many_columns(inputs: Inputs, count: int = 300) -> Any:
     return mlp(columns.input_layer(features, embedded), (256, 1), "dnn")
 
 
+@frozen
 def big_table(inputs: Inputs) -> Any:
     """4 columns whose tables hold 1.2 GB."""
     features, embedded = {}, []
@@ -153,34 +148,3 @@ def big_table(inputs: Inputs) -> Any:
         column = columns.categorical_column_with_identity(key, vocabulary)
         embedded.append(columns.embedding_column(column, 64, "mean"))
     return mlp(columns.input_layer(features, embedded), (128, 1), "dnn")
-
-
-def _randomise(session: Any, rng: np.random.Generator) -> None:
-    """Give every variable values that keep the final sigmoid off its flat ends."""
-    for variable in v1.global_variables():
-        shape = variable.shape.as_list()
-        value = rng.standard_normal(shape, np.float32)
-        if "kernel" in variable.name:
-            value *= (1.5 / shape[0]) ** 0.5
-        else:
-            value *= 0.2 if "embedding" in variable.name else 0.08
-        session.run(variable.initializer, {variable.initializer.inputs[1]: value})
-
-
-def freeze(build: Callable[[Inputs], Any], case: Case) -> None:
-    inputs = Inputs()
-    with tf.Graph().as_default() as graph, v1.Session() as session:
-        output = tf.sigmoid(build(inputs), name="probability")
-        _randomise(session, inputs.rng)
-        has_tables = graph.get_collection(v1.GraphKeys.TABLE_INITIALIZERS)
-        setup = [v1.tables_initializer(TABLE_SETUP).name] if has_tables else []
-        session.run(setup)
-        batches = {f"batch_{n}": n for n in BATCHES} | {
-            f"changing_{n}": n for n in CHANGING_BATCHES
-        }
-        feeds = {name: inputs.draw(batch) for name, batch in batches.items()}
-        requests = {name: (fed, session.run(output, fed)) for name, fed in feeds.items()}
-        frozen = v1.graph_util.convert_variables_to_constants(
-            session, graph.as_graph_def(), [output.op.name, *setup]
-        )
-    case.write(frozen, output.name, requests)
