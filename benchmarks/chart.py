@@ -1,6 +1,7 @@
 """The speed-ups of inference as one chart: a panel for each set, and a dot for each batch size."""
 
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -10,7 +11,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 from .report import Models, run_label, run_names, speedup
 
 _DOTS = (("o", "#56b4e9"), ("s", "#e69f00"), ("D", "#003f6b"))
-_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "chart", "font.size": 9}
+_STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "chart", "font.size": 9}
 _INCHES_A_ROW = 0.19
 _TITLE_ROWS = 2
 
@@ -54,7 +55,8 @@ def _draw_set(axes: Axes, label: str, models: Models, limits: tuple[float, float
             for row, result in enumerate(models.values())
             if name in result["runs"]
         ]
-        axes.scatter(*zip(*dots), 20, color, marker=marker, label=run_label(name), clip_on=False)
+        x, y = zip(*dots)
+        axes.scatter(x, y, 20, color, marker=marker, label=run_label(name), clip_on=False)
     axes.axvline(1, color="black", linewidth=1)
     axes.set(xscale="log", xlim=limits, ylim=(len(models) - 0.5, -0.5), axisbelow=True)
     axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_locator=NullLocator())

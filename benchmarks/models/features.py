@@ -154,7 +154,7 @@ def census_examples(path: str) -> Draw:
     deep = [*numeric, *map(columns.indicator_column, listed), columns.embedding_column(job, 8)]
     _save_columns(path, deep, [*listed, job, ages, *crosses], (100, 75, 50, 25, 1))
     samplers = {key: partial(words, key, n) for key, n in (sizes | {"occupation": 50}).items()}
-    samplers |= dict.fromkeys(numbers, floats)
+    samplers |= dict.fromkeys(numbers, partial(floats, mean=0))
 
     def draw(batch: int) -> Feeds:
         bags = {key: (sample, mostly(batch, 0.9)) for key, sample in samplers.items()}
