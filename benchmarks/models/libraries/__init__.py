@@ -1,0 +1,1 @@
+"""Models as the libraries that recommenders are written in export them."""
