@@ -38,7 +38,9 @@ SETS = {
     "small_b": ModelSet(
         _SMALL,
         {
-            "libraries.keras_small": "krs_multitask_cross featurespace_tabtransformer text_pair_trigrams",
+            "libraries.keras_small": (
+                "krs_multitask_cross featurespace_tabtransformer text_pair_trigrams"
+            ),
             "libraries.tfrs": "tfrs_unified_embedding tfrs_basket_exclusions",
             "libraries.tf215.ctr": "deepctr_pnn deepctr_afm deepmatch_ncf",
             "libraries.tf215.estimators": "estimator_raw_regressor",
