@@ -9,7 +9,7 @@ import numpy as np
 
 from mo_ext import ops
 from mo_ext.conversion.pipeline import Conversion, Progress
-from mo_ext.errors import InferenceError, VerificationError, printable
+from mo_ext.errors import NAN_IN_CONVOLUTIONS, InferenceError, VerificationError, printable
 from mo_ext.ir import STRING, Array
 from mo_ext.runtime.runner import Runner, load
 
@@ -160,7 +160,8 @@ class _Judge:
                 results = runner(request)
             except InferenceError as error:
                 who = "the IR's own layers raise" if side else "the IR raises"
-                if not (are_layers if origin == "awkward" else side and origin == "given"):
+                may_raise = are_layers or NAN_IN_CONVOLUTIONS in str(error)
+                if not (may_raise if origin == "awkward" else side and origin == "given"):
                     problem = f"TensorFlow answers, but {place}{who}: {error}"
                     raise VerificationError(printable(problem)) from error
                 self._remark = self._remark or f"{place}{who}: {error}"

@@ -110,20 +110,22 @@ class _Boundary:
         return op in self.given or (isinstance(op, Op) and op.key not in self.trace.ops)
 
 
-def arguments_like(values: Sequence[Value]) -> list[Argument]:
+def arguments_like(values: Sequence[Value], names: Sequence[str] = ()) -> list[Argument]:
     """Inputs with the facts of `values`. Equal dims stay equal, under new symbols."""
     renamed: dict[Dim, Dim] = {}
 
     def rename(old: Iterable[Dim]) -> tuple[Dim, ...]:
         return tuple(d if isinstance(d, int) else renamed.setdefault(d, spanning(d)) for d in old)
 
-    def argument(x: Value, items: tuple[Dim, ...] | None) -> Argument:
+    def argument(k: int, x: Value, items: tuple[Dim, ...] | None) -> Argument:
         bounds = x.bounds if x.dtype in TYPE_BOUNDS else None
-        return Argument((), x.dtype, rename(x.shape), bounds, items and rename(items))
+        return Argument(
+            tuple(names[k : k + 1]), x.dtype, rename(x.shape), bounds, items and rename(items)
+        )
 
     # Shapes go first: a size that is read from an axis proves more than one read from an element.
-    made = {k: argument(x, None) for k, x in enumerate(values) if x.items is None}
-    return [made.get(k) or argument(x, x.items) for k, x in enumerate(values)]
+    made = {k: argument(k, x, None) for k, x in enumerate(values) if x.items is None}
+    return [made.get(k) or argument(k, x, x.items) for k, x in enumerate(values)]
 
 
 def spanning(*choices: Dim) -> Dim:

@@ -86,3 +86,14 @@ def test_strings_hold_odd_bytes_and_the_layers_need_the_tokenizers(monkeypatch):
 
     assert outcome.awkward_values == ["unusual text", "bytes that are not text", "trailing NULs"]
     assert "not checked: they need openvino-tokenizers" in outcome.layers
+
+
+def test_nan_that_enters_convolutions_is_reported():
+    def model(image, ids):
+        maps = tf.nn.relu(tf.nn.conv2d(image, tf.ones([3, 3, 1, 2]), 1, "SAME"))
+        return maps, tf.gather([0.5, 2.0], ids)
+
+    tested = convert_function(model, image=spec("float32", None, 4, 4, 1), ids=spec("int64", None))
+
+    assert tested.instruction_counts["OpenVinoPart"] == 1
+    assert "on NaN, the IR raises" in tested.converted.verify().layers

@@ -97,7 +97,8 @@ def _as_part(members: Sequence[Op], flow: Graph, current: dict[Value, Value]) ->
     given = [x for x in read if not ops.is_stored(x)]
     made = [x for op in members for x in op.outputs if not inside.issuperset(flow.users[x])]
     with Scope():
-        arguments = ops.arguments_like(given)
+        # Named inputs get their sizes compared first, which spares compiling again after a fault.
+        arguments = ops.arguments_like(given, [f"{x.op.origin}#{k}" for k, x in enumerate(given)])
         copies: dict[Value, Value] = {x: Const(x.const) for x in read if x.const is not None}
         copies |= zip(given, arguments)
         ops.replay(members, copies)

@@ -3,6 +3,8 @@
 import pytest
 import tensorflow as tf
 
+import mo_ext
+
 from ..graphs import imported, session, v1
 
 
@@ -37,3 +39,11 @@ def test_a_signature_offers_its_own_keys_alone(tmp_path):
         v1.saved_model.simple_save(opened, str(tmp_path), {"a": x, "b": y}, {"p": -x, "q": -y})
     assert imported(tmp_path).unused_inputs == ()
     assert imported(tmp_path, outputs=["p"]).unused_inputs == (("b",),)
+
+
+def test_load_takes_an_unused_input_and_no_other_surplus(model, tmp_path):
+    runner = mo_ext.load(mo_ext.convert(model.graph_def, output="scaled").save(tmp_path))
+    assert runner(x=[1, 2], y=[0, 0], spare=[0, 0])["scaled"].tolist() == [2, 4]
+    for name in "scale", "unheard":
+        with pytest.raises(mo_ext.InferenceError, match=f"no input '{name}'"):
+            runner({"x": [1, 2], name: 3})

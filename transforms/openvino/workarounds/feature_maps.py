@@ -7,6 +7,7 @@ IR raises if what enters the convolutions is not finite.
 from collections.abc import Iterable
 
 from mo_ext import ops
+from mo_ext.errors import NAN_IN_CONVOLUTIONS
 from mo_ext.ir import Graph, Op, Value
 
 # These give finite numbers for finite ones, and are not how a model would get rid of a NaN.
@@ -59,4 +60,4 @@ def entrances(layers: Iterable[Op]) -> list[Value]:
 
 
 def check_finite(x: Value) -> None:
-    ops.check(~ops.IsFinite(ops.reduce_sum(x)), "NaN or an infinity enters convolutions")
+    ops.check(~ops.IsFinite(ops.reduce_sum(x)), NAN_IN_CONVOLUTIONS)
