@@ -21,18 +21,25 @@ from .native import (
     call_raises,
     pause,
 )
-from .spans import Span
+from .spans import Span, on_stack
 from .steps import Step, Worker
 from .structs import Struct, Words, address_of, struct_at
 
 _acquire = c_function("PyThread_acquire_lock", 2)
+_acquire_within = c_function("PyThread_acquire_lock_timed", 3)
 _release = c_function("PyThread_release_lock", 1)
+_read_clock = c_function("PyTime_PerfCounterRaw", 1)
 
 _LEAST_SHARED_NS = 6_000  # handing work over costs about a microsecond
 _PIECE_NS = 1_500
 _MOST_PIECES_EACH = 16
 # How long an idle helper spins before it sleeps, in pauses of some 20 ns.
 _SPINS_IN_CALL, _SPINS_BETWEEN_CALLS = 25_000, 3_000
+# A helper that takes this long to finish, and longer than the caller worked, has lost its core.
+_LONG_WAIT_NS = 200_000
+_NAP_US = 50
+# The helpers then rest, so that such waits cost at most a few percent of the time.
+_REST_PER_WAIT, _LONGEST_REST_NS = 16, 100_000_000
 _LINE = 16  # words that keep two counters out of each other's cache lines
 _IS_TAKEN, _OPEN_JOB, _HELPERS_IN, _CALLS = range(0, 4 * _LINE, _LINE)
 
@@ -43,6 +50,7 @@ class Pool(Struct):
     is_asleep: Span[int]
     locks: Span[int]
     jobs: int
+    rests_until: int
     # The job that is open.
     function: int
     step: Step
@@ -71,6 +79,43 @@ def _work(pool: Pool, number: int) -> None:
                 return
 
 
+@inline
+def _now() -> int:
+    nanoseconds = on_stack(1, np.int64)
+    _read_clock(nanoseconds.address)
+    return nanoseconds[0]  # type: ignore[no-any-return]
+
+
+@inline
+def _rest(pool: Pool, lost: int) -> None:
+    pool.rests_until = _now() + min(lost * _REST_PER_WAIT, _LONGEST_REST_NS)
+
+
+@inline
+def _wake(pool: Pool, number: int) -> None:
+    start = _now()
+    _release(pool.locks[number])
+    lost = _now() - start
+    if lost > _LONG_WAIT_NS:  # the helper took this very core
+        _rest(pool, lost)
+
+
+@inline
+def _wait_for_helpers(pool: Pool, start: int) -> None:
+    if not atomic_read(pool.flags, _HELPERS_IN):
+        return
+    done = now = _now()
+    patience = done + max(_LONG_WAIT_NS, (done - start) // 2)
+    while atomic_read(pool.flags, _HELPERS_IN):
+        if now < patience:
+            pause()
+        else:
+            _acquire_within(pool.locks[0], _NAP_US, 0)  # which frees this core for the helper
+        now = _now()
+    if now > patience:
+        _rest(pool, now - done)
+
+
 @subroutine
 def _shared(step: Step, function: int, count: int, nanoseconds: int) -> bool:
     """Whether the threads together did all of the work."""
@@ -79,7 +124,8 @@ def _shared(step: Step, function: int, count: int, nanoseconds: int) -> bool:
     flags = pool.flags
     free_cores = len(pool.locks) + 1 - atomic_read(flags, _CALLS)
     threads = min(worker.threads, free_cores, count, 2 * nanoseconds // _LEAST_SHARED_NS)
-    if threads < 2 or atomic_swap(flags, _IS_TAKEN, 1):
+    start = _now() if threads > 1 else 0
+    if threads < 2 or start < pool.rests_until or atomic_swap(flags, _IS_TAKEN, 1):
         return False
     pool.function, pool.step, pool.count, pool.threads = function, step, count, threads
     pool.pieces_each = max(1, min(nanoseconds // _PIECE_NS // threads // 4, _MOST_PIECES_EACH))
@@ -90,11 +136,10 @@ def _shared(step: Step, function: int, count: int, nanoseconds: int) -> bool:
     atomic_swap(flags, _OPEN_JOB, pool.jobs)
     for number in range(1, threads):
         if atomic_read(pool.is_asleep, number) and atomic_swap(pool.is_asleep, number, 0):
-            _release(pool.locks[number])
+            _wake(pool, number)
     _work(pool, 0)
     atomic_swap(flags, _OPEN_JOB, 0)
-    while atomic_read(flags, _HELPERS_IN):
-        pause()
+    _wait_for_helpers(pool, start)
     is_done, worker.is_parallel = not pool.has_failed, 0
     atomic_swap(flags, _IS_TAKEN, 0)
     return is_done

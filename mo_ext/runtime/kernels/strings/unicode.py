@@ -19,7 +19,7 @@ _MOST_GROWTH = 3  # in bytes, by a change of case or by a replacement
 
 
 @inline
-def _character_at(text: Span[int], at: int) -> tuple[int, int]:
+def character_at(text: Span[int], at: int) -> tuple[int, int]:
     """A code point, and the position after it. What is not valid ends at its first wrong byte."""
     first: Any = np.int64(text[at])
     if first < 0x80:
@@ -38,7 +38,7 @@ def _character_at(text: Span[int], at: int) -> tuple[int, int]:
 
 
 @subroutine
-def _write_character(room: Span[int], used: int, point: int) -> int:
+def write_character(room: Span[int], used: int, point: int) -> int:
     further = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000)
     room[used] = point >> 6 * further | (0xFF80 >> further if further else 0)
     for k in range(1, further + 1):
@@ -59,7 +59,7 @@ def _decode(step: Step) -> None:
         splits[k], at = count, 0
         while at < len(texts[k]):
             offsets[count] = at
-            point, at = _character_at(texts[k], at)
+            point, at = character_at(texts[k], at)
             if point == _INVALID and raises:
                 step.worker.details[0] = k
                 raise Rejected("string {0} is not valid UTF-8")
@@ -82,7 +82,7 @@ def decode_utf8(
 
 _ENCODE = rewriter(
     lambda step, point: 4,
-    lambda step, point, room: _write_character(room, np.int64(0), np.int64(point)),  # type: ignore[arg-type]
+    lambda step, point, room: write_character(room, np.int64(0), np.int64(point)),  # type: ignore[arg-type]
     np.int32,
 )
 
@@ -101,7 +101,7 @@ def _context(step: Step, point: int) -> int:
 
 @inline
 def _readable_at(text: Span[int], at: int) -> tuple[int, int]:
-    point, after = _character_at(text, at)
+    point, after = character_at(text, at)
     return _REPLACEMENT if point == _INVALID else point, after
 
 
@@ -142,7 +142,7 @@ def _write_in_case(step: Step, text: Span[int], room: Span[int]) -> int:
         if point + 1 < len(starts) and starts[point] < starts[point + 1]:
             used = append(room, used, pieces[starts[point] : starts[point + 1]])
         else:
-            used = _write_character(room, used, point)
+            used = write_character(room, used, point)
         at = after
     return used
 

@@ -7,8 +7,8 @@ from ...jit.memory import allocate_as, new_text, temporary
 from ...jit.spans import Span, copy
 from ...jit.steps import Step, elements, kernel, raw_bytes, strings
 from ...plan.binding import I32, I64, STRING, U8, Call, Instruction, Register, binds, require
-from ..strings.unicode import _character_at as character_at
-from ..strings.unicode import _write_character as write_character
+from ..strings.unicode import character_at as character_at
+from ..strings.unicode import write_character as write_character
 from .characters import entry_of, table_entries
 
 _CLASS, _IS_MAPPED, _COMBINES_BACK = 0xFF, 1 << 8, 1 << 9

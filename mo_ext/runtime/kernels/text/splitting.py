@@ -4,7 +4,7 @@ import numpy as np
 
 from ...jit.steps import Step, elements, kernel, strings
 from ...plan.binding import STRING, Call, Instruction, Register, binds, require
-from ..strings.unicode import _character_at as character_at
+from ..strings.unicode import character_at as character_at
 from .characters import TOKENS, entry_of, keep_tokens, reserve_tokens, table_entries
 
 _STANDS_ALONE = 2

@@ -12,7 +12,7 @@ from ...jit.spans import TEXT, Span, span
 from ...jit.steps import Step, elements, kernel, raw_bytes, strings
 from ...plan.binding import I32, I64, STRING, Call, Instruction, Register, binds, require
 from ..dense.arithmetic import same_text
-from ..strings.unicode import _character_at as character_at
+from ..strings.unicode import character_at as character_at
 from ..strings.writing import append, byte_table
 from .characters import TOKENS, keep_tokens, reserve_tokens
 
