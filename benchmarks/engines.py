@@ -22,7 +22,7 @@ OURS, TENSORFLOW, OVC = "mo-convert", "TensorFlow", "ovc"
 
 _TOLERANCE = 1e-4
 _LEAST_CALLS = 3
-_PRODUCTS = ("dense", "matmul", "ranked_products")
+_SHARES = {"product_share": ("dense", "matmul", "ranked_products"), "openvino_share": ("openvino",)}
 
 
 class SessionCall:
@@ -133,16 +133,18 @@ class Engine:
         calls = sum(1 + sum(map(len, samples)) for samples in done)
         return calls / (perf_counter() - start)
 
-    def step_seconds(self) -> tuple[float, float] | None:
-        """The time of the plan's matrix products, and of the parts that it leaves to OpenVINO."""
+    def shares(self, call_seconds: float) -> dict[str, float]:
+        """How much of a call goes to the plan's matrix products, and how much to OpenVINO."""
         try:
             steps = self._call.runner.profile(self._requests[0], repeats=10)
         except mo_ext.InferenceError:  # There is no plan.
-            return None
-        return (
-            sum(step.seconds for step in steps if step.instruction in _PRODUCTS),
-            sum(step.seconds for step in steps if step.instruction == "openvino"),
-        )
+            return {"product_share": 0, "openvino_share": 1}
+        # Steps that are timed one by one can add up to more than a call.
+        whole = max(call_seconds, sum(step.seconds for step in steps))
+        return {
+            key: sum(step.seconds for step in steps if step.instruction in names) / whole
+            for key, names in _SHARES.items()
+        }
 
 
 class _Host(BaseManager):

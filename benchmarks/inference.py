@@ -108,10 +108,7 @@ def _steady(engines: Engines, rounds: Rounds) -> Figures:
     timed = rounds.take([engine.in_turn for engine in engines.values()])
     figures = dict(zip(engines, map(_latency, timed)))
     if ours := figures.get(OURS):
-        whole = ours["ms"] / 1000
-        products, openvino = engines[OURS].step_seconds() or (0, whole)
-        ours["product_share"] = min(products / whole, 1)
-        ours["openvino_share"] = min(openvino / whole, 1)
+        ours |= engines[OURS].shares(ours["ms"] / 1000)
     return figures
 
 
