@@ -26,7 +26,7 @@ _RECORDED_SHAPES = "_output_shapes"
 class Node:
     """One TensorFlow operation. Attribute values are shared between nodes: never change them."""
 
-    __slots__ = ("_recorded_shapes", "attrs", "controls", "inputs", "name", "op")
+    __slots__ = ("_recorded_shapes", "attrs", "controls", "inputs", "name", "op", "uses_xla")
 
     def __init__(
         self,
@@ -36,6 +36,7 @@ class Node:
         controls: list[str],
         attrs: Mapping[str, Attr],
         recorded_shapes: Buffer | None = None,
+        uses_xla: bool = False,
     ) -> None:
         self.name = name
         self.op = op
@@ -43,6 +44,8 @@ class Node:
         self.controls = controls
         self.attrs = attrs
         self._recorded_shapes = recorded_shapes
+        self.uses_xla = uses_xla
+        """Whether it calls a function that was made with `jit_compile=True`."""
 
     def __repr__(self) -> str:
         return f"Node({self.name!r}, {self.op!r}, {self.inputs})"
@@ -129,7 +132,7 @@ class _NodeReader:
                 inputs.append(source)
 
         attrs = {}
-        recorded_shapes = None
+        recorded_shapes, uses_xla = None, False
         for blob in fields.get(_ATTR, ()):
             if type(blob) is not bytes:  # Hashing a view would page it in.
                 key, value = _read_entry(blob, name)
@@ -141,7 +144,10 @@ class _NodeReader:
                 attrs[key] = value
             elif key == _RECORDED_SHAPES:
                 recorded_shapes = value
-        return Node(name, decode_text(fields[_OP][-1]), inputs, controls, attrs, recorded_shapes)
+            elif key == "_XlaMustCompile":
+                uses_xla = bool(Message(value).integer(5))
+        op = decode_text(fields[_OP][-1])
+        return Node(name, op, inputs, controls, attrs, recorded_shapes, uses_xla)
 
 
 def _read_entry(blob: Buffer, node: str) -> tuple[str, Any]:

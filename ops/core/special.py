@@ -11,6 +11,7 @@ import numpy as np
 from mo_ext.ir import F32, I32, Array, Value
 
 from .arithmetic import Abs, Exp, Floor, Log, Sqrt, Tanh
+from .checks import check
 from .constants import like
 from .elementwise import Binary, Unary, cast, where
 from .functions import Atan, IsFinite, IsInf, IsNaN, Round, Sin, Tan
@@ -56,6 +57,8 @@ class FloatRemainder(Binary):
         x, y = cast(self.left, F32), cast(self.right, F32)
         rest: Value = Abs(x)
         step = Abs(y)
+        is_far = IsFinite(x) & (step > 0) & (rest * 2.0**-44 > step)
+        check(is_far, "the quotient of a float remainder is beyond 2^44")
         for _ in range(2):  # each round takes 22 bits off the quotient
             rest = _less_product(rest, Round(rest * (1 / step)), step)
             # Integers end the runtime's fused kernel, which would run out of registers on AVX2.

@@ -189,7 +189,7 @@ def _compare(graph, sketch, options, requests, answers):
 
 REFUSALS = ["cannot be static", "--static_shape", "cannot run on OpenVINO alone"]
 """Parts of the messages for the limits of `--static_shape`. Any other refusal is a fault."""
-OPENVINO_LIMITS = ["32 bits", "NaN", "UTF-8", "NUL byte", "and weights differ"]
+OPENVINO_LIMITS = ["32 bits", "NaN", "UTF-8", "NUL byte", "2^44", "and weights differ"]
 """Parts of the errors that the layers, but not the plan, may raise where TensorFlow answers."""
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mo_ext import ops
@@ -10,8 +10,9 @@ from mo_ext.errors import OpError
 from mo_ext.ir import BOOL, STRING, Value
 
 from ...control_flow.flow import Outputs, Unavailable, branch, loop
+from ...control_flow.nesting import callees
 from ...extractor import Handle, extractor
-from ...files import DataType, Function, FunctionRef
+from ...files import DataType, Function, FunctionRef, Node
 from ...importer import FAILED, Call, Context, Failed
 
 Body = FunctionRef | Function
@@ -19,6 +20,7 @@ Body = FunctionRef | Function
 
 _SIGNATURE = ["Tin", "Tout", "output_shapes"]
 _SAME_RANK = "A result has the same rank on every path, and is no table or variable chosen there."
+_SEEDED = ("StatelessRandom", "StatelessTruncated", "StatelessShuffle", "StatelessMultinomial")
 
 
 class _Stopped(Exception):
@@ -32,7 +34,22 @@ class _Stopped(Exception):
     takes_failed=True,
 )
 def call(*arguments: Value | Handle, f: FunctionRef, context: Context) -> Call | Failed:
+    if context.node.uses_xla:
+        _refuse_seeded_ops(context.node, context.frame.importer.model.graph.functions)
     return context.call(f, arguments)
+
+
+def _refuse_seeded_ops(call: Node, library: Mapping[str, Function]) -> None:
+    pending, seen = [*callees(call, library)], set()
+    while pending:
+        seen.add(name := pending.pop())
+        for node in library[name].nodes.values():
+            if node.op.startswith(_SEEDED):
+                raise OpError(
+                    f"XLA gives its {node.op} other numbers than TensorFlow's own kernel does. "
+                    "Export the function without jit_compile"
+                )
+            pending += {*callees(node, library)} - seen
 
 
 _BATCHING = [

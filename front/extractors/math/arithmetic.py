@@ -95,7 +95,7 @@ def binary_table(table: dict[str, Callable[[Value, Value], Value]]) -> list[Extr
 
 ONE_TO_ONE = [*unary_table(_UNARY), *binary_table(_BINARY)]
 
-_FLOAT_REMAINDERS = "On OpenVINO alone, float remainders are exact for quotients up to 2^44."
+_FLOAT_REMAINDERS = "On OpenVINO alone, float remainders raise for quotients beyond 2^44."
 
 
 def _divisor(x: Value, y: Value) -> Value:

@@ -16,7 +16,7 @@ from .sampling import sampled_classes
 _U32, _U64 = np.dtype(np.uint32), np.dtype(np.uint64)
 _PHILOX, _AUTOMATIC = 1, 3
 _SCRAMBLING_KEY = 0x02461E29_3EC8F720
-_LIMITS = "Needs `load`. Philox only, with the numbers that TensorFlow gives without XLA."
+_LIMITS = "Needs `load`. Philox only, and not under `jit_compile=True`."
 
 type _Stream = tuple[Value, Value]
 """A key and a counter."""

@@ -75,6 +75,8 @@ def test_float_quotients_and_remainders_are_exact():
     model = convert_function(divide, x=tf.TensorSpec([None]))
 
     np.testing.assert_array_equal(model.run(x=x), model.run_tensorflow(x=x))
+    np.testing.assert_array_equal(model.run_layers(x=x), model.run_tensorflow(x=x))
+    model.assert_only_load_matches("beyond 2", x=[3e30])
 
 
 @pytest.mark.parametrize("dtype", ["int32", "int64"])

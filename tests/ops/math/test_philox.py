@@ -83,3 +83,11 @@ def test_threefry_is_refused():
             lambda seed: tf.random.stateless_uniform([2], seed, alg="threefry"),
             seed=tf.TensorSpec([2], tf.int32),
         )
+
+
+def test_the_numbers_of_xla_are_refused():
+    draw = tf.function(lambda seed: tf.random.stateless_uniform([3], seed))
+    compiled = tf.function(lambda seed: draw(seed) + 1, jit_compile=True)
+
+    with pytest.raises(ConversionError, match="without jit_compile"):
+        convert_function(lambda seed: compiled(seed), seed=tf.TensorSpec([2], tf.int32))
