@@ -1,7 +1,5 @@
 """Extractors: TensorFlow's ops, written as array code."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Turns the nodes of a TensorFlow graph into ops, by calling their extractors in order."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import filterfalse

@@ -1,7 +1,5 @@
 """Converts what lies between a model's inputs and its outputs."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress

@@ -1,17 +1,14 @@
 """Walks over the nodes of a TensorFlow graph."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping
 from copy import copy
-from typing import TypeAlias
 
 from mo_ext.ir import postorder
 
 from .files import Node, node_of, with_port
 
-Nodes: TypeAlias = Mapping[str, Node]
+type Nodes = Mapping[str, Node]
 
 
 def upstream(

@@ -1,7 +1,5 @@
 """Tests a conversion against TensorFlow itself. It needs the tensorflow and openvino extras."""
 
-from __future__ import annotations
-
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """Builds channel reversal, mean, scale and changes of layout into a model."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from math import inf

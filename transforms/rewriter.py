@@ -1,15 +1,13 @@
 """Applies rules until none matches, folding constants and merging duplicates on the way."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from mo_ext.errors import ConversionError, OpError, printable
 from mo_ext.ir import Const, Graph, Op, Scope, Value
 
-Replacement: TypeAlias = Value | Sequence[Value] | None
+type Replacement = Value | Sequence[Value] | None
 
 _NEEDED_STAGES = ("lower", "strings", "finish")
 _MOST_PENDING = 100_000  # rewrites that wait for one another; only rules that never end get there

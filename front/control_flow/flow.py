@@ -1,9 +1,7 @@
 """Branches and loops over all that TensorFlow passes through them: tensors, lists and handles."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from mo_ext import ops
 from mo_ext.ir import Scope, Value, current_scope
@@ -12,7 +10,7 @@ from ..extractor import Handle
 from ..importer import FAILED
 from .lists import Carried
 
-Outputs: TypeAlias = "Sequence[Value | Handle]"
+type Outputs = "Sequence[Value | Handle]"
 
 
 class Unavailable(Handle):

@@ -1,7 +1,5 @@
 """Turns TensorFlow 1's loops, cycles from Enter to Exit nodes, into While nodes with functions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import Any
 

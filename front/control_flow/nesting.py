@@ -1,7 +1,5 @@
 """Measures functions before they are inlined, so that endless or huge ones are refused at once."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 
 from mo_ext.errors import ConversionError, printable

@@ -1,7 +1,5 @@
 """Ragged tensors as the elements of variant tensors and of tensor lists."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 

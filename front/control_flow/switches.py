@@ -1,7 +1,5 @@
 """Turns TensorFlow 1's branches, from Switch to Merge nodes, into If and Case nodes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 

@@ -1,7 +1,7 @@
 """A GraphDef: its nodes, their attributes and its library of functions."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from mo_ext.errors import ConversionError, printable
 from mo_ext.limits import MAX_MESSAGE_DEPTH, MAX_STORED_NODES
@@ -14,10 +14,10 @@ class FunctionRef(NamedTuple):
     """An attribute that names a function."""
 
     name: str
-    attrs: Mapping[str, "Attr"]
+    attrs: Mapping[str, Attr]
 
 
-Attr: TypeAlias = bytes | int | float | bool | DataType | Shape | Tensor | FunctionRef | list[Any]
+type Attr = bytes | int | float | bool | DataType | Shape | Tensor | FunctionRef | list[Any]
 
 _NAME, _OP, _INPUT, _ATTR = 0x0A, 0x12, 0x1A, 0x2A  # The tags of a NodeDef's fields.
 _RECORDED_SHAPES = "_output_shapes"

@@ -58,7 +58,7 @@ class DataType(enum.Enum):
     float4_e2m1fn = 33
 
     @classmethod
-    def _missing_(cls, value: object) -> "DataType":
+    def _missing_(cls, value: object) -> DataType:
         # A type newer than this list fails only the nodes that use it.
         if isinstance(value, int) and REFERENCE_OFFSET < value < 2 * REFERENCE_OFFSET:
             return cls(value - REFERENCE_OFFSET)

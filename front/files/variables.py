@@ -43,7 +43,7 @@ class _Scope(NamedTuple):
     """The graph, or one call of a function with what its caller passes."""
 
     nodes: dict[str, Node]
-    arguments: dict[str, "_Ref"]
+    arguments: dict[str, _Ref]
 
 
 class _Ref(NamedTuple):

@@ -188,10 +188,10 @@ class Message:
     def texts(self, number: int) -> list[str]:
         return [decode_text(blob) for blob in self.blobs(number)]
 
-    def child(self, number: int) -> "Message":
+    def child(self, number: int) -> Message:
         return Message(*self.blobs(number))
 
-    def children(self, number: int) -> list["Message"]:
+    def children(self, number: int) -> list[Message]:
         return [Message(blob) for blob in self.blobs(number)]
 
     def entries(self, number: int) -> dict[str, Buffer]:

@@ -1,7 +1,5 @@
 """The places that users name, and the graph that is left once it is cut there."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The types and shapes that a graph's nodes state, where nothing can be inferred."""
 
-from __future__ import annotations
-
 from mo_ext.errors import ConversionError, OpError, printable
 from mo_ext.ir import F32, DType
 

@@ -1,7 +1,5 @@
 """Chooses a model's inputs and outputs, from the user's names, a signature or the graph."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What users say about a model's inputs and outputs, and the syntax of `--input`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

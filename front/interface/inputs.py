@@ -1,10 +1,8 @@
 """Makes the IR's inputs from what the model declares and what the user adds."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from math import inf, prod
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,7 +27,7 @@ from ..files import Shape
 from .input_spec import DimSpec, InputSpec, Selection, typed_value, value_bounds
 from .parsing import Cut
 
-Sizes: TypeAlias = tuple[int | DimSpec, ...]
+type Sizes = tuple[int | DimSpec, ...]
 USUAL_SPARSE_RANK = 2
 _RAGGED = (
     "--batch does not suit the values and row splits of a ragged tensor. "

@@ -1,7 +1,5 @@
 """What a graph tells about the `tf.data` iterator that feeds it."""
 
-from __future__ import annotations
-
 from ..files import FunctionRef, GraphDef, Node
 from ..topology import Nodes, producer, rewired
 

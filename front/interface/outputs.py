@@ -1,7 +1,5 @@
 """Finds the outputs of a graph that names none: what nothing reads, less the housekeeping."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from mo_ext.errors import ConversionError

@@ -1,7 +1,5 @@
 """Completes the shapes of placeholders from what their readers force on them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 
 from ..files import Shape, Tensor, node_of, with_port

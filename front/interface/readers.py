@@ -1,7 +1,5 @@
 """What the readers of a tensor ask of its rank, for tensors whose rank depends on their sizes."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 

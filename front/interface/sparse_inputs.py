@@ -1,7 +1,5 @@
 """Finds the inputs that together hold one sparse or ragged tensor. None has a batch axis."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 

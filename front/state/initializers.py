@@ -1,7 +1,5 @@
 """Runs what TensorFlow runs before the first inference, to fill tables and local variables."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping
 

@@ -1,10 +1,7 @@
 """The state of a model at inference: its variables and lookup tables."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 
@@ -15,7 +12,7 @@ from mo_ext.ir import STRING, Array, Const, DType, Value, type_name
 from ..extractor import Handle
 from ..files import NOT_SHARED, ModelFile, Node, variable_values
 
-Entries: TypeAlias = tuple[Array, Array]
+type Entries = tuple[Array, Array]
 """A vector of keys, and one value or row of values for each."""
 
 KEEPS_STATE = (

@@ -1,7 +1,5 @@
 """What `mo-convert` prints about a finished conversion."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from math import prod

@@ -1,7 +1,5 @@
 """Imports the part of a model that the options select, and plans its preprocessing."""
 
-from __future__ import annotations
-
 from mo_ext import front, ops
 from mo_ext.errors import ConversionError, UsageError, naming_the_node, printable
 from mo_ext.ir import Graph, Parameter, Scope, in_order

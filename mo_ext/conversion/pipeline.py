@@ -1,7 +1,5 @@
 """The whole conversion: read, import, transform, write."""
 
-from __future__ import annotations
-
 import gc
 import io
 from collections import Counter
@@ -11,7 +9,7 @@ from functools import cached_property
 from math import prod
 from pathlib import Path
 from time import perf_counter
-from typing import Any, BinaryIO, NamedTuple, Self, TypeAlias
+from typing import Any, BinaryIO, NamedTuple, Self
 
 from mo_ext import front, ops
 from mo_ext.errors import NeedsLoad, UsageError, naming_the_node, printable
@@ -27,7 +25,7 @@ from .options import Options
 from .planning import make_plan
 from .source import Source
 
-Progress: TypeAlias = Callable[[str, float], None]
+type Progress = Callable[[str, float], None]
 """Is told the current task, and what fraction of the work is done."""
 
 _NO_PREPROCESSING = Preprocessing({}, {})

@@ -1,7 +1,5 @@
 """The type and shape of every TensorFlow tensor, without converting the model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from math import inf
 from typing import Any, NamedTuple

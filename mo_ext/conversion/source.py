@@ -1,7 +1,5 @@
 """A model that has been read, with the options for converting it."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import Any, NamedTuple

@@ -4,8 +4,6 @@ A graph remembers its source and its last stage in networkx's `graph` attributes
 and `rebuild` hand on.
 """
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import Any, NamedTuple

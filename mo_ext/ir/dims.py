@@ -4,18 +4,16 @@ Polynomials are kept in one normal form, so `a == b` means "provably equal". It 
 two unequal dims differ at run time: ask `differ` for that.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from math import inf
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
-Dim: TypeAlias = "int | Polynomial"
-Shape: TypeAlias = "tuple[Dim, ...]"
-Monomial: TypeAlias = "tuple[Symbol, ...]"
-Bound: TypeAlias = float  # an int, or an infinity
-Formula: TypeAlias = "tuple[Literal['floordiv', 'min', 'max'], Dim, Dim]"
+type Dim = "int | Polynomial"
+type Shape = "tuple[Dim, ...]"
+type Monomial = "tuple[Symbol, ...]"
+type Bound = float  # an int, or an infinity
+type Formula = "tuple[Literal['floordiv', 'min', 'max'], Dim, Dim]"
 
 _serials = itertools.count()
 _MOST_TERMS = 64  # past this a product is summed up as one symbol, so that no graph explodes it

@@ -3,8 +3,6 @@
 It holds only on calls that succeed, so a rewrite must not drop an op on the strength of it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from math import inf
 from typing import NamedTuple

@@ -1,16 +1,14 @@
 """What is known of a tensor before the model runs."""
 
-from __future__ import annotations
-
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .dims import Dim, Shape
 
-Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
-DType: TypeAlias = "np.dtype[Any]"
-Bounds: TypeAlias = tuple[int, int]
+type Array = "np.ndarray[Any, np.dtype[Any]]"
+type DType = "np.dtype[Any]"
+type Bounds = tuple[int, int]
 
 BOOL: DType = np.dtype(np.bool_)
 I32: DType = np.dtype(np.int32)

@@ -1,7 +1,5 @@
 """A computation: its inputs, its outputs and the ops between them, in order."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import cached_property

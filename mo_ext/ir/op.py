@@ -1,7 +1,5 @@
 """The base of all ops: ports and attributes as fields, inference at construction."""
 
-from __future__ import annotations
-
 from annotationlib import Format, ForwardRef, get_annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -11,7 +9,6 @@ from typing import (
     NamedTuple,
     NoReturn,
     Self,
-    TypeAlias,
     TypeAliasType,
     Union,
     dataclass_transform,
@@ -37,7 +34,7 @@ _REQUIRED = object()
 _SMALL_RESULT = 256  # elements; shapes and their like always fold
 
 
-Operand: TypeAlias = "Value | int | float | bool | bytes | Array | np.generic"
+type Operand = "Value | int | float | bool | bytes | Array | np.generic"
 """A value, or a plain constant that takes the type of the value beside it."""
 
 OPERATORS: dict[str, Callable[[Any, Any], Value]] = {}

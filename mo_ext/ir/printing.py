@@ -1,7 +1,5 @@
 """Graphs and shapes as text."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

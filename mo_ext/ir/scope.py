@@ -1,7 +1,5 @@
 """The surroundings in which ops are made: whose they are, and what exists already."""
 
-from __future__ import annotations
-
 from contextvars import ContextVar, Token
 from typing import Any
 

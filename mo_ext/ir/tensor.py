@@ -1,7 +1,5 @@
 """What is known about a tensor: its type and shape, and its bounds or elements."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from mo_ext.errors import OpError

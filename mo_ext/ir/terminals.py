@@ -1,7 +1,5 @@
 """The ops at the edges of every graph: inputs, constants, outputs and run-time checks."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """One `ConversionExtension` for each op type: it converts a node as a small model of its own."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from functools import partial
 from importlib import import_module

@@ -1,10 +1,8 @@
 """What OpenVINO's frontend can tell about a node: its attributes, and the facts of its inputs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +13,7 @@ from mo_ext.runtime.openvino.engine import import_openvino, strings_of
 
 openvino = import_openvino()
 
-Sizes: TypeAlias = tuple[int | None, ...] | None
+type Sizes = tuple[int | None, ...] | None
 
 # What exporters compute axes, shapes and defaults with.
 _FOLDABLE = frozenset(

@@ -4,8 +4,6 @@ An extension learns neither its node's name nor who will read it. So each output
 `Seam`, which removes itself when OpenVINO first validates the whole model.
 """
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Sequence
 from typing import Any

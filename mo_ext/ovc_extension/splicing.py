@@ -1,13 +1,11 @@
 """Puts our ops into OpenVINO's graph: written as an IR, read back, and connected to its tensors."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from mo_ext import ops
 from mo_ext.conversion.options import Options
@@ -21,7 +19,7 @@ from mo_ext.transforms import Rule
 
 from .reading import is_model_input, openvino
 
-Sources: TypeAlias = dict[Parameter, Any]
+type Sources = dict[Parameter, Any]
 """The tensor of OpenVINO's that each parameter stands for."""
 
 

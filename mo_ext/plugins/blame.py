@@ -1,7 +1,5 @@
 """Traces a failure to the line of a plugin that caused it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy

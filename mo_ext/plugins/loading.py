@@ -4,8 +4,6 @@ A plugin's modules are imported once, as any module is. What they hold goes into
 conversions that ask for them, and into no other.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterator, Sequence

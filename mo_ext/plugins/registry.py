@@ -1,7 +1,5 @@
 """The extractors and rules of one conversion. Built-in ones and plugins' arrive the same way."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
@@ -35,7 +33,9 @@ def _entries(module: ModuleType) -> Iterator[object]:
         yield from value if isinstance(value, list) else (value,)
 
 
-def _add(table: dict[str, Entry], name: str, entry: Entry, what: str, module: ModuleType) -> None:
+def _add[Entry: (Extractor, Rule)](
+    table: dict[str, Entry], name: str, entry: Entry, what: str, module: ModuleType
+) -> None:
     if table.get(name, entry) is not entry and not entry.overrides:
         place = getattr(module, "__file__", module.__name__)  # a notebook has no file
         raise ConversionError(

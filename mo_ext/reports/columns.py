@@ -1,7 +1,5 @@
 """Finds a model's embedding columns in the graph that fusion left, and says which became bags."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple, TypeGuard

@@ -1,7 +1,5 @@
 """What the command does for the flags that look at a model or at its conversion."""
 
-from __future__ import annotations
-
 import json
 from argparse import Namespace
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Finds the `--input` and `--output` that leave out what cannot be converted."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The graph after each stage, and the plan, as text and for Graphviz."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 

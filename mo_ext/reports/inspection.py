@@ -1,7 +1,5 @@
 """What `--inspect` prints: a model's interface and contents, and what stands in the way."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from math import prod
 

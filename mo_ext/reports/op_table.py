@@ -1,7 +1,5 @@
 """The TensorFlow ops that convert, and their limits."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """A report as one HTML file, which runs no script and loads nothing."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape

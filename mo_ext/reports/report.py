@@ -1,7 +1,5 @@
 """The record of a conversion, as JSON or as a page."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Serialises a lowered graph as the layers of an OpenVINO IR v11."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 
 import numpy as np

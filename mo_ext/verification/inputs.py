@@ -1,7 +1,5 @@
 """Draws inputs that are valid for a model."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from enum import IntEnum

@@ -1,7 +1,5 @@
 """Finds where a wrong answer starts, by converting and comparing inner tensors."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from operator import or_

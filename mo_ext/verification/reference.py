@@ -1,7 +1,5 @@
 """Runs the original model in TensorFlow."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Mapping, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Works out what each input of a model is for, from the ops that read it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import permutations

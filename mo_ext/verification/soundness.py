@@ -1,7 +1,5 @@
 """Holds inferred facts against the tensors of one real run."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 

@@ -4,8 +4,6 @@ A body has two forms. Closed, it is a `Graph` with its own inputs and symbols, a
 it. Open, it is a `Trace`: ordinary array code that reads the values around it directly.
 """
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterable, Mapping, Sequence
 from math import inf
 

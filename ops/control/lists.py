@@ -4,8 +4,6 @@ Until its first element arrives, a list may not know their sizes, and has zeros 
 boolean scalar, `is_open`, tells it from a list of empty elements.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 

@@ -1,7 +1,5 @@
 """Element-wise arithmetic. Integers wrap around, as in TensorFlow."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from mo_ext.ir import OPERATORS, Array, Bounds, Dim, Fact, Layer, Operand, Value, dims

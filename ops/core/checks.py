@@ -1,7 +1,5 @@
 """Asking for run-time errors where TensorFlow has them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from mo_ext.ir import Check, Operand, Value, current_scope

@@ -1,7 +1,5 @@
 """Making constants, and reading weights that are too large to hold in memory."""
 
-from __future__ import annotations
-
 import mmap
 from collections.abc import Callable, Iterator, Sequence
 from math import prod

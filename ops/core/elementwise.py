@@ -1,7 +1,5 @@
 """What all element-wise ops share, and those that keep, choose or convert elements."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import ClassVar
 

@@ -1,7 +1,5 @@
 """Functions of one float that the runtime has: rounding, trigonometry and the error function."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

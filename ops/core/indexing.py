@@ -1,7 +1,5 @@
 """Reading elements by position."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from mo_ext.errors import OpError

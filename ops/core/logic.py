@@ -1,7 +1,5 @@
 """Comparisons, and logical and bitwise ops."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from mo_ext.ir import (

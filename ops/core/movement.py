@@ -1,7 +1,5 @@
 """Ops that reorder, repeat, cut or pad a tensor."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """Reductions, running sums and matrix products."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import reduce
 from typing import ClassVar

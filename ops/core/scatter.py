@@ -1,7 +1,5 @@
 """Writing elements by position."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Ops that read sizes, give elements another shape, or join tensors."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from functools import reduce
 

@@ -1,7 +1,5 @@
 """Functions of floats that the runtime lacks, or computes too coarsely."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import reduce

@@ -1,7 +1,5 @@
 """Fourier transforms. A complex tensor has a last axis that holds the real and imaginary part."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from mo_ext.ir import Array, Fact, Layer, Op, Value

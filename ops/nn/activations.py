@@ -1,7 +1,5 @@
 """Activations and normalisations that the runtime runs as one kernel."""
 
-from __future__ import annotations
-
 import math
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """Moves between the spatial axes and the batch or the channels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 

@@ -1,7 +1,5 @@
 """Convolutions. As in the runtime, axis 1 holds the channels and the spatial axes follow."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The runtime's kernels for resizing images and for choosing among boxes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal
 

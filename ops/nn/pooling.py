@@ -1,7 +1,5 @@
 """Pooling and local normalisation, of tensors whose axis 1 holds the channels."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from mo_ext.ir import Fact, Layer, Op, Value

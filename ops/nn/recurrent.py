@@ -1,7 +1,5 @@
 """Recurrent layers, on the runtime's fused kernels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 

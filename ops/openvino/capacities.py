@@ -1,7 +1,5 @@
 """The inputs and outputs through which a static IR takes and gives tensors of varying size."""
 
-from __future__ import annotations
-
 from mo_ext.ir import Dim, Parameter, Result, Shape
 
 

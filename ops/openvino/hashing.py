@@ -1,7 +1,5 @@
 """TensorFlow's 64-bit fingerprints of integers, bit for bit, on ops that OpenVINO has."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from math import inf
 

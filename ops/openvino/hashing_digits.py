@@ -1,7 +1,5 @@
 """The decimal spelling of integers, four characters to a word, as a hash function reads it."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

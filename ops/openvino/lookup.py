@@ -1,7 +1,5 @@
 """Finds integers among constant keys, by a direct table or by bisection on 32 bits."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 

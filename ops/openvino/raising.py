@@ -1,7 +1,5 @@
 """The one layer through which a model raises."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from mo_ext.errors import CHECK_PREFIX

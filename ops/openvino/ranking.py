@@ -4,8 +4,6 @@ The runtime's stable TopK takes `k` passes over a row: 0.4 s for the top 100 of 
 takes 1 ms but breaks ties at will, so it finds the elements and further steps put the ties right.
 """
 
-from __future__ import annotations
-
 from typing import Literal
 
 from mo_ext.ir import I32, Value, dims, lowering

@@ -1,7 +1,5 @@
 """Inputs and weights that the IR holds in a more compact form than the model does."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from mo_ext.ir import F32, Fact, Graph, Layer, Op, Parameter, Value, bodies_of

@@ -1,7 +1,5 @@
 """64-bit integers as pairs of 32-bit words, which is as wide as the runtime computes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np

@@ -4,8 +4,6 @@ Layers that carry a mark in the IR keep their type. Only pdpd broadcasting takes
 kernels that have 64 bits, and it needs operands of one shape, or a scalar on the right.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from math import inf
 from typing import Any

@@ -1,7 +1,5 @@
 """Embedding bags: for each row of a batch, the combined table rows of its ids."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from mo_ext.ir import Fact, Op, Value, dims

@@ -1,7 +1,5 @@
 """Combining the rows of a tensor that share a segment id."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from mo_ext.ir import (

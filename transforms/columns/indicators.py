@@ -1,7 +1,5 @@
 """Indicator columns: counting ids without a one-hot tensor, and products with them as lookups."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from mo_ext import ops

@@ -1,7 +1,5 @@
 """Finding sibling columns, and treating the matrix or vector in which they lie side by side."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, islice

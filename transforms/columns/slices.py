@@ -1,7 +1,5 @@
 """Identities that spare a matrix from being cut into columns and put together again."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from mo_ext import ops

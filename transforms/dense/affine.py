@@ -1,7 +1,5 @@
 """The arithmetic with constants around a layer, as of batch norm, as one scale and one shift."""
 
-from __future__ import annotations
-
 from collections.abc import Container
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Folds into a convolution, pool or resize what TensorFlow spells around it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Gathers the spellings of GELU, swish and layer normalisation into the runtime's kernels."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Keeps a matrix product, its bias and its activation together, for the runtime to fuse."""
 
-from __future__ import annotations
-
 from mo_ext import ops
 from mo_ext.ir import Value, dims
 

@@ -4,8 +4,6 @@ Each such op arrives between two transposes. The second sinks through whatever r
 cancels against the next op's first. The runtime then chooses the layout in memory for itself.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from mo_ext import ops

@@ -1,7 +1,5 @@
 """Replaces a loop over a recurrent cell by the runtime's kernel for the whole sequence."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Sequence
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """Recognises one step of an LSTM, a GRU or a plain recurrent layer by what it computes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple

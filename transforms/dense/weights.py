@@ -3,8 +3,6 @@
 No rule can do it: what something else reads too would be computed twice.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Splits the ports of branches and loops: a string into its span, a wide integer into its words."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 
 from mo_ext import ops

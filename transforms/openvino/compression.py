@@ -1,7 +1,5 @@
 """Stores weights in fewer bits, in forms that the runtime does not expand when it loads tables."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

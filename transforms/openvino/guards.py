@@ -1,7 +1,5 @@
 """Turns a graph's checks into one layer that raises, and makes an output depend on it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from mo_ext import ops

@@ -1,7 +1,5 @@
 """Identities that move a concatenation up to the inputs, so that these can be packed."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Reads the sizes of inputs where that costs the runtime least."""
 
-from __future__ import annotations
-
 from mo_ext import ops
 from mo_ext.ir import Graph, Op, Parameter, Value
 

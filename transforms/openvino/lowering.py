@@ -1,7 +1,5 @@
 """Replaces every op that OpenVINO lacks, or would get wrong, by those that it has."""
 
-from __future__ import annotations
-
 from mo_ext import ops
 from mo_ext.errors import NeedsLoad
 from mo_ext.ir import I32, STRING, Check, Op, Value, dims

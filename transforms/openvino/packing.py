@@ -1,7 +1,5 @@
 """Replaces inputs that the graph concatenates by one input that holds them concatenated."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from itertools import accumulate, count, groupby

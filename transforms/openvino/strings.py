@@ -1,7 +1,5 @@
 """Replaces tensors of strings by spans of bytes, everywhere but at a model's inputs and outputs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from mo_ext import ops

@@ -1,7 +1,5 @@
 """Whole-graph work on branches and loops: dropping unused outputs, and handing out checks."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Sequence
 
 from mo_ext import ops

@@ -1,7 +1,5 @@
 """Identities of element-wise ops."""
 
-from __future__ import annotations
-
 from mo_ext import ops
 from mo_ext.ir import STRING, TYPE_BOUNDS, Value
 

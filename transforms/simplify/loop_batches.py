@@ -4,8 +4,6 @@ Sizes that merely broadcast against each other leave the shapes inside a loop op
 it from becoming a recurrent op.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 

@@ -1,7 +1,5 @@
 """Identities of loops. Together they make a loop over a list take linear time, without checks."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import reduce

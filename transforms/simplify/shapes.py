@@ -1,7 +1,5 @@
 """Identities of shapes and of the ops that only move elements."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from mo_ext import ops

@@ -1,7 +1,5 @@
 """A lookup, the segment reduction after it and the handling of empty rows become one bag."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

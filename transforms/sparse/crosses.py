@@ -1,7 +1,5 @@
 """Crosses of padded features need no counting: they broadcast."""
 
-from __future__ import annotations
-
 from functools import reduce
 
 import numpy as np

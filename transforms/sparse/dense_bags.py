@@ -1,7 +1,5 @@
 """Pooling over a matrix of ids, as Keras models spell it, becomes a bag."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from mo_ext import ops

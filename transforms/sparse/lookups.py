@@ -1,7 +1,5 @@
 """Identities of lookups: `Unique` around one cancels, and row functions move into the table."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The algebra of masks: `Where` and the gathers after it become one compress, applied last."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from mo_ext import ops

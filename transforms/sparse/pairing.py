@@ -4,8 +4,6 @@ TensorFlow drops the padding from ids and the zeros from weights, and pairs what
 Requests nearly always pad both alike, and then each weight belongs to the id in its own place.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import reduce
 

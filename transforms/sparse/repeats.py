@@ -1,7 +1,5 @@
 """`tf.repeat` in linear time. TensorFlow tiles each row to the longest count and masks the rest."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from mo_ext import ops

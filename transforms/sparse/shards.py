@@ -1,7 +1,5 @@
 """A lookup in a partitioned table is a lookup in the whole table."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Identities of the ops on sparse tensors."""
 
-from __future__ import annotations
-
 from mo_ext import ops
 
 from ..rewriter import Replacement, rule

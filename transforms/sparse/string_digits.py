@@ -1,7 +1,5 @@
 """Integers that are written as strings only to be hashed, compared or looked up need no strings."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 

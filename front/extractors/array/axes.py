@@ -1,7 +1,5 @@
 """Axes that arrive as inputs, whether they are constants or known only at run time."""
 
-from __future__ import annotations
-
 from mo_ext import ops
 from mo_ext.errors import OpError
 from mo_ext.ir import I32, Value

@@ -1,7 +1,5 @@
 """Translating axes and per-axis settings from one data format to another."""
 
-from __future__ import annotations
-
 from mo_ext import ops
 from mo_ext.errors import OpError
 from mo_ext.ir import I32, Value, dims

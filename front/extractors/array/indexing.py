@@ -1,7 +1,5 @@
 """Gathers, slices, and updates of slices."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from mo_ext import ops

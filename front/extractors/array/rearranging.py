@@ -1,7 +1,5 @@
 """Splitting, padding, reversing and rolling."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 from itertools import accumulate, pairwise

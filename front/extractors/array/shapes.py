@@ -1,7 +1,5 @@
 """Ops that read, change or make shapes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 

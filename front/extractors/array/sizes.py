@@ -1,7 +1,5 @@
 """What TensorFlow demands of sizes. A provable misfit is refused, and any other raises."""
 
-from __future__ import annotations
-
 from mo_ext import ops
 from mo_ext.errors import OpError
 from mo_ext.ir import I32, Dim, Parameter, Value, dims

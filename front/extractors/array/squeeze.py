@@ -1,7 +1,5 @@
 """Squeeze, whose rank depends on the input's sizes where it names no axes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

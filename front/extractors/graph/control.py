@@ -1,7 +1,5 @@
 """Function calls, branches and loops."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

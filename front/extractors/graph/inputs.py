@@ -1,7 +1,5 @@
 """Nodes that bring data into a graph. The model is cut at those that iterate."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from mo_ext.errors import OpError

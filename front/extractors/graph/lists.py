@@ -1,7 +1,5 @@
 """Tensor lists, and the tensor arrays of TensorFlow 1."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

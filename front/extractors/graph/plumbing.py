@@ -1,7 +1,5 @@
 """Nodes that compute nothing: constants, identities and assertions."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from mo_ext import ops

@@ -1,7 +1,5 @@
 """Variables, which are constants at inference."""
 
-from __future__ import annotations
-
 from itertools import chain
 
 from mo_ext import ops

@@ -1,7 +1,5 @@
 """Colour spaces and adjustments. The last axis holds the channels."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from mo_ext import ops

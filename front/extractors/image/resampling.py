@@ -1,7 +1,5 @@
 """What resizing and warping share. A kernel gives the weight of a pixel at some distance."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial

@@ -3,8 +3,6 @@
 Positions are computed in float32 and in TensorFlow's order: their last bit may choose a pixel.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 

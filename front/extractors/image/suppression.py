@@ -1,7 +1,5 @@
 """Non-maximum suppression: the best boxes that overlap no better one too much."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Reading images at places that differ from image to image: crops and projective transforms."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from mo_ext import ops

@@ -1,7 +1,5 @@
 """Element-wise arithmetic, comparisons, casts and choices."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 
 from mo_ext import ops

@@ -1,7 +1,5 @@
 """Bitwise ops, and reading one type's bits as another."""
 
-from __future__ import annotations
-
 from functools import reduce
 
 from mo_ext import ops

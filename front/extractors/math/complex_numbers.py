@@ -1,7 +1,5 @@
 """Complex tensors, which exist only between real ones: each is a pair of real tensors."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Einsum, as the transposes and matrix products that the runtime has fast kernels for."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Exponential, trigonometric, hyperbolic and special functions."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from mo_ext import ops

@@ -1,7 +1,5 @@
 """Matrix products and the layers around them."""
 
-from __future__ import annotations
-
 from mo_ext import ops
 from mo_ext.errors import OpError
 from mo_ext.ir import DType, Value

@@ -1,7 +1,5 @@
 """Diagonals and bands of matrices."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from mo_ext import ops

@@ -1,7 +1,5 @@
 """The greatest elements, places in sorted rows, and greedy decoding."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal
 

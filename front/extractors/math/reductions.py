@@ -1,7 +1,5 @@
 """Reductions and running totals along axes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from functools import partial

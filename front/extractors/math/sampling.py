@@ -1,7 +1,5 @@
 """Random ops. They have TensorFlow's distributions, but not its sequences of numbers."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

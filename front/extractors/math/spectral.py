@@ -1,7 +1,5 @@
 """Fourier transforms along the last one to three axes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from mo_ext import ops

@@ -1,7 +1,5 @@
 """Moves between space and the channels or the batch, and patches of images."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from math import prod
 

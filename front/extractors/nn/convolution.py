@@ -1,7 +1,5 @@
 """Convolutions: plain, grouped, depthwise, transposed and morphological."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

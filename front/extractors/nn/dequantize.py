@@ -1,7 +1,5 @@
 """Turning the integers of a quantised type back into floats."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from mo_ext import ops

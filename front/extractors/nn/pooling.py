@@ -1,7 +1,5 @@
 """Maximum and average pooling."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from mo_ext import ops

@@ -4,8 +4,6 @@ They are plain arithmetic, because the runtime takes its own FakeQuantize as lea
 layers around it in integers, which changes the answers.
 """
 
-from __future__ import annotations
-
 from mo_ext import ops
 from mo_ext.errors import OpError
 from mo_ext.ir import F32, I32, Value

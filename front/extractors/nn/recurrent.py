@@ -1,7 +1,5 @@
 """TensorFlow's own fused recurrent cells."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from mo_ext import ops

@@ -1,7 +1,5 @@
 """What convolutions, pools and patches share: data formats, padding modes and sliding windows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 

@@ -1,7 +1,5 @@
 """Arithmetic on sparse tensors. None of it makes the sparse operand dense."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from mo_ext import ops

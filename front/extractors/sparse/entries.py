@@ -1,7 +1,5 @@
 """Ops that rearrange a sparse tensor's entries, or make it dense."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 from mo_ext import ops

@@ -1,7 +1,5 @@
 """One-hot encoding."""
 
-from __future__ import annotations
-
 from mo_ext import ops
 from mo_ext.errors import OpError
 from mo_ext.ir import Value

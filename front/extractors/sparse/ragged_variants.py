@@ -1,7 +1,5 @@
 """Encoding ragged tensors as variants and back, as `tf.map_fn` does around its loop."""
 
-from __future__ import annotations
-
 from mo_ext import ops
 from mo_ext.errors import OpError
 from mo_ext.ir import I32, I64, DType, Value

@@ -1,7 +1,5 @@
 """Segment reductions, distinct elements, and partitioning and stitching."""
 
-from __future__ import annotations
-
 from mo_ext import ops
 from mo_ext.errors import OpError
 from mo_ext.ir import I32, DType, Value

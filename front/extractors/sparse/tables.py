@@ -1,7 +1,5 @@
 """Lookup tables, whose contents are known at conversion."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from mo_ext import ops

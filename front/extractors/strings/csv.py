@@ -1,7 +1,5 @@
 """Parsing records of comma-separated values."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from mo_ext import ops

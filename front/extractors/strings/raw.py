@@ -1,7 +1,5 @@
 """Reading the bytes of strings as numbers, and Base64."""
 
-from __future__ import annotations
-
 from mo_ext import ops
 from mo_ext.errors import OpError
 from mo_ext.ir import BOOL, I32, DType, Value

@@ -1,7 +1,5 @@
 """Ops on strings."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal
 

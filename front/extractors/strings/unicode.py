@@ -1,7 +1,5 @@
 """Ops between strings and the code points of their characters."""
 
-from __future__ import annotations
-
 from mo_ext import ops
 from mo_ext.errors import OpError
 from mo_ext.ir import I32, I64, DType, Value

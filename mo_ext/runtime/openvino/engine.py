@@ -114,7 +114,7 @@ class Engine:
         finally:
             self._idle.put(sound)
 
-    def _compile(self) -> "_Request":
+    def _compile(self) -> _Request:
         try:
             compiled = self._core.compile_model(self.model, self._device, self._config)
         except RuntimeError as error:

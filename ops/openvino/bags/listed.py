@@ -1,7 +1,5 @@
 """Sibling bags whose ids come in vectors, as those of sparse and ragged tensors do."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from math import inf

@@ -1,7 +1,5 @@
 """What all forms of sibling bags share: one table, the checks of ids, and the combiners."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Sibling bags whose ids come in matrices."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 

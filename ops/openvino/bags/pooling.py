@@ -1,7 +1,5 @@
 """Computes any number of sibling embedding bags at once, from one merged table."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from mo_ext.ir import Value, lowering

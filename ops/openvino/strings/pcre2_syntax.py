@@ -4,8 +4,6 @@ The two spell most things alike but mean them differently: in RE2 `$` is the ver
 `\\b` and `[[:alpha:]]` know ASCII only. So every character and class is spelled out anew.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from typing import NamedTuple

@@ -4,8 +4,6 @@ The runtime can do little with a tensor of strings. So a string op lowers to `Un
 code on the spans, and `Pack`; the "strings" stage then cancels all of those but the outermost.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 

@@ -3,8 +3,6 @@
 No rule can do it: if any reader needs the old order, the matrix would be built twice.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from heapq import heappop, heappush
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Groups sibling embedding bags, so that a few kernels over merged tables serve all columns."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import batched

@@ -1,7 +1,5 @@
 """A hash takes hundreds of layers, so all columns share one, whatever reads each of them."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 

@@ -1,7 +1,5 @@
 """Assertions that each column makes for itself are made once, for all side by side."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Identities that do once, for columns side by side, what each column did on its own."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Sibling columns hash their strings, find their keys and read their values all at once."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from mo_ext import ops

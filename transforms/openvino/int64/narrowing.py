@@ -4,8 +4,6 @@ Wide values stay where they are, as descriptions. Each op that reads one but giv
 rebuilt on one of their `Views`, which leaves them unused.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from mo_ext import ops

@@ -1,9 +1,7 @@
 """The 32-bit forms in which a wide integer can be read, each built only when it is asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from mo_ext import ops
 from mo_ext.ir import (
@@ -29,7 +27,7 @@ MONOTONE = (ops.Maximum, ops.Minimum, ops.Clamp)
 """These commute with rounding and with saturation, as moves do."""
 
 
-class _View(Generic[T]):
+class _View[T]:
     """`make` of a value, remembered. It reads the same view of inputs where `passes` holds."""
 
     def __init__(self, make: Callable[[Value], T], passes: Callable[[Op], object]) -> None:

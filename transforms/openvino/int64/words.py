@@ -1,7 +1,5 @@
 """What each op does to the words of integers that are wider than 32 bits."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from functools import reduce

@@ -1,7 +1,5 @@
 """Padding rules of branches and loops, whose bodies become static too."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from mo_ext import ops

@@ -1,7 +1,5 @@
 """Padding rules of the ops that find, read or write elements by position."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from math import inf
 

@@ -1,7 +1,5 @@
 """Padding rules of the ops that compute. Along an axis that they combine, padding is neutral."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from math import inf
 

@@ -4,11 +4,9 @@ A length is an int32 scalar, and its upper bound is the capacity of its axis. Th
 at the front of each axis. What lies behind them may be anything, NaN included.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from mo_ext import ops
 from mo_ext.errors import ConversionError, OpError, printable
@@ -112,7 +110,7 @@ def pick(data: Value, positions: Value, axis: int = 0) -> Value:
     return ops.gather(data, confined(positions, shape[axis]), axis)
 
 
-PaddingRule: TypeAlias = "Callable[[Any, Padding], Padded | Sequence[Padded]]"
+type PaddingRule = "Callable[[Any, Padding], Padded | Sequence[Padded]]"
 _Rule = TypeVar("_Rule", bound=PaddingRule)
 _RULES: dict[type, PaddingRule] = {}
 

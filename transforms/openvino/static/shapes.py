@@ -1,7 +1,5 @@
 """Padding rules of the ops that read or change a shape."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 from itertools import accumulate

@@ -1,7 +1,5 @@
 """The stage that leaves no tensor dynamic, and the inputs and outputs that it gives a model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import numpy as np

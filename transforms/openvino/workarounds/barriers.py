@@ -1,7 +1,5 @@
 """Values that the runtime's optimizer cannot see through. No identity may run after them."""
 
-from __future__ import annotations
-
 from mo_ext import ops
 from mo_ext.ir import I32, Value
 

@@ -1,7 +1,5 @@
 """Workarounds for what the runtime's Loop and If get wrong."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from mo_ext import ops

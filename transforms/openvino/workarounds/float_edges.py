@@ -1,7 +1,5 @@
 """Gets TensorFlow's floats where the runtime's differ: NaN, last bits and fused constants."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

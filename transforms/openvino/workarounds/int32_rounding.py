@@ -4,8 +4,6 @@ An op stays as it is where bounds prove that harmless. No identity may run after
 take these workarounds for redundant.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from mo_ext import ops

@@ -4,8 +4,6 @@ It bounds a result by applying the op to the ends of its operands. So it takes `
 constant if n lies in 1..13, and rejects a shape whose lower bound comes out negative.
 """
 
-from __future__ import annotations
-
 from math import inf
 
 from mo_ext import ops

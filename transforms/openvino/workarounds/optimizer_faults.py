@@ -1,7 +1,5 @@
 """Respells what the runtime's own optimizer gets wrong or crashes on, when no identity is left."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from math import inf
 
