@@ -117,7 +117,7 @@ def _ceiling(user: Op, value: Value, after: float) -> float:
     is_single = result.is_float and result.dtype.itemsize < 8
     magnitudes = None if other is None else np.abs(other)
     match user:
-        case ops.Log() | ops.Sigmoid() | ops.Tanh():
+        case ops.Log() | ops.SpecialFunction(name="log1p") | ops.Sigmoid() | ops.Tanh():
             return inf
         case ops.Erf():  # TensorFlow's gives NaN for an infinite float64.
             return float(np.finfo(np.float32).max)

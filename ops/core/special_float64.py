@@ -65,4 +65,6 @@ def special_function(name: str, x: Value) -> Value:
     """One of `SpecialFunction.functions`, in the precision of `x`."""
     if x.dtype == F64:
         return SpecialFunction(x, name)
-    return cast(SpecialFunction(cast(x, F32), name).lower(), x.dtype)
+    whole = SpecialFunction(cast(x, F32), name)
+    # The plan has a kernel for log1p. For the others, their recipes are quicker than numpy.
+    return cast(whole if name == "log1p" else whole.lower(), x.dtype)

@@ -36,6 +36,17 @@ def counts_up_to_one(op: ops.Minimum) -> Value | None:
     return None
 
 
+@rule(ops.Convert, stage="kernels")
+def count_in_fewer_bytes(op: ops.Convert) -> Value | None:
+    """Counts fit in int32, since a tensor's size does. Ones and zeros fit in a float."""
+    counts = op.x
+    if not isinstance(counts, ops.Bincount) or counts.weights or op.dtype not in (F32, F64):
+        return None
+    if counts.is_binary:
+        return counts.replace(of=op.dtype)
+    return ops.cast(counts.replace(of=I32), op.dtype) if counts.dtype == I64 else None
+
+
 @rule(ops.Bincount, stage="kernels")
 def count_sparse_entries(op: ops.Bincount) -> Value | None:
     """Padding that falls into no bin need not be made."""

@@ -1,5 +1,7 @@
 """Brings hashes into the forms that their kernels take, and spares those that nothing reads."""
 
+import numpy as np
+
 from mo_ext import ops
 from mo_ext.ir import I64, Const, Value
 
@@ -54,6 +56,40 @@ def hash_only_unknown_keys(op: ops.Select) -> Value | None:
     if not buckets or ids[-1] != mark or mark in ids[:-1]:
         return None
     return ops.IdOrBucket(other.x, positions, Const(ids), buckets, first)
+
+
+@rule(ops.Select, stage="kernels")
+def other_default_id(op: ops.Select) -> Value | None:
+    """Replacing one of a vocabulary's ids by a constant can be done in the vocabulary."""
+    match op.inputs:
+        case (ops.NotEqual(tested, old), found, new) | (ops.Equal(tested, old), new, found):
+            pass
+        case _:
+            return None
+    match tested:
+        case ops.Gather(table, ops.FindString() | ops.FindKey() as positions) if table.rank == 1:
+            ids = table.const
+        case _:
+            return None
+    if tested is not found or op.dtype != I64 or ids is None:
+        return None
+    if (mark := _number(old)) is None or (default := _number(new)) is None:
+        return None
+    return ops.gather(Const(np.where(ids == mark, default, ids)), positions)
+
+
+@rule(ops.Gather, stage="instructions")
+def ids_that_are_positions(op: ops.Gather) -> Value | None:
+    """A vocabulary whose ids count its keys needs no table of them."""
+    ids = op.data.const
+    if not isinstance(op.indices, ops.FindString | ops.FindKey) or ids is None:
+        return None
+    counts = op.is_integer and op.indices.within(0, ids.size - 1)
+    return (
+        ops.cast(op.indices, op.dtype)
+        if counts and np.array_equal(ids, np.arange(ids.size))
+        else None
+    )
 
 
 def _number(x: Value | None) -> int | None:

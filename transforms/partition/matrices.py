@@ -128,11 +128,14 @@ def _filled(parts: Sequence[tuple[Value, bool]], origin: str) -> Value:
 
 
 def _as_index(x: Value) -> Value:
+    if isinstance(x, ops.Convert) and (x.x.dtype, x.dtype) == (I32, I64):
+        return x.x
     return x if x.dtype in (I32, I64) else ops.cast(x, I64)
 
 
 def _put_bag(matrix: Value, bag: ops.EmbeddingBag, column: int, accumulates: bool = False) -> Value:
     current_scope().origin = bag.lookup_node
+    bag = bag.replace(keep=None) if bag.keep and bag.keep.is_always(True) else bag
     keep, rows = bag.keep, bag.rows
     match keep:
         case ops.GreaterEqual(ids, least) if ids is bag.ids and least.is_always(0):

@@ -19,7 +19,12 @@ KERNELS = RuleSet(
     "partition.pooling",
 )
 INSTRUCTIONS = RuleSet(
-    "instructions", "partition.sparse", "partition.pooling", "partition.instructions"
+    "instructions",
+    "partition.hashes",
+    "partition.sparse",
+    "partition.pooling",
+    "partition.sums",
+    "partition.instructions",
 )
 PLUGINS_LOWER = RuleSet("lower")
 

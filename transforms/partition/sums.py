@@ -1,5 +1,7 @@
 """Sums of many columns' terms, as in a linear model or a first layer over indicator columns."""
 
+from functools import reduce
+
 import numpy as np
 
 from mo_ext import ops
@@ -8,6 +10,7 @@ from mo_ext.ir import F32, Value
 from ..rewriter import rule
 
 _WIDEST_TERM = 16  # a narrower product costs less than adding its result does
+_MOST_EXPERTS = 8
 
 
 @rule(ops.MatMul, stage="kernels")
@@ -24,6 +27,23 @@ def one_hot_as_lookup(op: ops.MatMul) -> Value | None:
     ids = hot.indices
     keep = None if ids.within(0, len(weights) - 1) else ~ops.outside(ids, len(weights))
     return ops.EmbeddingBag(op.b, ids, keep, None, None, None, lookup_node=hot.origin)
+
+
+@rule(ops.ReduceSum, stage="instructions")
+def weighted_sum_of_rows(op: ops.ReduceSum) -> Value | None:
+    """Experts under a gate, or a sequence under attention, are added without storing the terms."""
+    if not isinstance(op.x, ops.Multiply) or (op.axes, op.x.rank, op.dtype) != ((1,), 3, F32):
+        return None
+    rows, weights = op.x.inputs[::-1] if op.x.left.shape[-1:] == (1,) else op.x.inputs
+    if rows.rank != 3 or weights.shape != (*rows.shape[:2], 1) or rows.shape[2] == 1:
+        return None
+    parts = rows.parts if isinstance(rows, ops.Stack) and rows.axis == 1 else ()
+    if 0 < len(parts) <= _MOST_EXPERTS and len({x.shape for x in parts}) == 1:
+        gates = [ops.gather(weights, k, 1) for k in range(len(parts))]
+        total = reduce(Value.__add__, map(Value.__mul__, parts, gates))
+        return ops.expand_dims(total, 1) if op.keep_dims else total
+    total = ops.MatMul(ops.expand_dims(ops.squeeze(weights, 2), 1), rows)
+    return total if op.keep_dims else ops.squeeze(total, 1)
 
 
 def _only_adds(x: Value) -> bool:

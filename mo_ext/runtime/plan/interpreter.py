@@ -140,7 +140,8 @@ class Interpreter:
             if step and (seconds is None or (step == timed and self._is_python(step))):
                 step = self._run_python(step)
             if start and seconds:
-                seconds[self._steps.index(timed)] += perf_counter() - start
+                spent = perf_counter() - start
+                seconds[self._steps.index(timed)] += spent
 
     def array(self, x: Register) -> Array:
         """A copy of what a register holds."""

@@ -22,7 +22,10 @@ _EXACT = (
     *(ops.ReduceMax, ops.ReduceMin),
 )
 # TensorFlow's own last bit depends on the CPU or on the batch size here.
-_BLURRING = (ops.MatMul, ops.Filtering, ops.Exp, ops.Log, ops.Tanh, ops.Sigmoid, ops.Softmax)
+_BLURRING = (
+    *(ops.MatMul, ops.Filtering, ops.Exp, ops.Log, ops.Tanh, ops.Sigmoid, ops.Softmax),
+    ops.SpecialFunction,
+)
 
 
 def round_as_written(flow: Graph) -> Graph:

@@ -106,11 +106,15 @@ def _tanh(x: float) -> float:
 
 
 @inline
+def _log1p(x: float) -> float:
+    """The quotient makes up for the rounding of the sum."""
+    rounded = _ONE + x
+    return x if (rounded == _ONE) | (x == _INF) else log(rounded) * (x / (rounded - _ONE))
+
+
+@inline
 def _softplus(x: float) -> float:
-    small = exp(-abs(x))
-    rounded = _ONE + small
-    rest = small if rounded == _ONE else log(rounded) * (small / (rounded - _ONE))
-    return (f32(0) if x < 0 else x) + rest
+    return (f32(0) if x < 0 else x) + _log1p(exp(-abs(x)))  # type: ignore[no-any-return]
 
 
 @inline
@@ -152,6 +156,7 @@ _FUNCTIONS: dict[str, tuple[Callable[..., Any], float]] = {
     "cos": (lambda _, x: math.cos(x), 4),
     "power": (lambda _, a, b: math.pow(a, b), 6),
 }
+_SPECIAL: dict[str, Callable[..., Any]] = {"log1p": lambda _, x: _log1p(x)}
 _GELUS: dict[str, Callable[..., Any]] = {
     "ERF": lambda _, x: _HALF * x * _erfc(x * f32(-math.sqrt(0.5))),
     "TANH": lambda _, x: _tanh_gelu(x),
@@ -168,6 +173,13 @@ def float_function(step: Instruction, **operands: Register) -> Call | None:
     if [x.dtype for x in step.inputs] != [F32] * (function.__code__.co_argcount - 1):
         return None
     return elementwise(step, function, step.inputs, F32, nanoseconds=time)
+
+
+@binds("special_function")
+def special_function(step: Instruction, x: Register, *, name: str) -> Call | None:
+    if name not in _SPECIAL or x.dtype != F32:
+        return None
+    return elementwise(step, _SPECIAL[name], [x], F32, nanoseconds=0.5)
 
 
 @binds("gelu")

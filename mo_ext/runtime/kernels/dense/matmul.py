@@ -26,26 +26,27 @@ from ...jit.vectors import (
     store,
 )
 from ...plan.binding import F32, Array, Call, Instruction, Register, binds, require
+from .row_products import COLUMNS, HAS_BIAS, RECTIFIES, by_rows, entries_in_a_row
 
 # Six rows of the widest panel fill most of the registers.
 PANEL_WIDTHS = (16, 32, 64) if HAS_AVX512 else (8, 16)
 TILE_ROWS = 6
 _BLOCK_ROWS = 8 * TILE_ROWS  # rows that share a panel while it is in the cache
 _PRODUCTS_PER_NS = 80 if HAS_AVX512 else 30
-_TASK, _WIDTH, _COLUMNS, _TRANSPOSES_A, _TRANSPOSES_B, _HAS_BIAS, _RECTIFIES = range(7)
-_WINDOW, _STRIDE = 7, 8
+_ROW_PRODUCTS_PER_NS = 10
+_TASK, _ROW_TASK, _WIDTH, _TRANSPOSES_A, _TRANSPOSES_B, _WINDOW, _STRIDE = range(3, 10)
 _M, _K, _N, _BLOCKS, _PANELS, _MATRICES, _LEFT_SIZE, _DOWN = range(8)
 
 
 @kernel
 def _matmul(step: Step) -> None:
-    """A right matrix in panels has `_COLUMNS`; the others have -1 there."""
+    """A right matrix in panels has `COLUMNS`; the others have -1 there."""
     a, b, y, arguments = step.inputs[0].shape, step.inputs[1].shape, step.outputs[0], step.arguments
     rank, turns_a, turns_b = len(y.shape), arguments[_TRANSPOSES_A], arguments[_TRANSPOSES_B]
     rows, depth = a[len(a) - 2 + turns_a], a[len(a) - 1 - turns_a]
     other_depth, columns = b[len(b) - 2 + turns_b], b[len(b) - 1 - turns_b]
-    if arguments[_COLUMNS] >= 0:
-        columns, b = arguments[_COLUMNS], b[1:]
+    if arguments[COLUMNS] >= 0:
+        columns, b = arguments[COLUMNS], b[1:]
     window, left_size, down = arguments[_WINDOW], rows * depth, 1 if turns_a else depth
     if window > 1:
         stride = arguments[_STRIDE]
@@ -61,7 +62,7 @@ def _matmul(step: Step) -> None:
             raise Rejected("the batch sizes {0} and {1} do not broadcast")
         y.shape[rank - back] = right if left == 1 else left
     y.shape[rank - 2], y.shape[rank - 1] = rows, columns
-    if arguments[_HAS_BIAS] and step.inputs[2].size != columns:
+    if arguments[HAS_BIAS] and step.inputs[2].size != columns:
         raise Rejected("the bias does not have the width of the product")
     allocate(step, y)
     if not y.size:
@@ -72,6 +73,12 @@ def _matmul(step: Step) -> None:
     state[_LEFT_SIZE], state[_DOWN] = left_size, down
     state[_M], state[_K], state[_N], state[_MATRICES] = rows, depth, columns, matrices
     state[_BLOCKS], state[_PANELS] = -(-rows // _BLOCK_ROWS), -(-columns // arguments[_WIDTH])
+    if arguments[_ROW_TASK]:
+        entries = entries_in_a_row(elements(step.inputs[0], np.float32), rows, depth)
+        if entries >= 0:
+            time = rows * (depth + (entries + 8) * columns) // _ROW_PRODUCTS_PER_NS
+            parallel(step, arguments[_ROW_TASK], rows * state[_PANELS], time)
+            return
     units = matrices * state[_BLOCKS] * state[_PANELS]
     padded = matrices * max(rows, TILE_ROWS) * max(columns, 16)
     parallel(step, arguments[_TASK], units, 20 * units + padded * (depth + 8) // _PRODUCTS_PER_NS)
@@ -168,7 +175,7 @@ def _by_panels(width: int, is_packed: bool) -> Compiled:
         state, arguments = step.state, step.arguments
         m, depth, n, panels = state[_M], state[_K], state[_N], state[_PANELS]
         down, along = state[_DOWN], m if arguments[_TRANSPOSES_A] else 1
-        floor = splat(vector, 0 if arguments[_RECTIFIES] else -np.inf)
+        floor = splat(vector, 0 if arguments[RECTIFIES] else -np.inf)
         matrix, block = divmod(start // panels, state[_BLOCKS])
         panel = start % panels
         for _ in range(start, stop):
@@ -179,7 +186,7 @@ def _by_panels(width: int, is_packed: bool) -> Compiled:
             else:
                 b, stride = _operand(step, 1, matrix, depth * n)[column if depth else 0 :], n
             count, bias = min(width, n - column), splat(vector, 0)
-            if arguments[_HAS_BIAS]:
+            if arguments[HAS_BIAS]:
                 bias = load(vector, elements(step.inputs[2], np.float32), column, count)
             sizes, end = (depth, stride, count), min(m, (block + 1) * _BLOCK_ROWS)
             for row in range(block * _BLOCK_ROWS, end, TILE_ROWS):
@@ -229,9 +236,9 @@ def _by_dots(step: Step, start: int, stop: int) -> None:
                         load(_DOT, left, k, None), load(_DOT, right, k, None), lanes
                     )
                 total = lane_sum(lanes)
-                if arguments[_HAS_BIAS]:
+                if arguments[HAS_BIAS]:
                     total += elements(step.inputs[2], np.float32)[column]
-                is_cut = arguments[_RECTIFIES] and total < 0
+                is_cut = arguments[RECTIFIES] and total < 0
                 y[(matrix * m + row) * n + column] = np.float32(0) if is_cut else total
 
 
@@ -292,5 +299,8 @@ def matmul(
         return None
     width = _DOT_COLUMNS if turns_b else panel_width(columns)
     function = _by_dots if turns_b else _by_panels(width, packed >= 0)
-    arguments = [width, packed, bool(transpose_a), turns_b, bias is not None, rectifies]
-    return Call(_matmul, [a, b, bias or a], [function, *arguments, window, stride], 8)
+    # A zero times an infinity is NaN, so only finite weights may be passed over.
+    has_rows = packed >= 0 and not transpose_a and window == 1 and np.isfinite(b.array).all()
+    arguments = [packed, bias is not None, rectifies, function, by_rows(width) if has_rows else 0]
+    arguments += width, bool(transpose_a), turns_b, window, stride
+    return Call(_matmul, [a, b, bias or a], arguments, 8)

@@ -91,13 +91,25 @@ def of_8_to_16_bytes(length: int, first: Any, last: Any) -> Any:
 
 
 @inline
+def _of_four_words(length: int, a: Any, b: Any, before_last: Any, last: Any) -> tuple[Any, Any]:
+    factor = _K2 + u64(2 * length)
+    c = last * factor
+    y = _rotated(a + b, 43) + _rotated(c, 30) + before_last * _K2
+    return y, _folded(y, a + _rotated(b + _K2, 18) + c, factor)
+
+
+@inline
+def of_17_to_32_bytes(length: int, first: Any, second: Any, before_last: Any, last: Any) -> Any:
+    """From the first and the last sixteen, as words."""
+    return _of_four_words(length, first * _K1, second, before_last, last)[1]
+
+
+@inline
 def _of_17_to_64_bytes(text: Span[int]) -> Any:
     length = len(text)
-    factor = _K2 + u64(2 * length)
-    a, b = _word(text, 0) * (_K1 if length <= 32 else _K2), _word(text, 8)
-    c, d = _word(text, length - 8) * factor, _word(text, length - 16) * _K2
-    y = _rotated(a + b, 43) + _rotated(c, 30) + d
-    z = _folded(y, a + _rotated(b + _K2, 18) + c, factor)
+    factor, a = _K2 + u64(2 * length), _word(text, 0) * (_K1 if length <= 32 else _K2)
+    ending = _word(text, length - 16), _word(text, length - 8)
+    y, z = _of_four_words(length, a, _word(text, 8), ending[0], ending[1])
     if length <= 32:
         return z
     e, f = _word(text, 16) * factor, _word(text, 24)

@@ -21,6 +21,7 @@ from .fingerprints import (
     of_1_to_3_bytes,
     of_4_to_7_bytes,
     of_8_to_16_bytes,
+    of_17_to_32_bytes,
     remainder,
     sip_hash,
     u64,
@@ -54,10 +55,18 @@ def _of_spelled(x: Any) -> Any:
 
 @inline
 def _of_digits(x: Any) -> Any:
-    """Up to 16 digits stay in registers."""
+    """The digits of a number that is not negative stay in registers."""
     number = u64(x)
-    if x < 0 or number >= GROUP * GROUP:
+    if x < 0:
         return _of_spelled(x)
+    if number >= GROUP * GROUP:
+        upper = number // GROUP
+        middle, last = eight_digits(upper % GROUP) + ZEROS, eight_digits(number % GROUP) + ZEROS
+        high = eight_digits(upper // GROUP)
+        bits = 8 * digit_count(high)
+        first = (high + ZEROS) >> (64 - bits) | middle << bits
+        second = middle >> (64 - bits) | last << bits
+        return of_17_to_32_bytes(16 + (bits >> 3), first, second, middle, last)
     if number >= GROUP:
         high, last = eight_digits(number // GROUP), eight_digits(number % GROUP) + ZEROS
         count = digit_count(high)
