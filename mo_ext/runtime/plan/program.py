@@ -1,12 +1,13 @@
 """Turns a plan's nested instructions into one list of steps with jumps, and shares out buffers."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ..kernels import control
 from ..kernels.elementwise import can_chain, chain
+from ..kernels.sparse.matrices import FILLERS, fill_together
 from .binding import (
     BINDERS,
     BOOL,
@@ -47,14 +48,35 @@ def _bound(step: Instruction) -> Call | PythonCall | None:
         raise InvalidPlan(f"{step.name!r} of {step.node!r}: {error}") from error
 
 
+def _with_fillers_together(steps: Sequence[Instruction]) -> Iterator[Instruction]:
+    """The steps that fill a matrix wait until something else reads it."""
+    waiting: dict[object, list[Instruction]] = {}
+    for step in steps:
+        is_filler = step.name in FILLERS and len(step.outputs) == 1
+        earlier = waiting.pop(step.fields.get("matrix"), []) if is_filler else []
+        for x in step.inputs:
+            yield from waiting.pop(x, ())
+        if is_filler:
+            earlier.append(step)
+            waiting[step.outputs[0]] = earlier
+        else:
+            yield step
+    for fillers in waiting.values():
+        yield from fillers
+
+
 def _runs(steps: Sequence[Instruction]) -> list[list[tuple[Instruction, Call | PythonCall | None]]]:
-    """Each step with its call. Element-wise ones that feed one another share a run."""
+    """Each step with its call. Fillers of one matrix share a run, and so do chained steps."""
     runs: list[list[Any]] = []
     for step in steps:
         call, last = _bound(step), runs[-1] if runs else []
-        is_open = 0 < len(last) < _LONGEST_CHAIN and can_chain(last[-1][1])
-        sources = {*step.inputs} if is_open and can_chain(call) else set()
-        if any(x in sources for earlier, _ in last for x in (*earlier.outputs, *earlier.inputs)):
+        if last and step.name in FILLERS and last[-1][0].name in FILLERS:
+            continues = step.fields["matrix"] in last[-1][0].outputs
+        else:
+            is_open = 0 < len(last) < _LONGEST_CHAIN and can_chain(last[-1][1])
+            sources = {*step.inputs} if is_open and can_chain(call) else set()
+            continues = any(x in sources for old, _ in last for x in (*old.outputs, *old.inputs))
+        if continues:
             last.append((step, call))
         else:
             runs.append([(step, call)])
@@ -74,16 +96,19 @@ class Program:
 
     def add_body(self, body: Body) -> list[Register]:
         """Returns those of its outputs that it made, which are still live."""
-        last_use = {x: step for step in body.instructions for x in (*step.outputs, *step.inputs)}
+        steps = [*_with_fillers_together(body.instructions)]
+        last_use = {x: step for step in steps for x in (*step.outputs, *step.inputs)}
         made: set[Register] = set()
         kept = set(body.outputs)
-        for run in _runs(body.instructions):
+        for run in _runs(steps):
             ends = {step for step, _ in run}
             touched = dict.fromkeys(x for step, _ in run for x in (*step.outputs, *step.inputs))
             made.update(x for step, _ in run for x in step.outputs)
             dead = [x for x in touched if last_use[x] in ends and x in made and x not in kept]
-            if len(run) > 1:
-                links: Any = [(call, step.outputs[0]) for step, call in run]
+            links: Any = [(call, *step.outputs) for step, call in run]
+            if len(run) > 1 and run[0][0].name in FILLERS:
+                self.add(fill_together([call for call, _ in links]), [], "columns", run[0][0].node)
+            elif len(run) > 1:
                 self.add(chain(links, set(dead)), [], "elementwise", run[-1][0].node)
             for step, call in run:
                 if call:

@@ -108,3 +108,41 @@ def test_float_functions_are_right_to_a_few_units_in_the_last_place():
             )
             want = want.numpy().astype("f")
         np.testing.assert_allclose(got, want, 1e-6, 2e-38, err_msg=function.__name__)
+
+
+@pytest.mark.parametrize("depth", [130, 9000])
+def test_mostly_empty_rows(depth):
+    weights = [normal(depth, width) for width in (3, 17, 100)]
+    infinite = np.where(np.arange(depth)[:, None] == 5, np.float32("inf"), weights[0])
+    model = convert_function(
+        lambda x: [tf.nn.relu(x @ w + w[0]) for w in weights] + [x @ infinite, x @ weights[2]],
+        x=spec(tf.float32, None, depth),
+    )
+
+    for rows in 1, 2, 50:
+        x = normal(rows, depth) * (RNG.random((rows, depth)) < 0.14)
+        x[:, 5], x[rows // 5 : rows // 4, 6:] = 0, 1
+        assert_plan_matches(model, x=x)
+        assert np.array_equal(model.run(x=x)[-1][0], model.run(x=[x[0], x[0] + 1])[-1][0])
+
+
+def test_log1p_keeps_the_digits_of_small_numbers():
+    x = np.float32([0, -0.0, 1e-30, -1e-8, 3e-5, 0.2, -0.9, -1, -2, 7, 3e38, np.inf, np.nan])
+    model = convert_function(tf.math.log1p, x=spec(tf.float32, None))
+
+    np.testing.assert_allclose(model.run(x=x), model.run_tensorflow(x=x), 1e-6)
+
+
+def test_weighted_sums_of_experts_and_of_a_sequence():
+    def mixtures(x, gates):
+        experts = tf.stack([x[:, 0], x[:, 1] * 2, tf.nn.relu(x[:, 2])], 1)
+        own = tf.nn.softmax(x[:, :, 0])[..., None]
+        pairs = (experts, own), (own, x), (x, gates[..., None])
+        return [tf.reduce_sum(a * b, 1, keeps) for a, b in pairs for keeps in (False, True)]
+
+    model = convert_function(
+        mixtures, x=spec(tf.float32, None, 3, 20), gates=spec(tf.float32, None, 3)
+    )
+
+    for rows, gated in (0, 0), (1, 4), (300, 300):
+        assert_plan_matches(model, x=normal(rows, 3, 20), gates=normal(gated, 3))

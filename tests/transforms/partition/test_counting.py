@@ -1,6 +1,7 @@
 """Indicator columns are one step of the plan."""
 
 import numpy as np
+import pytest
 import tensorflow as tf
 from support import spec
 
@@ -65,3 +66,40 @@ def test_a_weighted_indicator_column_is_not_sorted():
     entries = {"indices": [[2, 0], [0, 1], [2, 2], [0, 0], [7, 0]], "ids": [5, 9, 5, 3, 4]}
     model.assert_matches_tensorflow(**entries, weights=[1, 2, 4, 8, 16], shape=[3, 3])
     model.assert_raises_like_tensorflow("SparseReorder", **entries, weights=[], shape=[3, 3])
+
+
+@pytest.mark.parametrize("ids", [[0, 1, 2], [4, 0, 9]])
+def test_a_vocabulary_with_another_default(ids):
+    def look_up(words):
+        entries = tf.lookup.KeyValueTensorInitializer(["a", "b", "c"], np.int64(ids))
+        found = tf.lookup.StaticHashTable(entries, -1).lookup(words)
+        return tf.where(tf.not_equal(found, -1), found, 3)
+
+    model = convert_function(look_up, words=tf.TensorSpec([None], tf.string))
+
+    model.assert_matches_tensorflow(words=["c", "", "a", "z"])
+    assert not model.instruction_counts["Select"]
+    assert model.instruction_counts["Gather"] == (ids != [0, 1, 2])
+
+
+@pytest.mark.parametrize("is_binary", [False, True])
+def test_counts_as_floats(is_binary):
+    def counts(ids):
+        found = tf.math.bincount(
+            ids, minlength=5, maxlength=5, dtype=tf.int64, axis=-1, binary_output=is_binary
+        )
+        return tf.cast(found, tf.float32)
+
+    model = convert_function(counts, ids=tf.TensorSpec([None, 3], tf.int32))
+
+    model.assert_matches_tensorflow(ids=[[1, 1, 7], [0, 4, 2]])
+
+
+def test_hashes_of_integers_of_every_length():
+    model = convert_function(
+        lambda ids: tf.strings.to_hash_bucket_fast(tf.as_string(ids), 2**31 - 1),
+        ids=tf.TensorSpec([None], tf.int64),
+    )
+    ids = [(2**63 - 1) // 10**k for k in range(20)] + [10**k for k in range(19)]
+
+    model.assert_matches_tensorflow(ids=np.int64([*ids, *(-x for x in ids)]))

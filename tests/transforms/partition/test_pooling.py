@@ -88,3 +88,29 @@ def test_long_bags_of_skewed_lengths(combiner, id_type):
     model.assert_matches_tensorflow(
         1e-4, rows=rows, ids=random.integers(-1, 6, len(rows)), weights=random.random(len(rows))
     )
+
+
+@pytest.mark.parametrize("batch", [63, 64, 1500])
+def test_columns_that_fill_one_matrix(batch):
+    def columns(ids, rows, listed, x):
+        size = tf.shape(x)[0]
+        sums = [
+            tf.math.unsorted_segment_sum(tf.gather(TABLE + k, listed, name="listed"), rows, size)
+            for k in range(2)
+        ]
+        padded = tf.reduce_sum(tf.gather(TABLE, ids, name="padded"), 1)
+        return tf.concat([x, sums[0], padded, x * 2], 1), tf.add_n([padded + 1, *sums])
+
+    vector = spec(tf.int64, None)
+    specs = {"ids": spec(tf.int64, None, 3), "rows": vector, "listed": vector}
+    model = convert_function(columns, **specs, x=spec(tf.float32, None, 2))
+    random = np.random.default_rng(0)
+    rows, ids = random.integers(0, batch, 2 * batch), random.integers(0, 6, (batch, 3))
+    feeds = {"ids": ids, "rows": np.sort(rows), "listed": rows % 6, "x": np.ones((batch, 2))}
+
+    model.assert_raises_like_tensorflow("padded", **feeds | {"ids": ids + 1})
+    model.assert_raises_like_tensorflow("listed", **feeds | {"listed": rows % 7})
+    model.assert_raises_like_tensorflow(**feeds | {"ids": ids[1:]})
+    model.assert_matches_tensorflow(ids=[[1, 2, 3]], rows=[0], listed=[5], x=[[1, 2]])
+    model.assert_matches_tensorflow(**feeds)
+    model.assert_matches_tensorflow(**feeds | {"rows": rows})

@@ -114,7 +114,7 @@ def _log1p(x: float) -> float:
 
 @inline
 def _softplus(x: float) -> float:
-    return (f32(0) if x < 0 else x) + _log1p(exp(-abs(x)))  # type: ignore[no-any-return]
+    return (f32(0) if x < 0 else x) + _log1p(exp(-abs(x)))
 
 
 @inline

@@ -33,7 +33,7 @@ PANEL_WIDTHS = (16, 32, 64) if HAS_AVX512 else (8, 16)
 TILE_ROWS = 6
 _BLOCK_ROWS = 8 * TILE_ROWS  # rows that share a panel while it is in the cache
 _PRODUCTS_PER_NS = 80 if HAS_AVX512 else 30
-_ROW_PRODUCTS_PER_NS = 10
+_ROW_PRODUCTS_PER_NS, _MOST_NS_FOR_A_PANEL = 10, 750
 _TASK, _ROW_TASK, _WIDTH, _TRANSPOSES_A, _TRANSPOSES_B, _WINDOW, _STRIDE = range(3, 10)
 _M, _K, _N, _BLOCKS, _PANELS, _MATRICES, _LEFT_SIZE, _DOWN = range(8)
 
@@ -77,7 +77,8 @@ def _matmul(step: Step) -> None:
         entries = entries_in_a_row(elements(step.inputs[0], np.float32), rows, depth)
         if entries >= 0:
             time = rows * (depth + (entries + 8) * columns) // _ROW_PRODUCTS_PER_NS
-            parallel(step, arguments[_ROW_TASK], rows * state[_PANELS], time)
+            units = rows * state[_PANELS]  # of which a thread must get four or more at once
+            parallel(step, arguments[_ROW_TASK], units, min(time, _MOST_NS_FOR_A_PANEL * units))
             return
     units = matrices * state[_BLOCKS] * state[_PANELS]
     padded = matrices * max(rows, TILE_ROWS) * max(columns, 16)
@@ -301,6 +302,13 @@ def matmul(
     function = _by_dots if turns_b else _by_panels(width, packed >= 0)
     # A zero times an infinity is NaN, so only finite weights may be passed over.
     has_rows = packed >= 0 and not transpose_a and window == 1 and np.isfinite(b.array).all()
-    arguments = [packed, bias is not None, rectifies, function, by_rows(width) if has_rows else 0]
-    arguments += width, bool(transpose_a), turns_b, window, stride
+    arguments: list[int | Compiled] = [packed, bias is not None, rectifies, function]
+    arguments += (
+        by_rows(width) if has_rows else 0,
+        width,
+        bool(transpose_a),
+        turns_b,
+        window,
+        stride,
+    )
     return Call(_matmul, [a, b, bias or a], arguments, 8)

@@ -1,7 +1,7 @@
 """Products with a stored matrix, row by row, that pass over the zeros of the left one.
 
-That suits a single row, which is often half zeros after a ReLU, and the wide rows of indicator
-columns. The terms are added in the order of `matmul.py`, so the answers are the same to the bit.
+That suits the wide rows of indicator columns. The terms are added in the order of `matmul.py`, so
+a row's answer is the same either way.
 """
 
 from functools import cache
@@ -17,7 +17,6 @@ from ...jit.vectors import VectorType, at_least, load, multiply_add, splat, stor
 COLUMNS, HAS_BIAS, RECTIFIES = range(3)
 """The first arguments of a product's step."""
 
-_FEW_ROWS = 2
 _LEAST_SPARSE_DEPTH = 128
 _ELEMENTS_PER_ENTRY = 6  # a sparser matrix is quicker row by row than in tiles
 _LISTED, _GROUP = 1024, 16
@@ -26,16 +25,14 @@ _LISTED, _GROUP = 1024, 16
 @subroutine
 def entries_in_a_row(a: Span[float], rows: int, depth: int) -> int:
     """About how many are not zero, or -1 if the product is quicker in tiles."""
-    if rows <= _FEW_ROWS:
-        return depth
     if depth < _LEAST_SPARSE_DEPTH:
         return -1
-    count = 0
-    for third in range(3):
-        row = a[(rows - 1) * third // 2 * depth :]
+    count, samples = 0, min(rows, 3)
+    for sample in range(samples):
+        row = a[rows * sample // samples * depth :]
         for k in range(depth):
             count += row[k] != 0
-    return count // 3 if count * _ELEMENTS_PER_ENTRY <= 3 * depth else -1
+    return count // samples if count * _ELEMENTS_PER_ENTRY <= samples * depth else -1
 
 
 @subroutine

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from ...jit.compiling import Compiled, inline, subroutine
-from ...jit.memory import allocate_as, fill, temporary
+from ...jit.memory import fill, temporary
 from ...jit.native import call
 from ...jit.spans import Span, copy, item_type, on_stack, prefetch, recast, span
-from ...jit.steps import Rejected, Step, Tensor, elements, integers, kernel, raw_bytes, task
-from ...jit.threads import parallel
+from ...jit.steps import Rejected, Step, elements, integers, kernel, raw_bytes, task
 from ...jit.vectors import VectorType, load, multiply_add, splat, store
 from ...plan.binding import (
     BOOL,
@@ -24,7 +23,7 @@ from ...plan.binding import (
     binds,
     require,
 )
-from ..control import view
+from .matrices import FILLER_STATE, fill_rows, require_matrix, same_matrix, take_deferral
 
 _MATRIX, _TABLE, _SCALES, _IDS, _KEEP, _WEIGHTS, _ROWS, _DENSE_SHAPE = range(8)
 (
@@ -40,70 +39,6 @@ _HEAD = 8  # a job starts with its entries, its rows and how many entries count
 _JOB_WORDS = _HEAD + 3 * _BLOCK
 _FIXED_WIDTHS = 1, 2, 4, 8, 16, 32, 64  # each has a kernel without a loop over the row
 _BAD_ID = "an id is out of range: {0} is not in [0, {1})"
-
-
-@kernel
-def _new_matrix(step: Step) -> None:
-    if step.inputs[0].size != 1:
-        raise Rejected("the number of rows must be a scalar")
-    allocate_as(step, step.outputs[0], (integers(step.inputs[0])[0], step.arguments[0]))
-
-
-@binds("new_matrix")
-def new_matrix(step: Instruction, rows: Register, *, of: DType, width: int) -> Call:
-    require(rows.is_index, of.kind == "f")
-    step.gives((of, 2))
-    step.plan.once("matrices", set[Register]).update(step.outputs)
-    return Call(_new_matrix, [rows], [width])
-
-
-@inline
-def _same_matrix(step: Step, rows: int, stop: int) -> Tensor:
-    """The output is the first input, of which the step fills the columns up to `stop`."""
-    matrix, y = step.inputs[_MATRIX], step.outputs[0]
-    if rows != matrix.shape[0] or stop > matrix.shape[1]:
-        step.worker.details[0], step.worker.details[1] = rows, matrix.shape[0]
-        raise Rejected("it has {0} rows, but the columns beside it have {1}")
-    copy(y.shape, matrix.shape)
-    view(y, matrix)
-    return y
-
-
-def _require_matrix(step: Instruction, matrix: Register, dtype: DType, column: int) -> None:
-    require(matrix.rank == 2, matrix.dtype == dtype, 0 <= column < 2**31)
-    writable: set[Register] = step.plan.once("matrices", set)  # never an input or a constant
-    require(matrix in writable)
-    writable.update(step.outputs)
-    step.gives((dtype, 2))
-
-
-@task
-def _put_rows(step: Step, start: int, stop: int) -> None:
-    y, part = step.outputs[0], step.inputs[1]
-    target, source = raw_bytes(y)[step.arguments[1] * y.item_size :], raw_bytes(part)
-    stride, width = y.shape[1] * y.item_size, step.state[0] * y.item_size
-    for row in range(start, stop):
-        copy(target[row * stride :], source[row * width : (row + 1) * width])
-
-
-@kernel
-def _put_columns(step: Step) -> None:
-    part, width = step.inputs[1], step.arguments[2]
-    rows = part.shape[0]
-    if part.size != rows * width:
-        raise Rejected("the joined tensors differ in size")
-    _same_matrix(step, rows, step.arguments[1] + width)
-    step.state[0] = width
-    parallel(step, step.arguments[0], rows, 3 * rows + part.size // 8)
-
-
-@binds("put_columns")
-def put_columns(
-    step: Instruction, matrix: Register, part: Register, *, column: int, width: int
-) -> Call:
-    _require_matrix(step, matrix, part.dtype, column)
-    require(part.rank, 0 <= width < 2**31)
-    return Call(_put_columns, [matrix, part], [_put_rows, column, width], 1, shares=True)
 
 
 @subroutine
@@ -350,7 +285,7 @@ def _complete_entries(step: Step) -> int:
 
 @kernel
 def _bag(step: Step) -> None:
-    options, given = step.arguments, step.inputs
+    is_deferred, options, given = take_deferral(step), step.arguments, step.inputs
     ids, width = given[_IDS], given[_TABLE].shape[1]
     if options[_IS_LISTED]:
         rows = given[_ROWS]
@@ -364,13 +299,13 @@ def _bag(step: Step) -> None:
     step.state[1] = ids.size
     if not fits or given[_KEEP].size != ids.size or given[_WEIGHTS].size != ids.size:
         step.state[1] = _complete_entries(step)
-    _same_matrix(step, batch, options[_COLUMN] + width)
+    same_matrix(step, batch, options[_COLUMN] + width)
     if ids.size and not batch:
         call(options[_TASK], (step, batch, batch))  # which finds the rows out of range
     time = (ids.size + batch) * (3 + width // 8)
     if options[_IS_LISTED] and _falls(integers(given[_ROWS]), step.state[0]):
         time = 0  # no thread could find the entries of its rows
-    parallel(step, options[_TASK], batch, time)
+    fill_rows(step, is_deferred, time)
 
 
 @binds("embedding_bag")
@@ -398,7 +333,7 @@ def embedding_bag(
 ) -> Call:
     dtype, stored = table.dtype, table.stored
     assert stored
-    _require_matrix(step, matrix, dtype, column)
+    require_matrix(step, matrix, dtype, column)
     require(table.rank == 2, dtype in (F32, F64), ids.is_index, ids.rank)
     require(not keep or keep.dtype == BOOL, not weights or weights.dtype == dtype)
     require(not rows or (rows.is_index and rows.rank in (1, 2) and dense_shape))
@@ -433,4 +368,4 @@ def embedding_bag(
 
     # The ids stand in for each port that is left out.
     inputs = [matrix, table, scales, ids, *(x or ids for x in (keep, weights, rows, dense_shape))]
-    return Call(_bag, inputs, arguments, 2, shares=True, explain=explain)
+    return Call(_bag, inputs, arguments, FILLER_STATE, shares=True, explain=explain)
