@@ -38,8 +38,9 @@ _SPINS_IN_CALL, _SPINS_BETWEEN_CALLS = 25_000, 3_000
 # A helper that takes this long to finish, and longer than the caller worked, has lost its core.
 _LONG_WAIT_NS = 200_000
 _NAP_US = 50
-# The helpers then rest, so that such waits cost at most a few percent of the time.
-_REST_PER_WAIT, _LONGEST_REST_NS = 16, 100_000_000
+# The helpers rest once such waits have cost more time than they have saved of late.
+_MOST_SAVED_NS = 30_000_000
+_REST_PER_WAIT, _LONGEST_REST_NS = 8, 50_000_000
 _LINE = 16  # words that keep two counters out of each other's cache lines
 _IS_TAKEN, _OPEN_JOB, _HELPERS_IN, _CALLS = range(0, 4 * _LINE, _LINE)
 
@@ -50,6 +51,7 @@ class Pool(Struct):
     is_asleep: Span[int]
     locks: Span[int]
     jobs: int
+    saved: int
     rests_until: int
     # The job that is open.
     function: int
@@ -64,8 +66,9 @@ _POOL = Pool.kind
 
 
 @inline
-def _work(pool: Pool, number: int) -> None:
-    threads, each = pool.threads, pool.pieces_each
+def _work(pool: Pool, number: int) -> int:
+    """Returns how many pieces this thread did."""
+    threads, each, done = pool.threads, pool.pieces_each, 0
     for turn in range(threads):
         owner = (number + turn) % threads
         while True:
@@ -76,7 +79,9 @@ def _work(pool: Pool, number: int) -> None:
             start, stop = pool.count * piece // pieces, pool.count * (piece + 1) // pieces
             if start < stop and call_raises(pool.function, (pool.step, start, stop)):
                 pool.has_failed = 1
-                return
+                return done
+            done += 1
+    return done
 
 
 @inline
@@ -87,8 +92,11 @@ def _now() -> int:
 
 
 @inline
-def _rest(pool: Pool, lost: int) -> None:
-    pool.rests_until = _now() + min(lost * _REST_PER_WAIT, _LONGEST_REST_NS)
+def _lose(pool: Pool, nanoseconds: int) -> None:
+    pool.saved -= nanoseconds
+    if pool.saved < 0:
+        pool.rests_until = _now() + min(-pool.saved * _REST_PER_WAIT, _LONGEST_REST_NS)
+        pool.saved = 0
 
 
 @inline
@@ -97,14 +105,14 @@ def _wake(pool: Pool, number: int) -> None:
     _release(pool.locks[number])
     lost = _now() - start
     if lost > _LONG_WAIT_NS:  # the helper took this very core
-        _rest(pool, lost)
+        _lose(pool, lost)
 
 
 @inline
-def _wait_for_helpers(pool: Pool, start: int) -> None:
-    if not atomic_read(pool.flags, _HELPERS_IN):
-        return
+def _wait_for_helpers(pool: Pool, start: int, has_had_help: bool) -> None:
     done = now = _now()
+    if has_had_help:  # for about as long as the caller worked
+        pool.saved = min(pool.saved + done - start, _MOST_SAVED_NS)
     patience = done + max(_LONG_WAIT_NS, (done - start) // 2)
     while atomic_read(pool.flags, _HELPERS_IN):
         if now < patience:
@@ -113,7 +121,7 @@ def _wait_for_helpers(pool: Pool, start: int) -> None:
             _acquire_within(pool.locks[0], _NAP_US, 0)  # which frees this core for the helper
         now = _now()
     if now > patience:
-        _rest(pool, now - done)
+        _lose(pool, now - done)
 
 
 @subroutine
@@ -137,9 +145,9 @@ def _shared(step: Step, function: int, count: int, nanoseconds: int) -> bool:
     for number in range(1, threads):
         if atomic_read(pool.is_asleep, number) and atomic_swap(pool.is_asleep, number, 0):
             _wake(pool, number)
-    _work(pool, 0)
+    own_pieces = _work(pool, 0)
     atomic_swap(flags, _OPEN_JOB, 0)
-    _wait_for_helpers(pool, start)
+    _wait_for_helpers(pool, start, own_pieces < threads * pool.pieces_each)
     is_done, worker.is_parallel = not pool.has_failed, 0
     atomic_swap(flags, _IS_TAKEN, 0)
     return is_done
