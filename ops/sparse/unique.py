@@ -32,7 +32,7 @@ class UniqueSlices(Op, outputs=("values", "inverse", "counts")):
 
 def _facts(x: Value, axis: int) -> Sequence[Fact]:
     length = x.shape[axis]
-    distinct = unknown(int(min(1, dims.lower_bound(length))), length)
+    distinct = unknown(int(dims.lower_bound(length) >= 1), length)
     return (
         Fact(x.dtype, (*x.shape[:axis], distinct, *x.shape[axis + 1 :]), x.bounds),
         Fact(I32, (length,), position_bounds(length)),

@@ -58,6 +58,24 @@ def bag_with_weights_from_another_input(op: ops.ReduceSum) -> Value | None:
     return pooled(op, lookup, ops.broadcast_to(ids, shape), ops.broadcast_to(weights, shape))
 
 
+@rule(ops.ReduceSum, stage="kernels")
+def weights_in_one_factor(op: ops.ReduceSum) -> Value | None:
+    """Looked-up rows that are weighted and then masked need only the product of the two."""
+    if op.axes != (1,) or op.x.rank != 3:
+        return None
+    match op.x:
+        case ops.Multiply(ops.Multiply(rows, first), second) if is_table_lookup(rows):
+            pass
+        case _:
+            return None
+    if isinstance(second, ops.Broadcast) and second.x.shape[:-1] == second.shape[:-1]:
+        second = second.x
+    if any(x.shape[2:] != (1,) for x in (first, second)) or rows.shape[2:] != op.x.shape[2:]:
+        return None
+    current_scope().origin = op.x.op.origin
+    return op.replace(x=rows * (first * second))
+
+
 def _broadcast_size(a: Value, b: Value, axis: int) -> Value:
     own, other = ops.size(a, axis), ops.size(b, axis)
     return own if a.shape[axis] == b.shape[axis] else ops.where(ops.equal(own, 1), other, own)

@@ -114,3 +114,16 @@ def test_columns_that_fill_one_matrix(batch):
     model.assert_matches_tensorflow(ids=[[1, 2, 3]], rows=[0], listed=[5], x=[[1, 2]])
     model.assert_matches_tensorflow(**feeds)
     model.assert_matches_tensorflow(**feeds | {"rows": rows})
+
+
+def test_rows_that_are_weighted_and_masked():
+    def pool(ids, weights, lengths):
+        mask = tf.tile(tf.sequence_mask(lengths, 3, tf.float32)[..., None], [1, 1, 4])
+        return tf.reduce_sum(tf.gather(TABLE, ids) * weights * mask, 1)
+
+    specs = {"ids": spec(tf.int32, None, 3), "weights": spec(tf.float32, None, 3, 1)}
+    model = convert_function(pool, **specs, lengths=spec(tf.int32, None))
+
+    assert not model.instruction_counts["ReduceSum"]
+    weights = [[[2], [3], [-1]]]
+    model.assert_matches_tensorflow(ids=[[1, 2, 3], [5, 0, 0]], weights=weights, lengths=[3, 1])
