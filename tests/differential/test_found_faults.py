@@ -429,3 +429,11 @@ def test_reducing_after_a_reshape_that_moves_axes_of_one(keeps, axes):
         return tf.reduce_max(tf.reshape(x, [1, 1, 2, 3, 1]), axes, keeps) + 1
 
     assert_converts(reduced, x=np.arange(6, dtype="float32").reshape(2, 3, 1, 1))
+
+
+def test_unique_values_of_a_tensor_whose_size_has_no_known_bound():
+    def distinct(x):
+        half = tf.size(x) // 2
+        return tf.unique(tf.ones([tf.maximum(half, 2) - half], tf.int64))
+
+    assert_converts(distinct, x=[1.0])

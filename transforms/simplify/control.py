@@ -8,9 +8,12 @@ from mo_ext.ir import Graph, Op, Value, bodies_of
 from ..rewriter import rule
 
 
-@rule(ops.If)
+@rule(ops.If, is_needed=True)
 def decided_branch(op: ops.If) -> Sequence[Value] | None:
-    """A branch whose predicate is known is the body that it takes."""
+    """A branch whose predicate is known is the body that it takes.
+
+    OpenVINO cannot compile some of these.
+    """
     is_known = op.predicate.is_always(True) or op.predicate.is_always(False)
     return _reopened(op, range(len(op.outputs))) if is_known else None
 
