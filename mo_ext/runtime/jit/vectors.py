@@ -13,7 +13,6 @@ from numba.extending import models, register_model
 from .spans import WORD, call_function, check_bounds, intrinsic, item_pointer
 
 HAS_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
-REGISTER_BYTES = 64 if HAS_AVX512 else 32
 
 _I32 = ir.IntType(32)
 
