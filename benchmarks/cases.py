@@ -85,7 +85,7 @@ class Case(NamedTuple):
                 for k, value in enumerate(values):
                     arrays |= _stored(f"{name}/{side}/{k}", value)
         np.savez_compressed(self.folder / "runs.npz", **arrays)
-        fields = dict(zip(self._fields[1:], self[1:]))
+        fields: dict[str, object] = dict(zip(self._fields[1:], self[1:]))
         fields["runs"] = [{"name": run.name, "raises": False} for run in runs]
         (self.folder / "case.json").write_text(json.dumps(fields, indent=1) + "\n")
 

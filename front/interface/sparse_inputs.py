@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from mo_ext import ops
 from mo_ext.errors import UsageError, printable
-from mo_ext.ir import I64, Graph, Parameter, Value, in_order
+from mo_ext.ir import I64, Graph, Op, Parameter, Value, in_order
 
 from ..files import DataType, Tensor, node_of
 from ..topology import Nodes
@@ -119,19 +119,24 @@ def _ragged_parts(places: Sequence[Place]) -> dict[str, str]:
     return parts
 
 
+def _row_splits_in(op: Op) -> list[Value]:
+    match op:
+        case ops.RaggedToTensor():
+            return [x for x, are_ids in zip(op.partitions, op.are_row_ids) if not are_ids]
+        case ops.Subtract(ops.Slice(x), ops.Slice(y)) | ops.Less(ops.Slice(x), ops.Slice(y)):
+            return [x] if x is y and x.is_integer else []
+    return []
+
+
 def refuse_batched_splits(flow: Graph, batch: int) -> None:
     """TensorFlow 2 saves a ragged input as unrelated vectors, which `--batch` would size alike."""
-    for op in flow.ops:
-        if not isinstance(op, ops.Subtract | ops.Less) or not op.left.is_integer:
-            continue
-        match op.inputs:
-            case ops.Slice(x), ops.Slice(y) if x is y and x.shape == (batch,):
-                match [source for source in in_order([x.op]) if isinstance(source, Parameter)]:
-                    case [splits] if splits.shape == x.shape:
-                        raise UsageError(
-                            printable(
-                                f"--batch cannot size '{splits.names[0]}', which holds the row "
-                                "splits of a ragged tensor.\nGive each input its shape with "
-                                f"--input instead: [{batch + 1}] for the splits."
-                            )
-                        )
+    for x in (x for op in flow.ops for x in _row_splits_in(op) if x.shape == (batch,)):
+        match [source for source in in_order([x.op]) if isinstance(source, Parameter)]:
+            case [splits] if splits.shape == x.shape:
+                raise UsageError(
+                    printable(
+                        f"--batch cannot size '{splits.names[0]}', which holds the row "
+                        "splits of a ragged tensor.\nGive each input its shape with "
+                        f"--input instead: [{batch + 1}] for the splits."
+                    )
+                )

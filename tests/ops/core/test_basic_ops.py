@@ -67,7 +67,7 @@ def test_ignored_bad_indices_read_zeros():
 
 def test_all_unsupported_ops_are_reported_at_once():
     def decode(x):
-        return tf.raw_ops.DecodeBase64(input=tf.raw_ops.EncodeBase64(input=x, name="inner"))
+        return tf.io.decode_png(tf.io.decode_compressed(x, name="inner")[0])
 
-    with pytest.raises(ConversionError, match=r"(?s)DecodeBase64 \(1\).*EncodeBase64.*'inner'"):
+    with pytest.raises(ConversionError, match=r"(?s)DecodeCompressed \(1\).*'inner'.*DecodePng"):
         convert_function(decode, x=tf.TensorSpec([None], tf.string))

@@ -79,9 +79,9 @@ def test_reductions_of_nothing_and_of_bad_ids():
         ("SegmentSum", {"ids": [2, 0]}),
         ("SegmentSum", {"ids": [-1, 0]}),
         ("is out of range", {"ids": [0, 3]}),
-        ("GatherV2", {"ids": [0]}),
+        ("SegmentSum", {"ids": [0]}),
         ("SparseSegmentSum", {"indices": [0, 2]}),
-        ("UnsortedSegmentSum", {"count": -1}),
+        ("SegmentSum", {"count": -1}),
     ):
         model.assert_raises_like_tensorflow(node, **good | change)
         model.assert_matches_tensorflow(**good)
