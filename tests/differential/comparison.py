@@ -10,7 +10,7 @@ from tensorflow.core.protobuf import config_pb2
 
 import mo_ext
 from mo_ext.plugins.registry import built_in
-from mo_ext.testing import _assert_same, _assert_within
+from mo_ext.testing import _as_array, _assert_same, _assert_within
 
 from . import chain_steps, dense_steps, embedding_steps, precision_steps, sparse_steps, string_steps
 from .sketch import WIDTH, Sketch
@@ -146,7 +146,7 @@ def compare(random, announce=lambda phase: None):
 def _answer(session, sketch, feeds):
     try:
         fed = {f"{name}:0": array for name, array in feeds.items()}
-        return [np.asarray(x) for x in session.run(sketch.outputs, fed)]
+        return [*map(_as_array, session.run(sketch.outputs, fed))]
     except tf.errors.OpError as error:
         return error
     except UnicodeDecodeError as error:  # its message quotes a record that is no text
