@@ -32,7 +32,9 @@ _FAMILIES = (
     "cross", "histograms", "one_hot", "ragged", "scatter", "segments", "sets", "entries",
     "arithmetic", "union",
 )  # fmt: skip
-_SINGLE_OPS = ("CTCGreedyDecoder", "Gather", "GatherV2", "LowerBound", "UpperBound", "Where")
+_SINGLE_OPS = (
+    "CTCGreedyDecoder", "FloorDiv", "Gather", "GatherV2", "LowerBound", "UpperBound", "Where",
+)  # fmt: skip
 
 _LARGEST_COPIED = 4096  # larger weights stay where they are in OpenVINO's graph
 

@@ -257,3 +257,10 @@ def test_a_plugin_s_ops_are_lent_too(tmp_path):
     model = Converted(lambda x: custom_op(x), "twice.py", x=tf.TensorSpec([None]))
     model.assert_matches(x=[1.5])
     assert "Add" in [op.get_type_name() for op in model.model.get_ops()]
+
+
+def test_quotients_of_large_integers_are_exact():
+    numbers = tf.TensorSpec([None], tf.int32)
+    model = Converted(lambda x, y: x // y, x=numbers, y=numbers)
+
+    model.assert_matches(x=[123456791, -123456791], y=[3, 3])
