@@ -66,7 +66,7 @@ class TopK(Op, opset="opset11", outputs=("values", "indices")):
 class Ranked(Op, outputs=("values", "positions")):
     """The `k` greatest or least of each row, best first, with ties in their order.
 
-    `k` is an int32 that fits a row. NaN, which TensorFlow puts anywhere, comes first.
+    `k` is an int32 that fits a row. NaN comes last, where TensorFlow mostly puts it.
     """
 
     x: Value
@@ -78,7 +78,7 @@ class Ranked(Op, outputs=("values", "positions")):
 
     def evaluate(self, x: Array, k: Array) -> tuple[Array, Array]:
         keys = x if self.mode == "min" else -x if x.dtype.kind == "f" else ~x
-        order = np.lexsort((keys, x == x))[..., : int(k)]
+        order = np.lexsort((keys, x != x))[..., : int(k)]
         return np.take_along_axis(x, order, -1), order
 
 

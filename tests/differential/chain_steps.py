@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from .sketch import quarters
+from .sketch import quarters, rankable
 
 
 def operand(s, x):
@@ -44,7 +44,7 @@ def reducing(s, x):
         lambda: tf.reduce_prod(tf.clip_by_value(x, -1, 1), axes, keeps),
         lambda: s.either(tf.argmax, tf.argmin)(x, axes[0], s.index_type()),
         lambda: tf.cumsum(x, axes[0], s.chance(0.5), s.chance(0.5)),
-        lambda: tf.math.top_k(x, 1).values,
+        lambda: tf.math.top_k(rankable(x), 1).values,
     )()
 
 

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from .sketch import VOCABULARY, quarters
+from .sketch import VOCABULARY, quarters, rankable
 
 bits = tf.bitwise
 
@@ -90,10 +90,9 @@ def scan(s):
 
 def ranking(s):
     x = s.pick("f", exact=True).tensor + 0.125  # both zeros are equal, but not in every sort
-    ordered = tf.where(tf.math.is_nan(x), 0.125, x)  # TensorFlow ranks NaN anywhere
     function = s.either(
         lambda: tf.argmax(x, s.either(0, -1), s.index_type()),
-        lambda: tf.math.top_k(ordered, s.either(1, 2))[s.either(0, 1)],
+        lambda: tf.math.top_k(rankable(x), s.either(1, 2))[s.either(0, 1)],
         lambda: tf.raw_ops.Bucketize(input=x, boundaries=[-1, 0.125, 0.125, 1.5]),
     )
     s.add(function())

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from .sketch import NOT_FINITE
+from .sketch import NOT_FINITE, rankable
 
 EPOCH = 1_700_000_000
 
@@ -62,7 +62,7 @@ def timestamps(s):
     s.add(
         s.either(
             lambda: tf.sort(x),
-            lambda: tf.math.top_k(x, 2)[s.either(0, 1)],
+            lambda: tf.math.top_k(rankable(x), 2)[s.either(0, 1)],
             lambda: tf.cumsum(x, 1),
             lambda: tf.argmax(x, 1),
             lambda: tf.math.unsorted_segment_max(times(s, "entries"), s.segments(False), 6),

@@ -227,3 +227,8 @@ class Sketch:
 
 def kind_of(tensor):
     return np.dtype(tensor.dtype.as_numpy_dtype).kind
+
+
+def rankable(x):
+    """Where TensorFlow ranks a NaN depends on where it stands."""
+    return tf.where(tf.math.is_nan(x), tf.constant(0.125, x.dtype), x)

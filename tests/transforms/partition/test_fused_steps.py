@@ -26,7 +26,7 @@ def test_retrieval_ranks_scores_as_it_computes_them():
     assert model.instruction_counts == {"RankedProducts": 1}
 
 
-def test_nan_ranks_first_and_wide_integers_keep_their_order():
+def test_nan_ranks_last_and_wide_integers_keep_their_order():
     def best(x, times):
         return *tf.math.top_k(x, 3), tf.sort(times), tf.argsort(times, direction="DESCENDING")
 
@@ -34,7 +34,7 @@ def test_nan_ranks_first_and_wide_integers_keep_their_order():
     times = 1_700_000_000_000 + RNG.integers(0, 20, 100)
 
     model.assert_only_load_matches("32 bits", x=RNG.normal(size=70), times=times)
-    assert model.run(x=[1, np.nan, 5, np.nan, 2], times=times)[1].tolist() == [1, 3, 2]
+    assert model.run(x=[1, np.nan, 5, np.nan, 2], times=times)[1].tolist() == [2, 4, 0]
 
 
 @pytest.mark.parametrize(
@@ -93,3 +93,21 @@ def test_the_terms_of_a_linear_model_add_into_one_matrix():
         model.assert_matches_tensorflow(ids=ids, kind=kind, x=RNG.normal(size=(batch, 3)))
     counts = model.instruction_counts
     assert (counts["NewMatrix"], counts["PutBag"], counts["Dense"]) == (1, 3, 1)
+
+
+@pytest.mark.parametrize("length", [2, 5, 40, 300])
+def test_the_best_of_a_row_passes_over_nan(length):
+    items = np.linspace(-1, 1, length, dtype="f")[None]
+
+    def best(x):
+        return tf.math.top_k(x, 1), tf.math.top_k(x[:, :1] @ items, 1)
+
+    model = convert_function(best, x=tf.TensorSpec([None, length]))
+    random = np.random.default_rng(length)
+    x = random.normal(size=(length + 2, length)).astype("f")
+    x[np.arange(length), np.arange(length)], x[-1], x[-2, 1:] = np.nan, np.nan, np.nan
+
+    _, places, _, by_product = model.run(x=x)
+
+    assert places[:, 0].tolist() == [*np.nanargmax(x[:-1], 1), 0]
+    assert by_product[:, 0].tolist() == np.where(x[:, 0] > 0, length - 1, 0).tolist()

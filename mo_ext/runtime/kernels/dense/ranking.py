@@ -26,7 +26,7 @@ _NOWHERE = 2**31 - 1  # the position of a place in a heap that is not filled yet
 def _heap_functions(is_min: bool) -> tuple[Any, Any, Any, Any]:
     @inline
     def beats(a: Any, b: Any) -> bool:
-        return (a < b if is_min else a > b) | ((a != a) & (b == b))  # type: ignore[no-any-return]
+        return (a < b if is_min else a > b) | ((a == a) & (b != b))  # type: ignore[no-any-return]
 
     @inline
     def precedes(a: Any, at: int, b: Any, other: int) -> bool:
@@ -159,7 +159,7 @@ def _search_segments(step: Step, start: int, stop: int) -> None:
         top, bottom = block * _BLOCK_ROWS, min((block + 1) * _BLOCK_ROWS, step.state[_ROWS])
         for row in range(top, bottom):
             values, places = _heap(step, segment, row)
-            fill(values, -np.inf)
+            fill(values, np.nan)
             fill(places, _NOWHERE)
         end = panels * (segment + 1) // segments
         for group in range(panels * segment // segments, end, _PANELS_IN_CACHE):
