@@ -231,4 +231,6 @@ def kind_of(tensor):
 
 def rankable(x):
     """Where TensorFlow ranks a NaN depends on where it stands."""
+    if not x.dtype.is_floating:
+        return x
     return tf.where(tf.math.is_nan(x), tf.constant(0.125, x.dtype), x)
