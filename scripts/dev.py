@@ -84,6 +84,8 @@ def install(extras: str) -> None:
         f"Installing the {extras} extras in {ENVIRONMENT}, which takes a few minutes.", flush=True
     )
     run_module("pip", "install", *QUIETLY, "-e", f".[{extras}]")
+    # pip compiles no bytecode for an editable install, and Python may be told to write none.
+    run_module("compileall", "-q", "front", "mo_ext", "ops", "transforms")
     stamp.write_bytes(wanted)
 
 

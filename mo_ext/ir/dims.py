@@ -74,7 +74,16 @@ class Symbol:
 class Polynomial:
     """A sum of integer multiples of products of symbols. At least one symbol occurs in it."""
 
-    __slots__ = ("_hash", "_products", "_sums", "lower", "symbol", "terms", "upper")
+    __slots__ = (
+        "_hash",
+        "_products",
+        "_sums",
+        "is_never_negative",
+        "lower",
+        "symbol",
+        "terms",
+        "upper",
+    )
 
     def __init__(self, terms: dict[Monomial, int]) -> None:
         self.terms = terms
@@ -82,6 +91,7 @@ class Polynomial:
         # Inference asks for the same few results again and again.
         self._sums: dict[Dim, Dim] = {}
         self._products: dict[Dim, Dim] = {}
+        self.is_never_negative: bool | None = None
         self.symbol: Symbol | None = None  # set when the polynomial is one bare symbol
         self.lower: Bound = 0
         self.upper: Bound = 0
@@ -222,7 +232,14 @@ def symbols(dim: Dim) -> Iterator[Symbol]:
 
 def at_most(a: Dim, b: Dim) -> bool:
     """Whether `a <= b` on every call."""
-    return upper_bound(a) <= lower_bound(b) or _never_negative(b - a, _PROOF_DEPTH)
+    if upper_bound(a) <= lower_bound(b):
+        return True
+    gap = b - a
+    if not isinstance(gap, Polynomial):
+        return gap >= 0
+    if gap.is_never_negative is None:
+        gap.is_never_negative = _never_negative(gap, _PROOF_DEPTH)
+    return gap.is_never_negative
 
 
 def _never_negative(dim: Dim, depth: int) -> bool:

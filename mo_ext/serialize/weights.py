@@ -12,6 +12,7 @@ from mo_ext.ir import I32, STRING, U8, Array, Const, DType, Value
 from mo_ext.limits import FOLDED_SIZE
 
 _ALIGNMENT = 64  # both back ends read weights in place
+_PIECE = 256 << 10  # bytes; it stays in the cache between the checksum and the write
 _SMALL = 256  # elements; a constant up to this size is not worth tracing to its stored form
 
 
@@ -112,7 +113,7 @@ class WeightsFile:
         return self._by_contents.setdefault((array.dtype, array.size, sample), [])
 
     def _find(self, array: Array) -> int | None:
-        same = (at for other, at in self._similar(array)[:8] if other.tobytes() == array.tobytes())
+        same = (at for other, at in self._similar(array)[:8] if _are_equal(other, array))
         return next(same, None)
 
     def _store(self, array: Array) -> int:
@@ -133,12 +134,20 @@ class WeightsFile:
         self._write(np.zeros(-self.length % _ALIGNMENT, U8))
         offset = self.length
         for chunk in chunks:
-            self._write(np.ascontiguousarray(chunk).reshape(-1).view(U8))
+            self._write(ops.contiguous(chunk).reshape(-1).view(U8))
         return offset, self.length - offset
 
     def _write(self, data: Array) -> None:
-        self.length += self._file.write(data.data)
-        self.checksum = google_crc32c.extend(self.checksum, data)
+        for start in range(0, len(data), _PIECE):
+            piece = data[start : start + _PIECE]
+            self.checksum = google_crc32c.extend(self.checksum, piece)
+            self.length += self._file.write(piece.data)
+
+
+def _are_equal(a: Array, b: Array) -> bool:
+    """Views of the same memory are not copied to be compared."""
+    is_same_view = a.size > _SMALL and a.__array_interface__ == b.__array_interface__
+    return is_same_view or a.tobytes() == b.tobytes()
 
 
 def _is_worth_finding(array: Array) -> bool:

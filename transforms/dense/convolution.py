@@ -11,8 +11,6 @@ from ..rewriter import rule
 from .affine import Affine, affine_after
 from .layout import inverse
 
-_BAND_ROWS, _BAND_SIZE = 64, 2**16
-
 
 @rule(ops.BatchToSpace, stage="fuse")
 def dilated_convolution(op: ops.BatchToSpace) -> Value | None:
@@ -190,14 +188,8 @@ def _scaled_filters(conv: ops.Filtering, scale: Array) -> Value:
     sizes[outputs] = shape[outputs]
     factors = np.broadcast_to(scale.astype(conv.dtype).reshape(sizes), shape)
     filters = conv.filters.constant("the filters")
-    # The filters are a transposed view, which is copied three times as fast in narrow bands.
-    band = max(_BAND_ROWS, _BAND_SIZE * len(filters) // filters.size)
 
     def read(start: int, stop: int) -> Array:
-        rows = np.empty((stop - start, *shape[1:]), filters.dtype)
-        for first in range(start, stop, band):
-            last = min(first + band, stop)
-            rows[first - start : last - start] = filters[first:last] * factors[first:last]
-        return rows
+        return ops.contiguous(filters[start:stop]) * factors[start:stop]
 
     return ops.Streamed(conv.dtype, shape, read)
