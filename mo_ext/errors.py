@@ -7,7 +7,7 @@ from contextlib import contextmanager
 CHECK_PREFIX = "mo-convert check: "
 """Starts the name of the layer by which an IR raises."""
 NAN_IN_CONVOLUTIONS = "NaN or an infinity enters convolutions"
-"""The one limit of OpenVINO's that the plan shares, through the parts that run there."""
+"""The message of a check, and the name of its layer. `load` then runs layers that keep NaN."""
 
 # Controls but the line feed, format characters, odd spaces, surrogates, private use and
 # noncharacters. Names in an IR pass through it, so it cannot be `str.isprintable`, which differs

@@ -11,6 +11,7 @@ from mo_ext.errors import InferenceError, printable
 from .feeds import Feeds, Input, positions_by_name
 from .files import ModelFiles, read_files
 from .openvino.calls import LayerCalls
+from .openvino.careful import CarefulEngine
 from .openvino.engine import Engine, check_config
 
 if TYPE_CHECKING:
@@ -145,7 +146,8 @@ class Runner:
 
 def _engine(xml: bytes, files: ModelFiles, settings: Settings) -> Engine:
     device, config, workers, *_ = settings
-    return Engine(files.path, xml, files.weights.whole, device, config, workers)
+    kind = CarefulEngine if settings.join_inputs and files.interface else Engine
+    return kind(files.path, xml, files.weights.whole, device, config, workers=workers)
 
 
 def _plan_calls(files: ModelFiles, forms: Sequence[Feeds], settings: Settings) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 from mo_ext import ops
 from mo_ext.conversion.pipeline import Conversion, Progress
-from mo_ext.errors import NAN_IN_CONVOLUTIONS, InferenceError, VerificationError, printable
+from mo_ext.errors import InferenceError, VerificationError, printable
 from mo_ext.ir import STRING, Array
 from mo_ext.runtime.runner import Runner, load
 
@@ -120,6 +120,7 @@ class _Judge:
             raise VerificationError(problem)
         self._tolerances, self._scales = tolerances(model), [0.0] * len(self._names)
         self._after_softmax = results_after(flow, lambda op: isinstance(op, ops.Softmax))
+        self._after_max_pool = results_after(flow, lambda op: isinstance(op, ops.MaxPool))
         self._runs, self._largest, self._remark = 0, 0.0, ""
         self.awkward_values: list[str] = []
         self.runner = load(xml)
@@ -160,13 +161,14 @@ class _Judge:
                 results = runner(request)
             except InferenceError as error:
                 who = "the IR's own layers raise" if side else "the IR raises"
-                may_raise = are_layers or NAN_IN_CONVOLUTIONS in str(error)
-                if not (may_raise if origin == "awkward" else side and origin == "given"):
+                if not (are_layers if origin == "awkward" else side and origin == "given"):
                     problem = f"TensorFlow answers, but {place}{who}: {error}"
                     raise VerificationError(printable(problem)) from error
                 self._remark = self._remark or f"{place}{who}: {error}"
                 continue
             for k in self._counts:
+                if origin == "awkward" and self._after_max_pool[k] and _holds_nan(request):
+                    continue  # a window of NaN gives the lowest float, which overflows by chance
                 got, want = results[runner.output_names[k]], expected[k]
                 if origin == "awkward" and self._after_softmax[k]:
                     got = _without_spare_nan(got, want)
@@ -191,6 +193,10 @@ class _Judge:
         return Verification(
             self._runs, values, self._largest, random_outputs, awkward, self._remark
         )
+
+
+def _holds_nan(request: Mapping[str, Array]) -> bool:
+    return any(x.dtype.kind == "f" and np.isnan(x).any() for x in request.values())
 
 
 def _without_spare_nan(got: Array, want: Array) -> Array:

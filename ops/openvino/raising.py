@@ -1,9 +1,11 @@
-"""The one layer through which a model raises."""
+"""The one layer through which a model raises, and a test that `load` may switch off."""
 
 import numpy as np
 
-from mo_ext.errors import CHECK_PREFIX
-from mo_ext.ir import I32, Fact, Layer, Op, Value, unknown
+from mo_ext.errors import CHECK_PREFIX, NAN_IN_CONVOLUTIONS
+from mo_ext.ir import BOOL, I32, Fact, Layer, Op, Value, unknown
+
+from ..core.elementwise import NUMPY_BROADCAST
 
 
 class Raise(Op, opset="opset3"):
@@ -26,3 +28,16 @@ class Raise(Op, opset="opset3"):
         name = CHECK_PREFIX + (" ".join(numbered) if self.messages[1:] else self.messages[0])
         inputs = np.ones(1, I32), self.number, np.zeros(1, I32), self.segments
         return Layer(inputs, {}, "EmbeddingSegmentsSum", name)
+
+
+class SuitsConvolutions(Op, opset="opset1"):
+    """Whether a `magnitude` is finite. `load` finds the layer by its name."""
+
+    magnitude: Value
+
+    def infer(self) -> Fact:
+        return Fact(BOOL, self.magnitude.shape)
+
+    def layer(self) -> Layer:
+        infinity = np.array(np.inf, self.magnitude.dtype)
+        return Layer((self.magnitude, infinity), NUMPY_BROADCAST, "Less", NAN_IN_CONVOLUTIONS)

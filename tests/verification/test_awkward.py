@@ -88,7 +88,7 @@ def test_strings_hold_odd_bytes_and_the_layers_need_the_tokenizers(monkeypatch):
     assert "not checked: they need openvino-tokenizers" in outcome.layers
 
 
-def test_nan_that_enters_convolutions_is_reported():
+def test_nan_that_enters_convolutions_is_answered():
     def model(image, ids):
         maps = tf.nn.relu(tf.nn.conv2d(image, tf.ones([3, 3, 1, 2]), 1, "SAME"))
         return maps, tf.gather([0.5, 2.0], ids)
@@ -96,4 +96,13 @@ def test_nan_that_enters_convolutions_is_reported():
     tested = convert_function(model, image=spec("float32", None, 4, 4, 1), ids=spec("int64", None))
 
     assert tested.instruction_counts["OpenVinoPart"] == 1
-    assert "on NaN, the IR raises" in tested.converted.verify().layers
+    assert "on NaN, the IR's own layers raise" in tested.converted.verify().layers
+
+
+def test_what_follows_a_max_pool_is_not_judged_on_nan():
+    def model(image):
+        return tf.nn.conv2d(tf.nn.max_pool2d(image, 2, 2, "SAME"), tf.ones([2, 2, 1, 2]), 1, "SAME")
+
+    outcome = convert_function(model, image=spec("float32", None, 4, 4, 1)).converted.verify()
+
+    assert "NaN" not in outcome.awkward_values

@@ -8,7 +8,7 @@ from ...extractor import extractor
 from ..math.arithmetic import unary_table
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
-_AMONG_CONVOLUTIONS = "Among convolutions, OpenVINO raises for NaN or an infinity."
+_AMONG_CONVOLUTIONS = "On OpenVINO alone, NaN and infinities raise among convolutions."
 
 ONE_TO_ONE = unary_table(
     {

@@ -16,7 +16,7 @@ from .windows import Format, patches, window_fits
 
 _CHANNELS = "the input's channels do not suit the filters"
 _GPU = ["use_cudnn_on_gpu"]
-_LIMITS = "at run time, the padded input must be at least as large as the window"
+_LIMITS = "On OpenVINO alone, an input smaller than the window may raise."
 
 
 @extractor("Conv2D", irrelevant=_GPU, limits=_LIMITS)

@@ -10,7 +10,7 @@ from ...extractor import extractor
 from .windows import Format, patches, window_fits, window_positions
 
 _NOT_POSITIVE = "window sizes and strides must be positive"
-_LIMITS = "at run time, the batch must not be empty, nor the padded input smaller than the window"
+_LIMITS = "On OpenVINO alone, an empty batch or an input smaller than the window may raise."
 
 
 @extractor("MaxPool", limits=_LIMITS)

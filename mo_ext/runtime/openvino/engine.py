@@ -7,7 +7,7 @@ import re
 import sys
 import threading
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from queue import SimpleQueue
 from typing import Any
 
@@ -57,6 +57,7 @@ class Engine:
     """A compiled model that any thread may call, up to `workers` calls at a time.
 
     The arrays must suit the ports in type and shape. Strings are object arrays of bytes.
+    `edit` may change the model before it is compiled.
     """
 
     def __init__(
@@ -66,7 +67,9 @@ class Engine:
         weights: NDArray[Any],
         device: str,
         config: Mapping[str, object],
+        *,
         workers: int = 1,
+        edit: Callable[[Any], None] | None = None,
     ) -> None:
         _first_process[:] = _first_process or [os.getpid()]
         self.is_forked = _first_process != [os.getpid()]
@@ -79,6 +82,8 @@ class Engine:
             self.model = self._core.read_model(xml, self._weights)
         except RuntimeError as error:
             raise InferenceError(f"cannot read {printable(path)}: {_gist(error)}") from error
+        if edit:
+            edit(self.model)
         self._device = device
         self._config = {"EXECUTION_MODE_HINT": "ACCURACY", **config}
         if workers > 1 and device == "CPU":

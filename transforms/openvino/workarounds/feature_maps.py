@@ -1,7 +1,7 @@
 """Lets rectifiers stay inside the kernels of convolutions, which turn NaN into zero.
 
 Keeping NaN there takes a pass over each feature map, and nearly doubles a MobileNet's time. So the
-IR raises if what enters the convolutions is not finite.
+IR raises if what enters the convolutions is not finite, and `load` then runs a slower copy.
 """
 
 from collections.abc import Iterable
@@ -60,4 +60,4 @@ def entrances(layers: Iterable[Op]) -> list[Value]:
 
 
 def check_finite(x: Value) -> None:
-    ops.check(~ops.IsFinite(ops.reduce_sum(x)), NAN_IN_CONVOLUTIONS)
+    ops.check(~ops.SuitsConvolutions(ops.Abs(ops.reduce_sum(x))), NAN_IN_CONVOLUTIONS)
