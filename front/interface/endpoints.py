@@ -97,12 +97,13 @@ def _unused(
     nodes: Nodes, keyed: Mapping[str, str], places: Sequence[Place], roots: Sequence[str]
 ) -> list[Place]:
     """The signature's inputs, or else the placeholders, that the uncut outputs do not need."""
-    needed = upstream(nodes, roots)
     taken = {place.tensor for place in places}
     fed = [Place(tensor, key) for tensor, key in keyed.items()] or [
         Place(f"{name}:0") for name, node in nodes.items() if node.op in PLACEHOLDERS
     ]
-    return [x for x in fed if x.tensor not in taken and node_of(x.tensor) not in needed]
+    left = [x for x in fed if x.tensor not in taken]
+    needed = upstream(nodes, roots) if left else set()
+    return [x for x in left if node_of(x.tensor) not in needed]
 
 
 def placeholders_behind(

@@ -65,5 +65,5 @@ class ConvertedModel(Conversion):
         if self.needs_load:
             raise self.needs_load
         weights = io.BytesIO()
-        xml = serialize(self.document._replace(plan=None), weights)
+        xml = serialize(self.document._replace(plan=None), weights.write)
         return core_for(xml).read_model(xml, weights.getvalue())

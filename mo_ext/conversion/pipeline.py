@@ -1,15 +1,13 @@
 """The whole conversion: read, import, transform, write."""
 
 import gc
-import io
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from math import prod
 from pathlib import Path
 from time import perf_counter
-from typing import Any, BinaryIO, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from mo_ext import front, ops
 from mo_ext.errors import NeedsLoad, UsageError, naming_the_node, printable
@@ -17,7 +15,8 @@ from mo_ext.ir import Graph, Scope
 from mo_ext.plugins.blame import blaming_plugins
 from mo_ext.plugins.registry import built_in
 from mo_ext.serialize.document import Document, write_document
-from mo_ext.serialize.saving import weights_path
+from mo_ext.serialize.saving import weights_path, writing_behind
+from mo_ext.serialize.weights import Write
 from mo_ext.transforms import LAST_NEUTRAL_STAGE, STAGES, Preprocessing, Rule, Stage
 
 from .importing import import_source
@@ -104,33 +103,29 @@ def _enabled_rules(rules: dict[str, Rule], disabled: Sequence[str]) -> list[Rule
 
 def write_files(document: Document, xml: Path, progress: Progress = no_progress) -> None:
     """Write a pair of files in place. `replacing` gives a safe place for that."""
-    with io.BufferedWriter(_Weights(weights_path(xml), document, progress)) as weights:
-        xml.write_bytes(serialize(document, weights))
+    is_watched = progress is not no_progress
+    expected, written = _weights_size(document) if is_watched else 0, 0
+
+    def write(data: memoryview) -> None:
+        nonlocal written
+        progress("writing weights", written / max(expected, written, 1))
+        written += len(data)
+        write_behind(data)
+
+    with writing_behind(weights_path(xml)) as write_behind:
+        xml.write_bytes(serialize(document, write))
 
 
-def serialize(document: Document, weights: BinaryIO) -> bytes:
+def serialize(document: Document, write: Write) -> bytes:
     with blaming_plugins():
-        return write_document(document, weights)
+        return write_document(document, write)
 
 
-class _Weights(io.FileIO):
-    """A `.bin` file that reports how full it is."""
-
-    def __init__(self, path: Path, document: Document, progress: Progress) -> None:
-        super().__init__(path, "w")
-        self._flow = document.plan.main if document.plan else document.layers
-        self._progress = progress
-
-    @cached_property
-    def _expected(self) -> int:
-        assert isinstance(self._flow, Graph)
-        stored = (op for op in self._flow.ops if op.outputs and not op.inputs and ops.is_stored(op))
-        return sum(prod(ops.stored_shape(op)) * op.dtype.itemsize for op in stored)
-
-    def write(self, data: Any) -> int:
-        if self._progress is not no_progress:
-            self._progress("writing weights", self.tell() / max(self._expected, 1))
-        return super().write(data)
+def _weights_size(document: Document) -> int:
+    flow = document.plan.main if document.plan else document.layers
+    assert isinstance(flow, Graph)
+    stored = (op for op in flow.ops if op.outputs and not op.inputs and ops.is_stored(op))
+    return sum(prod(ops.stored_shape(op)) * op.dtype.itemsize for op in stored)
 
 
 class Conversion:

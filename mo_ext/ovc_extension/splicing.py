@@ -32,7 +32,7 @@ def splice(sources: Sources, values: Sequence[Value], rules: Sequence[Rule]) -> 
         with Scope():
             flow = stage.run(flow, rules, Counter())
     weights = io.BytesIO()
-    xml = wrap_layers("splice", write_layers(flow, WeightsFile(weights)), {}).encode()
+    xml = wrap_layers("splice", write_layers(flow, WeightsFile(weights.write)), {}).encode()
     libraries = set(re.findall(rb' version="(?!opset|\d)\w+"', xml))
     model = _lasting_core(b"".join(libraries)).read_model(xml, weights.getvalue())
     layers = model.get_ordered_ops()

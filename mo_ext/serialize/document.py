@@ -4,7 +4,7 @@ bytes."""
 import json
 from collections.abc import Sequence
 from functools import partial
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import google_crc32c
 
@@ -14,7 +14,7 @@ from mo_ext.version import __version__
 
 from .interface import describe_interface, describe_results
 from .plan import Plan, describe_plan
-from .weights import WeightsFile
+from .weights import WeightsFile, Write
 from .writer import escape, wrap_layers, write_layers
 
 
@@ -26,10 +26,10 @@ class Document(NamedTuple):
     unused_inputs: Sequence[Sequence[str]] = ()
 
 
-def write_document(document: Document, file: BinaryIO) -> bytes:
-    """Stream the constants to `file`, and return the XML."""
+def write_document(document: Document, write: Write) -> bytes:
+    """Stream the constants to `write`, and return the XML."""
     name, graph, plan, unused_inputs = document
-    weights = WeightsFile(file)
+    weights = WeightsFile(write)
     interface: dict[str, object]
     if isinstance(graph, NeedsLoad):
         assert plan

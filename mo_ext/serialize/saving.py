@@ -2,11 +2,18 @@
 
 import os
 import sys
+from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from mo_ext.errors import ConversionError, printable
+
+from .weights import Write
+
+_PIECE = 256 << 10  # bytes; Linux finds cache pages for larger writes at up to half the speed
+_BATCH, _MOST_PENDING = 1 << 20, 3
 
 
 def xml_path(path: str | os.PathLike[str], name: str) -> Path:
@@ -42,6 +49,30 @@ def replacing(xml: Path, protected: Iterable[Path] = ()) -> Iterator[Path]:
                 _swap(draft, xml, scratch / "old.xml")
     except OSError as error:
         raise _unwritable(xml, error) from error
+
+
+@contextmanager
+def writing_behind(path: Path) -> Iterator[Write]:
+    """Gives a function that appends to a new file, in a thread, while the caller computes more."""
+    pending: deque[Future[None]] = deque()
+    batch: list[memoryview] = []
+    size = 0
+    with path.open("wb") as file, ThreadPoolExecutor(1) as thread:
+
+        def write(data: memoryview) -> None:
+            nonlocal size, batch
+            batch += (data[at : at + _PIECE] for at in range(0, len(data), _PIECE))
+            size += len(data)
+            if size >= _BATCH:
+                pending.append(thread.submit(file.writelines, batch))
+                batch, size = [], 0
+                if len(pending) > _MOST_PENDING:
+                    pending.popleft().result()
+
+        yield write
+        for future in pending:
+            future.result()
+        file.writelines(batch)
 
 
 def write_text(path: Path, text: str, protected: Iterable[Path], flag: str) -> None:

@@ -1,8 +1,8 @@
 """The `.bin` file. Each weight is stored once, whichever of the layers and the plan reads it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from math import prod
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import google_crc32c
 import numpy as np
@@ -11,8 +11,10 @@ from mo_ext import ops
 from mo_ext.ir import I32, STRING, U8, Array, Const, DType, Value
 from mo_ext.limits import FOLDED_SIZE
 
+type Write = Callable[[memoryview], object]
+"""Appends bytes to the file. They stay as they are, so it may keep them for later."""
+
 _ALIGNMENT = 64  # both back ends read weights in place
-_PIECE = 256 << 10  # bytes; it stays in the cache between the checksum and the write
 _SMALL = 256  # elements; a constant up to this size is not worth tracing to its stored form
 
 
@@ -28,8 +30,8 @@ class _Place(NamedTuple):
 
 
 class WeightsFile:
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+    def __init__(self, write: Write) -> None:
+        self._write_bytes = write
         self.length = self.checksum = 0
         self._ranges: dict[object, tuple[int, int]] = {}
         self._by_contents: dict[object, list[tuple[Array, int]]] = {}
@@ -138,10 +140,9 @@ class WeightsFile:
         return offset, self.length - offset
 
     def _write(self, data: Array) -> None:
-        for start in range(0, len(data), _PIECE):
-            piece = data[start : start + _PIECE]
-            self.checksum = google_crc32c.extend(self.checksum, piece)
-            self.length += self._file.write(piece.data)
+        self.length += len(data)
+        self._write_bytes(data.data)
+        self.checksum = google_crc32c.extend(self.checksum, data)
 
 
 def _are_equal(a: Array, b: Array) -> bool:

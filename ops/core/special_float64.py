@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from statistics import NormalDist
 from typing import ClassVar
 
 import numpy as np
@@ -34,6 +33,8 @@ def _digamma(x: Array) -> Array:
 
 @partial(np.vectorize, otypes=[float])
 def _ndtri(p: float) -> float:
+    from statistics import NormalDist  # which takes 1% of a small conversion
+
     if 0 < p < 1:
         return NormalDist().inv_cdf(p)
     return {0.0: -math.inf, 1.0: math.inf}.get(p, math.nan)

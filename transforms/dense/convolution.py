@@ -190,6 +190,7 @@ def _scaled_filters(conv: ops.Filtering, scale: Array) -> Value:
     filters = conv.filters.constant("the filters")
 
     def read(start: int, stop: int) -> Array:
-        return ops.contiguous(filters[start:stop]) * factors[start:stop]
+        rows: Array = ops.contiguous(filters[start:stop]) * factors[start:stop]
+        return rows
 
     return ops.Streamed(conv.dtype, shape, read)
