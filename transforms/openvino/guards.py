@@ -54,11 +54,11 @@ def attach_checks(flow: Graph, bf16: bool = False, to_every_output: bool = False
 
 def _check_sizes_first(flow: Graph) -> Graph:
     """The runtime starts with what the first input of the first output's layer needs."""
-    first, *others = flow.results or [None]
     with Scope() as scope:
         scope.origin = "checks"
-        if first is None or first.value.size == 0 or (check := size_check(flow)) is None:
+        if (check := size_check(flow)) is None:
             return flow
+        first, *others = flow.results
         tied = _tie(first.value, _raise_if_any([check], is_static=False), leads=True)
         scope.origin = first.origin
         return type(flow)(flow.parameters, [first.replace(value=tied), *others], flow.checks)

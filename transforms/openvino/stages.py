@@ -24,7 +24,7 @@ from .workarounds.int32_rounding import make_exact
 from .workarounds.intervals import hide_bounded_sizes
 from .workarounds.last_bits import round_as_written
 from .workarounds.ranks import refuse_open_ranks
-from .workarounds.stale_shapes import note_agreements
+from .workarounds.stale_shapes import drop_guarded_checks, note_agreements
 
 SIMPLIFY = RuleSet(
     "simplify",
@@ -100,6 +100,7 @@ OPENVINO_STAGES = [
     Stage("strings", rules=(STRINGS, SIMPLIFY, LOWER), only_with=_gives_strings),
     Stage("ranking", refuse_ranking_nan, only_with=ranks_floats),
     Stage("static", _make_static, rules_if_changed=(SIMPLIFY, LOWER), options=("static_shape",)),
+    Stage("guarded", drop_guarded_checks),
     Stage("wide", narrow_integers, rules_if_changed=(SIMPLIFY, LOWER)),
     Stage("floats", mend_floats),
     Stage("intervals", hide_bounded_sizes),

@@ -5,11 +5,12 @@ requests fail from then on. A guard that runs first leaves nothing half prepared
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, combinations
+from itertools import accumulate, combinations, filterfalse
 from typing import NamedTuple
 
 from mo_ext import ops
 from mo_ext.ir import I32, INT32_MAX, STRING, Check, Dim, Graph, Parameter, Value, dims
+from mo_ext.ir.dims import Polynomial
 
 from .barriers import opaque
 
@@ -69,14 +70,45 @@ def _agreements(flow: Graph) -> Iterator[_Agreement]:
                         yield agreement(groups[a][0], groups[b][0], True, op.origin)
 
 
-def size_check(flow: Graph) -> Check | None:
-    """One check of the agreements among the inputs that the IR still has."""
-    inputs: dict[str, Parameter] = {x.names[0]: x for x in flow.parameters if x.names}
-    agreements: list[_Agreement] = [
+def _inputs_by_name(flow: Graph) -> dict[str, Parameter]:
+    return {x.names[0]: x for x in flow.parameters if x.names}
+
+
+def _guarded(flow: Graph) -> list[_Agreement]:
+    """The agreements among the inputs that the IR still has. The first output carries the guard."""
+    if not flow.results or flow.results[0].value.size == 0:
+        return []
+    inputs = _inputs_by_name(flow)
+    return [
         agreement
         for agreement in flow.graph.get(_AGREEMENTS, ())
         if all(name in inputs and not inputs[name].is_static for name, _ in agreement[:2])
     ]
+
+
+def drop_guarded_checks(flow: Graph) -> Graph:
+    """Removes the checks of sizes that the guard will have compared already."""
+    inputs = _inputs_by_name(flow)
+    leaders: dict[Dim, _Axis] = {
+        inputs[name].shape[axis]: agreement.first
+        for agreement in _guarded(flow)
+        if not agreement.broadcasts
+        for name, axis in agreement[:2]
+    }
+
+    def is_guarded(check: Check) -> bool:
+        match check.violation:
+            case ops.NotEqual(Value(items=(a,)), Value(items=(b,))):
+                return isinstance(a, Polynomial) and leaders.get(a, a) == leaders.get(b, b)
+        return False
+
+    kept = list(filterfalse(is_guarded, flow.checks))
+    return flow if len(kept) == len(flow.checks) else Graph(flow.parameters, flow.results, kept)
+
+
+def size_check(flow: Graph) -> Check | None:
+    """One check of all the agreements."""
+    inputs, agreements = _inputs_by_name(flow), _guarded(flow)
     if not agreements:
         return None
     firsts, seconds, broadcasts, messages = zip(*agreements)
