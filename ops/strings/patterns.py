@@ -1,21 +1,18 @@
 """Matching and replacing with regular expressions, in RE2's dialect as in TensorFlow."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mo_ext.errors import OpError
-from mo_ext.ir import BOOL, STRING, Array, DType, Fact, Op, Value
+from mo_ext.ir import BOOL, STRING, Array, Const, DType, Fact, Op, Value
 
-from ..core.elementwise import Elementwise
-from .characters import SINGLE_BYTES, replace_bytes
+from .characters import replace_bytes
 from .parts import StringFunction
-
-_ESCAPE = rb"\\(?:[dswDSWafnrtv]|x[0-7][\da-fA-F]|[^\da-zA-Z])"
-_CLASS = rb"\[\^?+\]?+(?:\[:\^?[a-z]+:\]|%b|[^]\\])*+\]|%b|[^][\\(){}*+?|^$]" % (_ESCAPE, _ESCAPE)
 
 
 def compile_pattern(pattern: bytes) -> Any:
@@ -77,25 +74,59 @@ def _for_each_distinct(function: Callable[[bytes], object], x: Array, dtype: DTy
     return np.fromiter(map(results.__getitem__, texts), dtype, x.size).reshape(x.shape)
 
 
-class MatchClasses(Elementwise):
-    """Whether a `ClassSequence` matches the whole of each string."""
-
-    x: Value
-    classes: tuple[bytes, ...]
-    repeated: bytes
-    closing: bytes | None
-
-    def infer(self) -> Fact:
-        return Fact(BOOL, self.x.shape)
-
-
 class ReplaceClasses(StringFunction):
-    """Each string, with `text` for every match of a `ClassSequence`."""
+    """Each string, with `text` for every match of a `class_sequence`."""
 
     classes: tuple[bytes, ...]
     repeated: bytes
     closing: bytes | None
     text: bytes
+
+
+def class_sequence(pattern: bytes) -> tuple[tuple[bytes, ...], bytes, bytes | None] | None:
+    """The parts of a pattern that is one class after another, such as `<br />` or `<[^>]*>`.
+
+    They are the leading classes, one that may then repeat, and a closing one that shares no member
+    with that. Each is its ASCII members, and the byte 0x80 if it has all other characters.
+    """
+    from .automata import sequence_of_classes
+
+    with suppress(OpError):
+        return sequence_of_classes(pattern)
+    return None
+
+
+def automaton(
+    pattern: bytes, groups: Collection[int] = (), is_whole: bool = False
+) -> tuple[Const, ...] | None:
+    """The tables with which kernels match a pattern and find `groups`, unless it is left to RE2."""
+    from .automata import pattern_tables
+
+    with suppress(OpError, RecursionError):
+        return tuple(map(Const, pattern_tables(pattern, groups, is_whole)))
+    return None
+
+
+class MatchAutomaton(Op):
+    """`MatchPattern` by an `automaton`."""
+
+    x: Value
+    automaton: tuple[Value, ...]
+
+    def infer(self) -> Fact:
+        return Fact(BOOL, self.x.shape)
+
+
+class ReplaceAutomaton(Op):
+    """`ReplacePattern` by an `automaton`. An item is a byte, or 256 plus the number of a group."""
+
+    x: Value
+    automaton: tuple[Value, ...]
+    items: tuple[int, ...]
+    everywhere: bool
+
+    def infer(self) -> Fact:
+        return Fact(STRING, self.x.shape)
 
 
 class Rewrite(NamedTuple):
@@ -150,46 +181,15 @@ def _character_length(text: bytes) -> int:
     return found.end() if found else 1
 
 
-class ClassSequence(NamedTuple):
-    """A pattern that is one class after another, such as `<br />`, `[^a-z]+` or `<[^>]*>`."""
-
-    classes: tuple[bytes, ...]
-    """The ASCII members of each. The byte 0x80 stands for all other characters."""
-    repeated: bytes
-    """The class that may follow them any number of times."""
-    closing: bytes | None
-    """A last class, which shares no member with the repeated one."""
-
-    @classmethod
-    def of(cls, pattern: bytes, is_full_match: bool = False) -> ClassSequence | None:
-        form = rb"(\()?((?:%b)++)(?:([+*])(?:(\?)?(%b))?)?(?(1)\))" % (_CLASS, _CLASS)
-        if not (pattern.isascii() and (whole := re.fullmatch(form, pattern))):
-            return None
-        _, atoms, repetition, is_lazy, last = whole.groups()
-        classes = [*map(_members, re.findall(_CLASS, atoms))]
-        repeated = classes.pop() if repetition == b"*" else classes[-1] if repetition else b""
-        closing = last and _members(last)
-        apart = repeated.translate(None, closing or b"")
-        # A lazy repetition ends at the first member of the closing class.
-        if apart != repeated and (is_full_match or not is_lazy):
-            return None
-        return cls(tuple(classes), apart, closing)
-
-
-def _members(atom: bytes) -> bytes:
-    matches = compile_pattern(atom).fullmatch
-    samples = [*SINGLE_BYTES[:0x80], "\x80".encode()]
-    return bytes(byte for byte, text in enumerate(samples) if matches(text))
-
-
 def replace_pattern(strings: Value, pattern: Value, rewrite: Value, everywhere: bool) -> Value:
     """`ReplacePattern`, or `ReplaceBytes` where the pattern is one class of ASCII characters."""
+    made = ReplacePattern(strings, pattern, rewrite, everywhere)
     if everywhere and pattern.const is not None and rewrite.const is not None:
         groups = compile_pattern(pattern.const.item()).groups
-        found, parsed = ClassSequence.of(pattern.const.item()), Rewrite.of(rewrite.const.item())
-        match found:
+        parsed = Rewrite.of(rewrite.const.item())
+        match class_sequence(pattern.const.item()):
             case ((members,), b"", None) if members.isascii() and parsed.last_group <= groups:
                 return replace_bytes(
                     strings, lambda x: parsed.filled([x, x]) if x in members else x
                 )
-    return ReplacePattern(strings, pattern, rewrite, everywhere)
+    return made

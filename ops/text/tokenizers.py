@@ -7,7 +7,8 @@ import numpy as np
 from mo_ext.errors import OpError
 from mo_ext.ir import I32, I64, INT32_MAX, STRING, Array, Const, Fact, Op, Value, unknown
 
-from ..strings.patterns import compile_pattern
+from ..strings.patterns import automaton, compile_pattern
+from .characters import character_table
 
 _TOKENS = ("tokens", "splits", "starts", "ends")
 
@@ -74,6 +75,31 @@ class SplitAtPattern(_Tokenizer):
             splits.append(len(tokens))
         starts, ends = np.array(places, I64).reshape(-1, 2).T
         return [np.array(tokens, STRING), np.array(splits, I64), starts, ends]
+
+
+class SplitAtAutomaton(_Tokenizer):
+    """`SplitAtPattern` at whole matches, by an `automaton` for each pattern that is given."""
+
+    automaton: tuple[Value, ...]
+    kept: tuple[Value, ...]
+
+
+def split_at_pattern(text: Value, pattern: bytes, kept: bytes) -> tuple[Value, ...]:
+    """The outputs of `SplitAtPattern`, from the fastest op that gives them."""
+    from ..strings.automata import is_whole_delimiter, single_characters
+
+    splitting, may_keep = single_characters(pattern), kept not in (b"", b"()")
+    if splitting and (keeping := single_characters(kept) if may_keep else (np.False_,)):
+        (splits, repeats), keeps = splitting, keeping[0]
+        # RE2 lets a class that reaches the last code point or the surrogates match invalid bytes.
+        if not ((repeats & keeps).any() or splits[-1] or splits[0xD800:0xE000].any()):
+            roles = np.where(keeps, Role.STANDS_ALONE, Role.SEPARATES) * splits
+            return SplitAtCharacters(text, character_table(roles), ends_at_zero=True).outputs
+    if is_whole_delimiter(pattern) and (tables := automaton(pattern)):
+        kept_tables = automaton(kept, is_whole=True) if may_keep else ()
+        if kept_tables is not None:
+            return SplitAtAutomaton(text, tables, kept_tables).outputs
+    return SplitAtPattern(text, pattern, kept).outputs
 
 
 class WordPiece(_Tokenizer, outputs=(*_TOKENS, "positions")):

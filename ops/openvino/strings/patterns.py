@@ -7,6 +7,7 @@ header survives.
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from mo_ext.errors import NeedsLoad, OpError
 from mo_ext.ir import Fact, Op, Value, lowering
@@ -17,10 +18,13 @@ from ...core.constants import const
 from ...core.logic import equal
 from ...strings.joins import join_strings
 from ...strings.patterns import MatchPattern, ReplacePattern, Rewrite
-from .pcre2_syntax import SUBJECT_HEADER, SUBJECT_START, Pattern, translate_pattern
 from .spans import Pack, Spans, byte_vector, compact, span_facts, unpack
 from .unicode import valid_utf8
 
+if TYPE_CHECKING:
+    from .pcre2_syntax import Pattern
+
+_HEADER = b"\0\n"
 _GAVE_UP = "the pattern needs too many steps for a string, or makes it over four times as long"
 
 
@@ -37,13 +41,15 @@ class RegexNormalization(Op, opset="extension", outputs=("begins", "ends", "pool
 
 
 def _substitute(strings: Value, pattern: str, rewrite: bytes) -> Spans:
-    begins, ends, pool = compact(unpack(join_strings([const(SUBJECT_HEADER), strings])).flat())
+    begins, ends, pool = compact(unpack(join_strings([const(_HEADER), strings])).flat())
     texts = byte_vector(pattern.encode()), byte_vector(rewrite)
     made = RegexNormalization((begins, ends, valid_utf8(pool)), *texts, True)
     return Spans(*made.outputs).shaped_like(strings)
 
 
 def _translated(op: MatchPattern | ReplacePattern, groups: Sequence[int] = ()) -> Pattern:
+    from .pcre2_syntax import translate_pattern  # most models have no pattern
+
     if op.pattern.const is None:
         raise NeedsLoad(op.origin, "the pattern is no constant")
     try:
@@ -56,12 +62,14 @@ def _translated(op: MatchPattern | ReplacePattern, groups: Sequence[int] = ()) -
 def _match_pattern(op: MatchPattern) -> Value:
     strings, pcre = op.x, _translated(op).pcre
     left = _substitute(strings, rf"\A\x00(?|\n(?:{pcre})\z()|(\n)(?s:.*))", b"${1}").lengths
-    check(left >= len(SUBJECT_HEADER), _GAVE_UP)
+    check(left >= len(_HEADER), _GAVE_UP)
     return equal(left, 0)
 
 
 @lowering(ReplacePattern)
 def _replace_pattern(op: ReplacePattern) -> Value:
+    from .pcre2_syntax import SUBJECT_START
+
     if op.rewrite.const is None:
         raise NeedsLoad(op.origin, "the rewrite is no constant")
     rewrite = Rewrite.of(op.rewrite.const.item())
@@ -79,5 +87,5 @@ def _replace_pattern(op: ReplacePattern) -> Value:
     numbers = {group: b"${%d}" % number for number, group in enumerate([0, *groups], 2)}
     spelled = [numbers[p] if isinstance(p, int) else p.replace(b"$", b"$$") for p in parts]
     spans = _substitute(strings, pcre, b"${1}" + b"".join(spelled))
-    check(equal(spans.bytes_at(spans.begins), SUBJECT_HEADER[0]), _GAVE_UP)
+    check(equal(spans.bytes_at(spans.begins), _HEADER[0]), _GAVE_UP)
     return Pack(minimum(spans.begins + (1 + len(literal)), spans.ends), spans.ends, spans.pool)

@@ -1,5 +1,7 @@
 """Regular expressions mean in the IR what they mean to TensorFlow."""
 
+import os
+import random
 import time
 
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 import tensorflow as tf
 
 from mo_ext.errors import ConversionError
+from mo_ext.ops import compile_pattern
 from mo_ext.testing import assert_converts, convert_function
 
 pytest.importorskip("openvino_tokenizers")
@@ -58,7 +61,7 @@ def test_full_match():
     for batch in (TEXTS, [], [""]):
         model.assert_matches_tensorflow(x=batch)
     model.assert_only_load_matches("not valid UTF-8", x=BROKEN)
-    assert model.instruction_counts["MatchClasses"] == 6
+    assert model.instruction_counts["MatchAutomaton"] == len(patterns)
 
 
 def test_long_strings():
@@ -134,9 +137,9 @@ def test_patterns_that_a_request_gives():
 def test_sequences_of_classes_run_in_a_kernel_on_any_bytes():
     patterns = ["<br />", r"\s+", "[^a-z0-9 ]", r"[^\x00-\x7F]+", r"a\W", "(..)", r"[]a]\S+", "a.*"]
     patterns += ["<[^>]*>", "<.*?>", "a.+?[^a<]", "[^b]<[^ >]+ "]
-    random = np.random.default_rng(0)
+    draws = np.random.default_rng(0)
     pieces = [*map(str.encode, "<<>ab \né"), b"\xc3", b"\xa9"]
-    texts = [b"".join(random.choice(pieces, k % 30)) for k in range(2000)]
+    texts = [b"".join(draws.choice(pieces, k % 30)) for k in range(2000)]
     model = convert_function(
         lambda x: [tf.strings.regex_replace(x, p, new) for p in patterns for new in ("", "<->")],
         x=VECTOR,
@@ -146,3 +149,63 @@ def test_sequences_of_classes_run_in_a_kernel_on_any_bytes():
     started = time.process_time()
     model.run(x=["<" * 200_000])
     assert time.process_time() - started < 2
+
+
+def test_time_is_linear_where_each_search_of_re2_reads_the_whole_rest():
+    model = convert_function(lambda x: tf.strings.regex_replace(x, "a*b|a", "<>"), x=VECTOR)
+    model.run(x=[""])
+    started = time.process_time()
+    assert model.run(x=["a" * 300_000])[0] == [b"<>" * 300_000]
+    assert time.process_time() - started < 2
+
+
+def test_patterns_that_are_left_to_re2():
+    patterns = ["[ab]{16}a", "[Kk]|x", "[^é]|é"]
+    model = convert_function(
+        lambda x: [tf.strings.regex_replace(x, p, "-") for p in patterns], x=VECTOR
+    )
+    model.assert_only_load_matches("not valid UTF-8", x=[*TEXTS, *BROKEN, "ab" * 20])
+    assert model.instruction_counts["ReplacePattern"] == len(patterns)
+
+
+ATOMS = [*"aabbksé.", *map(r"\{}".format, "nwWdsS"), r"\pL", r"\p{^Greek}", "(?s:.)"]
+ATOMS += ["[ab]", "[^a]", "[^é]", "[Aa]", "[Kk]"]
+PIECES = [*map(str.encode, "aaabbAkK1 \né\u212a\u017fλ😀\0"), b"\xc3", b"\xa9", *BROKEN[1:]]
+
+
+def random_pattern(draw, depth=3):
+    def parts():
+        return [random_pattern(draw, depth - 1) for _ in range(draw.randint(1, 3))]
+
+    opening = draw.choice(["(", "(", "(?:", "(?i:", "(?m:", "(?U:"])
+    match draw.randrange(7) if depth else 0:
+        case 0:
+            return draw.choice(ATOMS)
+        case 1:
+            return draw.choice([*"^$", r"\b", r"\B", r"\A", r"\z", "", *ATOMS[:4]])
+        case 2 | 3:
+            return "".join(parts())
+        case 4:
+            return f"{opening}{'|'.join(parts())})"
+    times = draw.choice([*"**++??", "{2}", "{1,3}", "{0,2}", "{2,}"]) + draw.choice(["", "", "?"])
+    return f"{opening}{random_pattern(draw, depth - 1)}){times}"
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PATTERN_SEEDS", 1))))
+def test_random_patterns(seed):
+    def use(x):
+        for pattern in patterns:
+            groups = range(min(compile_pattern(pattern.encode()).groups, 9) + 1)
+            rewrite = draw.choice(["-", *2 * [",".join(rf"<\{k}>" for k in groups)]])
+            yield tf.strings.regex_replace(x, pattern, rewrite, draw.random() < 0.8)
+            yield tf.strings.regex_full_match(x, pattern)
+        yield tf.io.encode_base64(x)  # which spares the test the IR's layers
+
+    draw = random.Random(seed)
+    patterns = [random_pattern(draw) for _ in range(60)]
+    texts = [b"".join(draw.choices(PIECES, k=k % 9)) for k in range(600)]
+    model = convert_function(lambda x: [*use(x)], x=VECTOR)
+    for k, pair in enumerate(zip(model.run(x=texts), model.run_tensorflow(x=texts))):
+        wrong = [case for case in zip(texts, *pair) if case[1] != case[2]]
+        assert not wrong, (patterns[k // 2], wrong[0])
+    assert model.instruction_counts["ReplaceAutomaton"] > len(patterns) / 4

@@ -71,15 +71,17 @@ def test_patterns_of_single_characters_run_in_a_kernel(texts, characters):
         patterns = (r"\s", ""), (r"[a-c]+|\p{Lu}|\.|,", r",|1|\p{Lu}+"), (r"\x{4e2d}|[\s#]", r"\s")
         return [text.regex_split_with_offsets(x, *pair) for pair in patterns]
 
-    assert "SplitAtPattern" not in check(tokenize, texts, characters[:30]).instruction_counts
+    assert check(tokenize, texts, characters[:30]).instruction_counts["SplitAtCharacters"] == 3
 
 
 def test_other_patterns(texts):
     def tokenize(x):
         patterns = ("a+", "a"), (r"^a|\bb", ""), ("(b)c|##", ".*c"), ("[^a]", r"\S")
+        patterns += (r"(?m)^.|\B#+|1$", r"^#\B.*"), (r"(?:a*b?)+c", "abc"), ("ab?", r"\C")
         return [text.regex_split_with_offsets(x, *pair) for pair in patterns]
 
-    assert check(tokenize, texts[:500]).instruction_counts["SplitAtPattern"] == 4
+    counts = check(tokenize, texts[:500]).instruction_counts
+    assert (counts["SplitAtAutomaton"], counts["SplitAtPattern"]) == (5, 2)
 
 
 def test_scripts_of_code_points(texts):

@@ -3,10 +3,10 @@
 import numpy as np
 
 from ...jit.compiling import inline
-from ...jit.spans import TEXT, Span
-from ...jit.steps import Step, elements, raw_bytes, strings, task
-from ...plan.binding import BOOL, I32, STRING, Call, Instruction, Register, Stored, binds, require
-from ..elementwise import block, elementwise, parameters
+from ...jit.spans import Span
+from ...jit.steps import Step, elements, raw_bytes, strings
+from ...plan.binding import I32, STRING, Call, Instruction, Register, Stored, binds, require
+from ..elementwise import parameters
 from .writing import append, byte_table, is_continuation, rewrite, rewriter
 
 _IS_CLOSED, _GROWTH = range(2)
@@ -101,14 +101,6 @@ def _class_table(*classes: bytes) -> Register:
     return Register.of(lengths)
 
 
-@task
-def _match_all(step: Step, places: int, count: int) -> None:
-    y, x = block(places, 0, count, np.uint8), block(places, 1, count, TEXT)
-    for k in range(count):
-        is_match, end = _match(step, x[k], np.int64(0))  # type: ignore[arg-type]
-        y[k] = is_match and end == len(x[k])
-
-
 def _room_for_matches(step: Step, text: Span[int]) -> int:
     """Only a replacement that may be longer than its match makes it count the matches."""
     growth, at, total = parameters(step)[_GROWTH], 0, len(text)
@@ -133,22 +125,17 @@ def _write_matches(step: Step, text: Span[int], room: Span[int]) -> int:
 _REPLACE_MATCHES = rewriter(_room_for_matches, _write_matches)
 
 
-@binds("match_classes", "replace_classes")
-def search_classes(
+@binds("replace_classes")
+def replace_classes(
     step: Instruction,
     x: Register,
     *,
     classes: tuple[bytes, ...],
     repeated: bytes,
     closing: bytes | None,
-    text: bytes = b"",
+    text: bytes,
 ) -> Call:
-    require(x.dtype == STRING)
     tables = [_class_table(*classes, repeated, closing or b""), byte_table(text)]
     own = [closing is not None, len(text) - len(classes)]
-    if step.name == "match_classes":
-        return elementwise(
-            step, _match_all, [x], BOOL, nanoseconds=15, arguments=own, tables=tables
-        )
     require(classes)  # an empty match would never advance
     return rewrite(step, _REPLACE_MATCHES, x, own, tables)
