@@ -9,6 +9,7 @@ from mo_ext.ir import (
     I64,
     INT32_MAX,
     INT32_MIN,
+    TYPE_BOUNDS,
     Array,
     Dim,
     DType,
@@ -133,7 +134,16 @@ class Slice(Movement, opset="opset8"):
         return x[(slice(None),) * self.axis + (slice(start.item(), stop.item(), self.step),)]
 
     def layer(self) -> Layer:
-        return Layer((*self.inputs, np.array([self.step]), np.array([self.axis])))
+        ends = map(_open_ended, (self.start, self.stop))
+        return Layer((self.x, *ends, np.array([self.step]), np.array([self.axis])))
+
+
+def _open_ended(end: Value) -> Value | Array:
+    """The runtime takes 2^31 in an int64 for a bound of the size, and overflows on that bound."""
+    if end.const is None or INT32_MIN < end.bounds[0] < INT32_MAX:
+        return end
+    least, most = TYPE_BOUNDS[end.dtype]
+    return np.array([most if end.bounds[0] > 0 else least], end.dtype)
 
 
 def _from_front(position: Dim, length: Dim) -> Dim | None:
