@@ -30,7 +30,7 @@ def move_spans(op: Op) -> Value | None:
     """Moving strings is moving their begins and their ends, within one pool."""
     if not op.moves or op.outputs[0].dtype != STRING:
         return None
-    if isinstance(op, ops.SiblingConcat) and all(isinstance(x, Parameter) for x in op.parts):
+    if isinstance(op, ops.SiblingConcat) and _are_several_inputs(op.parts):
         return ops.Pack(*_spans(ops.ConcatStrings(op.parts, op.axis)))
     # The last input comes first, as the runtime's Pad rounds a filler with a large offset.
     moved = {strings: _spans(strings) for strings in reversed(op.moved_inputs)}
@@ -47,6 +47,11 @@ def move_spans(op: Op) -> Value | None:
         return ops.Pack(begins, ends, pool)
     last = ops.maximum(ops.minimum(ends, filled), 0)
     return ops.Pack(ops.maximum(ops.minimum(begins, last), 0), last, pool)
+
+
+def _are_several_inputs(parts: Sequence[Value]) -> bool:
+    """The runtime would turn copies of one into a Broadcast, which takes no strings."""
+    return len(set(parts)) > 1 and all(isinstance(x, Parameter) for x in parts)
 
 
 def _may_garble(op: Op) -> bool:
