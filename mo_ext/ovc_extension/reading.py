@@ -9,7 +9,7 @@ import numpy as np
 from mo_ext import front
 from mo_ext.errors import OpError
 from mo_ext.ir import STRING, Array, DType
-from mo_ext.runtime.openvino.engine import import_openvino, strings_of
+from mo_ext.runtime.openvino.engine import StringReader, import_openvino
 
 openvino = import_openvino()
 
@@ -62,7 +62,7 @@ def constant_of(tensor: Any) -> Array | None:
     if folded is None:
         return None
     if dtype_of(folded.element_type) == STRING:
-        return strings_of(folded)
+        return StringReader().read(folded)
     return np.asarray(folded.data)
 
 

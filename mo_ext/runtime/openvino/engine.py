@@ -145,6 +145,7 @@ class _Request:
         self._synchronous = synchronous
         self._types = [port.get_element_type() for port in compiled.inputs]
         self._string_results = [holds_strings(port) for port in compiled.outputs]
+        self._strings = StringReader() if any(self._string_results) else None
         self._tensors: list[Any] = [None] * len(self._types)
         # A view of each tensor that is ours to overwrite.
         self._views: list[Any] = [None] * len(self._types)
@@ -199,15 +200,32 @@ class _Request:
 
     def _result(self, port: int, strings: bool) -> NDArray[Any]:
         tensor = self._request.get_output_tensor(port)
-        return strings_of(tensor) if strings else np.array(tensor.data)
+        return self._strings.read(tensor) if self._strings and strings else np.array(tensor.data)
 
 
-def strings_of(tensor: Any) -> NDArray[Any]:
-    """A string tensor as an object array of bytes."""
-    texts: Any = tensor.bytes_data if tensor.size else []
-    if tensor.size and texts.itemsize == 1 and (tensor.str_data == "").all():
-        texts = [b""] * tensor.size  # if all are empty, bytes_data shows a stray byte for each
-    return np.array(texts, object).reshape(tuple(tensor.shape))
+class StringReader:
+    """Reads string tensors through a layer, since OpenVINO's getters drop trailing NULs."""
+
+    def __init__(self) -> None:
+        self._openvino = openvino = import_openvino()
+        strings = openvino.op.Parameter(openvino.Type.string, openvino.PartialShape([-1]))
+        spans = importlib.import_module("openvino.opset15").string_tensor_unpack(strings)
+        model = openvino.Model(spans.outputs(), [strings])
+        config = {"INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False}
+        self._request = openvino.Core().compile_model(model, "CPU", config).create_infer_request()
+
+    def read(self, tensor: Any) -> NDArray[Any]:
+        """An object array of bytes."""
+        shape, texts = tuple(tensor.shape), []
+        if tensor.size:  # given none, the layer repeats its last result
+            vector = self._openvino.Tensor(tensor.element_type, tensor.shape)
+            tensor.copy_to(vector)
+            vector.shape = [tensor.size]
+            self._request.set_input_tensor(vector)
+            begins, ends, pool = self._request.infer().values()
+            text = pool.tobytes()
+            texts = [text[begin:end] for begin, end in zip(begins.tolist(), ends.tolist())]
+        return np.array(texts, object).reshape(shape)
 
 
 def holds_strings(port: Any) -> bool:
