@@ -133,7 +133,10 @@ class Reshape(View, opset="opset1"):
             for axis in vague:
                 shape[axis] = unknown()
         else:
-            shape[vague[0]] = self._remaining(total, shape[: vague[0]] + shape[vague[0] + 1 :])
+            (axis,) = vague
+            others = shape[:axis] + shape[axis + 1 :]
+            flat = _flattened(self.x.shape, others) if shape[axis] == -1 else None
+            shape[axis] = self._remaining(total, others) if flat is None else flat
         return self.moved(tuple(shape))
 
     def _wanted(self, target: Sequence[Dim]) -> list[Dim]:
@@ -165,8 +168,20 @@ class Reshape(View, opset="opset1"):
 
 def _beside_zeros(old: Sequence[Dim], others: Sequence[Dim]) -> Dim:
     """What -1 stands for in an empty shape: TensorFlow leaves out the zeros on both sides."""
-    total, known = (dims.product(dim for dim in shape if dim != 0) for shape in (old, others))
-    return total // known if isinstance(total, int) and isinstance(known, int) else unknown()
+    total, known = (dims.product(dims.maximum(dim, 1) for dim in shape) for shape in (old, others))
+    return total // known
+
+
+def _flattened(old: Sequence[Dim], others: Sequence[Dim]) -> Dim | None:
+    """What -1 stands for beside varying sizes that stay. If one is zero, other zeros count as 1."""
+    rest, known = list(old), dims.product(others)
+    if dims.lower_bound(known) > 0:
+        return None
+    for dim in others:
+        if isinstance(dim, int) or dim not in rest:
+            return None
+        rest.remove(dim)
+    return dims.product(dims.maximum(dim, 1 - known) for dim in rest)
 
 
 class Unsqueeze(View, opset="opset1"):

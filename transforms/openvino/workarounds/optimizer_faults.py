@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import inf
 
 from mo_ext import ops
-from mo_ext.ir import I32, I64, Op, Value
+from mo_ext.ir import I32, I64, Op, Value, dims
 
 from ...rewriter import rule
 from .barriers import hidden_zero, opaque
@@ -130,6 +130,28 @@ def scalar_by_squeezing(op: ops.Reshape) -> Value | None:
     if op.rank or op.x.rank < 2:
         return None
     return ops.Squeeze(ops.Reshape(op.x, ops.const([1])), (0,))
+
+
+@rule(ops.Reshape, stage="finish")
+def size_beside_zero(op: ops.Reshape) -> Value | None:
+    """The -1 of a new shape is spelled out where another size may be zero.
+
+    The runtime would then take it for zero too.
+    """
+    wanted = op.target.as_dims()
+    if -1 not in wanted or op.copies_zeros:
+        return None
+    axis = wanted.index(-1)
+    dim, known = op.shape[axis], dims.product(wanted[:axis] + wanted[axis + 1 :])
+    is_derived = all(s.origin and s.origin[0] is not op for s in dims.symbols(dim))
+    if dims.lower_bound(known) > 0 or not is_derived:
+        return None
+    before, after = op.target[:axis], op.target[axis + 1 :]
+    spelled = ops.vector([ops.dim_value(dim)], op.target.dtype)
+    target = ops.concat([part for part in (before, spelled, after) if part.size != 0])
+    # Its optimizer would put the -1 back, which is right only for a quotient.
+    is_quotient = dim * known == op.x.size and known != 0
+    return op.replace(target=target if is_quotient or target.const is not None else opaque(target))
 
 
 @rule(ops.Transpose, stage="finish")
