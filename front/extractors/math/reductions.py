@@ -22,6 +22,8 @@ def _mean(x: Value, axes: Sequence[int], keep_dims: bool) -> Value:
     if not x.is_float:
         total = ops.reduce_sum(ops.cast(x, I64), axes, keep_dims)
         return ops.cast(quotient(total, ops.maximum(count, 1)), x.dtype)
+    if count.is_always(0):  # a constant would drop `x`, and the errors on the way to it
+        return ops.reduce_sum(x, axes, keep_dims) + math.nan
     mean = ops.reduce_over(ops.ReduceMean, x, axes, keep_dims)
     return mean if count.bounds[0] > 0 else ops.where(count > 0, mean, math.nan)
 
