@@ -76,11 +76,13 @@ class Spread(Op):
 class Paired(Op):
     """Whether what `slots` selects finds partners among what `given` selects, at each of `slots`.
 
-    It raises unless both select equally many, or `given` selects one, or they select one in all.
+    It raises unless both select equally many, or either selects one, which broadcasts. A single
+    slot that is `needed` cannot have several partners.
     """
 
     slots: Value
     given: Value
+    needed: Value
 
     def infer(self) -> Fact:
         return Fact(BOOL, self.slots.shape)

@@ -437,3 +437,76 @@ def test_unique_values_of_a_tensor_whose_size_has_no_known_bound():
         return tf.unique(tf.ones([tf.maximum(half, 2) - half], tf.int64))
 
     assert_converts(distinct, x=[1.0])
+
+
+def test_returned_strings_keep_their_trailing_nuls():
+    model = convert_function(
+        lambda x: tf.strings.substr(x, 0, 2), x=tf.TensorSpec([None, 2], tf.string)
+    )
+
+    for x in ([[b"a\0b", b"\0\0c"], [b"\xff\0b", b"long"]], [], [[b"", b""]], [[b"\0\0c", b""]]):
+        model.assert_matches_tensorflow(x=x)
+
+
+def test_a_string_input_beside_itself():
+    assert_converts(lambda x: tf.strings.length(tf.concat([x, x], 1)), x=[[b"ab"], [b""]])
+    assert_converts(
+        lambda x: tf.concat([tf.strings.to_hash_bucket_fast(x, n) for n in (5, 7)], 1), x=[[b"ab"]]
+    )
+
+
+@pytest.mark.parametrize("cut", [slice(1, None), slice(None, 0, -1)], ids=str)
+def test_a_multiple_of_the_size_of_an_open_slice(cut):
+    def counted(x):
+        rest = tf.unique(x)[0][cut]
+        return tf.range(tf.size(tf.stack([rest, rest], 1)))
+
+    options = {"disable": ["size_at_its_source", "sizes_from_their_sources"]}
+    convert_function(counted, options, x=IDS).assert_matches_tensorflow(x=[4, 5, 6])
+
+
+def test_an_error_before_the_mean_of_nothing():
+    model = convert_function(lambda x: (tf.reduce_mean(x[0, :0]), x), x=tf.TensorSpec([None, 2]))
+
+    model.assert_matches_tensorflow(x=[[1, 2]])
+    model.assert_raises_like_tensorflow("strided_slice", x=[])
+
+
+@pytest.mark.parametrize("declared", [[None, None, 3], [None, 0, 3], [0, None, 3]], ids=str)
+def test_flattening_rows_that_may_be_empty(declared):
+    def flattened(x):
+        flat = tf.reshape(x, [tf.shape(x)[0], -1])
+        return flat, tf.shape(flat), tf.reshape(x, [tf.shape(x)[0], tf.shape(x)[1], -1])
+
+    model = convert_function(flattened, x=tf.TensorSpec(declared))
+
+    for sizes in ((0, 0, 3), (0, 2, 3), (2, 0, 3), (2, 2, 3)):
+        if tf.TensorShape(declared).is_compatible_with(sizes):
+            model.assert_matches_tensorflow(x=np.ones(sizes))
+
+
+def test_splitting_the_rows_of_an_empty_batch():
+    model = convert_function(
+        lambda x, y: tf.reshape(x + y, [tf.shape(y)[0], -1, 2, 2]),
+        x=tf.TensorSpec([1, None, 4]),
+        y=tf.TensorSpec([None, 1, 4]),
+    )
+
+    model.assert_matches_tensorflow(x=np.ones((1, 5, 4)), y=[])
+
+
+@pytest.mark.parametrize("disable", [[], ["bag_of_paired_weights"]], ids=["fused", "apart"])
+def test_a_single_id_that_is_dropped_may_have_several_weights(disable):
+    def lookup(ids, weights):
+        places = tf.where(tf.not_equal(ids, -1)), tf.where(weights > 0)
+        sparse = [
+            tf.SparseTensor(at, tf.gather_nd(x, at), tf.shape(x, tf.int64))
+            for at, x in zip(places, (ids, weights))
+        ]
+        return tf.nn.safe_embedding_lookup_sparse(tf.ones([4, 2]), *sparse, combiner="sum")
+
+    specs = {"ids": tf.TensorSpec([None, 1], tf.int64), "weights": tf.TensorSpec([None, 1])}
+    model = convert_function(lookup, {"disable": disable}, **specs)
+
+    model.assert_only_load_matches("weights differ", ids=[[-5], [-1]], weights=[[1], [2]])
+    model.assert_raises_like_tensorflow(ids=[[3], [-1]], weights=[[1], [2]])

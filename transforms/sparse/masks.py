@@ -84,9 +84,10 @@ def mask_of_its_own_length(op: ops.Where | ops.Count) -> Value | None:
         if ones.is_always(True) and mask.rank == ones.rank == 1:
             given = masked.mask if (masked := as_masked(ones)) else ones
             if masked := as_masked(mask):
-                kept = ops.compress(masked.data & ops.Paired(masked.mask, given), masked.mask)
+                paired = ops.Paired(masked.mask, given, masked.data)
+                kept = ops.compress(masked.data & paired, masked.mask)
             else:
-                kept = mask & ops.Paired(ops.full_like(mask, True), given)
+                kept = mask & ops.Paired(ops.full_like(mask, True), given, mask)
             return ops.argwhere(kept) if isinstance(op, ops.Where) else ops.Count(kept)
     return None
 

@@ -53,10 +53,12 @@ def bag_of_paired_weights(op: ops.EmbeddingBag) -> Value | None:
     """An id without a partner may stay in a bag that has no default, with a weight of zero."""
     match op.weights:
         case ops.Spread(ops.Compress(weights, given), slots, needed) if op.default_id is None:
-            paired = [ops.Paired(slots, ops.unviewed(given))]
+            masks = slots, ops.unviewed(given)
+            pairings = (x for x in _conditions(needed) if isinstance(x, ops.Paired))
+            paired = [x for x in pairings if (x.slots, x.given) == masks]
             # A weight of zero then tells that an id has no partner, and may be out of range.
             drops_zeros = {ops.not_equal(weights, 0), weights > 0} & {*_conditions(given)}
-            if paired[0] in _conditions(needed) and drops_zeros and not op.divides_by_zero:
+            if paired and drops_zeros and not op.divides_by_zero:
                 placed = ops.PairedWeights(weights, given, slots, _all_but(needed, paired) or slots)
                 return op.replace(keep=_all_but(op.keep, paired), weights=placed)
     return None

@@ -65,5 +65,5 @@ def _paired(op: Paired) -> Value:
 
 @lowering(PairedWeights)
 def _paired_weights(op: PairedWeights) -> Value:
-    needed = op.needed & Paired(op.slots, op.given)
+    needed = op.needed & Paired(op.slots, op.given, op.needed)
     return Spread(compress(op.weights, op.given), op.slots, needed)

@@ -127,25 +127,30 @@ def spread(step: Instruction, data: Register, slots: Register, needed: Register)
 
 
 @inline
-def _partners(slots: Tensor, mask: Tensor) -> int:
+def _partners(slots: Tensor, mask: Tensor, needed: Tensor) -> int:
     wanted, given = _true_count(slots), _true_count(mask)
     if wanted != given and given != 1 and wanted + given > 1:
-        raise Rejected("the numbers of ids and weights differ")
+        is_slot, is_needed = raw_bytes(slots), raw_bytes(needed)
+        is_wrong = wanted != 1 or len(is_needed) != len(is_slot)
+        for k in range(min(len(is_slot), len(is_needed))):
+            is_wrong |= is_slot[k] != 0 and is_needed[k] != 0
+        if is_wrong:
+            raise Rejected("the numbers of ids and weights differ")
     return given
 
 
 @kernel
 def _paired(step: Step) -> None:
-    given = _partners(step.inputs[0], step.inputs[1])
+    given = _partners(step.inputs[0], step.inputs[1], step.inputs[2])
     allocate_as(step, step.outputs[0], step.inputs[0].shape)
     fill(raw_bytes(step.outputs[0]), given > 0)
 
 
 @binds("paired")
-def paired(step: Instruction, slots: Register, given: Register) -> Call:
-    require(slots.dtype == given.dtype == BOOL)
+def paired(step: Instruction, slots: Register, given: Register, needed: Register) -> Call:
+    require(slots.dtype == given.dtype == needed.dtype == BOOL)
     step.gives((BOOL, slots.rank))
-    return Call(_paired, [slots, given])
+    return Call(_paired, [slots, given, needed])
 
 
 @kernel
@@ -159,7 +164,7 @@ def _paired_weights(step: Step) -> None:
     if not compare(is_given, is_slot):  # requests nearly always pad ids and weights alike
         view(y, weights)
         return
-    raises = _partners(slots, given) and step.arguments[0]
+    raises = _partners(slots, given, needed) and step.arguments[0]
     allocate(step, y)
     source, target, width = raw_bytes(weights), raw_bytes(y), y.item_size
     clear(target)
