@@ -510,3 +510,7 @@ def test_a_single_id_that_is_dropped_may_have_several_weights(disable):
 
     model.assert_only_load_matches("weights differ", ids=[[-5], [-1]], weights=[[1], [2]])
     model.assert_raises_like_tensorflow(ids=[[3], [-1]], weights=[[1], [2]])
+
+
+def test_dividing_a_constant_of_one_element():
+    assert_converts(lambda x: (tf.constant([7]) // x, tf.constant([[7]]) % x), x=[-2])

@@ -8,6 +8,7 @@ from mo_ext.ir import I32, I64, Op, Value, dims
 
 from ...rewriter import rule
 from .barriers import hidden_zero, opaque
+from .int32_rounding import SlowDivide, SlowFloorMod
 
 _FEWEST_UNCHAINED = 9  # rows; which of fewer are chained depends on the number of threads
 
@@ -54,6 +55,8 @@ def single_constant_as_scalar(op: ops.Elementwise) -> Value | None:
     singles = [x for x in op.inputs if x.const is not None and x.size == 1]
     if len(singles) == len(op.inputs) or not any(x.rank for x in singles):
         return None
+    if isinstance(op, SlowDivide | SlowFloorMod) and op.left in singles:
+        return None  # these broadcast only their right side
     flat = op.map_inputs(lambda x: ops.reshape(x, []) if x in singles else x)
     return ops.Unsqueeze(flat, tuple(range(op.rank - flat.rank))) if flat.rank < op.rank else flat
 
