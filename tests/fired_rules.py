@@ -9,11 +9,6 @@ from mo_ext.plugins.registry import built_in
 
 SELECTING = ("keyword", "markexpr", "deselect", "ignore", "ignore_glob", "lf", "collectonly")
 FIRED = set()
-# These rules still lack a test. Take each off the list when it gets one, and add none.
-UNTESTED = {
-    "check_before_masking", "check_before_reshaping", "count_by_scattering", "decided_branch",
-    "repeat_after_bag", "softmax_of_rows", "streamed_rows", "varying_buckets", "wide_indices",
-}  # fmt: skip
 
 
 def watched(function):
@@ -49,7 +44,7 @@ def pytest_sessionfinish(session):
     is_whole = config.args_source is config.ArgsSource.TESTPATHS and not any(
         config.getoption(name, None) for name in SELECTING
     )
-    idle = built_in().rules.keys() - FIRED - UNTESTED
+    idle = built_in().rules.keys() - FIRED
     if is_whole and not session.exitstatus and idle:
         config.get_terminal_writer().line(f"\nNo test fires {', '.join(sorted(idle))}.", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

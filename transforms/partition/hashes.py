@@ -19,15 +19,6 @@ def cross_in_steps(op: ops.CrossBucket) -> Value | None:
     return ops.CrossBucket(ops.CrossBucket(op.seed, first, None), rest, op.buckets)
 
 
-@rule(ops.CrossBucket, ops.DecimalBucket, stage="kernels", is_needed=True)
-def varying_buckets(op: ops.CrossBucket | ops.DecimalBucket) -> Value | None:
-    """A bucket is a remainder. The kernels take it only by one constant."""
-    if op.buckets is None or (op.buckets.const is not None and not op.buckets.rank):
-        return None
-    digest, buckets = (ops.cast(x, ops.U64) for x in (op.replace(buckets=None), op.buckets))
-    return ops.cast(digest % buckets, I64)
-
-
 @rule(ops.Select, stage="kernels")
 def hash_only_unknown_keys(op: ops.Select) -> Value | None:
     """Where a vocabulary's default stands for no key, only the keys that it lacks need a bucket."""

@@ -44,13 +44,3 @@ def neighbouring_axes(op: ops.Reduction) -> Value | None:
     if not gaps or op.dtype.itemsize == 2:  # float16 would round in between
         return None
     return op.replace(x=op.replace(axes=op.axes[gaps[-1] :]), axes=op.axes[: gaps[-1]])
-
-
-@rule(ops.Softmax, stage="instructions")
-def softmax_of_rows(op: ops.Softmax) -> Value | None:
-    """A softmax along any axis is one along the last, between two transposes."""
-    order, axis = list(range(op.rank)), op.axis % op.rank
-    if axis == op.rank - 1:
-        return None
-    order[axis], order[-1] = order[-1], axis
-    return ops.transpose(ops.Softmax(ops.transpose(op.x, order), op.rank - 1), order)

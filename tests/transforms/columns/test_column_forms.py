@@ -178,3 +178,13 @@ def test_a_tangle_of_scalars_before_an_assertion_converts():
     model = convert_function(network, a=IDS, b=IDS, s=tf.TensorSpec([]))
 
     model.assert_matches_tensorflow(a=[1], b=[2], s=0.5)
+
+
+def test_a_wide_indicator_column_alone_is_counted_without_one_hot_rows():
+    model = convert_function(
+        lambda ids: tf.reduce_sum(tf.one_hot(ids, 40), 1), ids=tf.TensorSpec([None, None], tf.int64)
+    )
+
+    for ids in [[3, 3, 39], [-1, 40, 2**32 + 1]], [[0]], np.zeros((2, 0)), []:
+        model.assert_matches_tensorflow(ids=ids)
+    assert "OneHot" not in model.layer_counts

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import spec
+from support import sparse_where, spec
 
 from mo_ext import ops
 from mo_ext.testing import convert_function
@@ -109,3 +109,17 @@ def test_several_users_are_tiled_after_their_layer():
     model.assert_raises_like_tensorflow("", users=users[:1], items=items, copies=1)
     (tile,) = (op for op in model.converted.stages["bags"].ops if isinstance(op, ops.Tile))
     assert tile.shape[1] == 3
+
+
+def test_a_users_padded_ids_are_pooled_once():
+    def pooled(ids, item):
+        ids = tf.tile(ids, [tf.shape(item)[0], 1])
+        return tf.nn.safe_embedding_lookup_sparse(TABLE, sparse_where(ids, tf.not_equal(ids, -1)))
+
+    model = convert_function(pooled, ids=spec(tf.int64, 1, 3), item=spec(tf.int64, None))
+
+    model.assert_matches_tensorflow(ids=[[4, -1, 19]], item=[0, 0, 0])
+    model.assert_matches_tensorflow(ids=[[-1, -1, -1]], item=[0, 0])
+    model.assert_raises_like_tensorflow(ids=[[4, -1, 20]], item=[0])
+    (bag,) = (op for op in model.converted.stages["bags"].ops if isinstance(op, ops.EmbeddingBag))
+    assert bag.shape[0] == 1

@@ -111,3 +111,11 @@ def test_the_best_of_a_row_passes_over_nan(length):
 
     assert places[:, 0].tolist() == [*np.nanargmax(x[:-1], 1), 0]
     assert by_product[:, 0].tolist() == np.where(x[:, 0] > 0, length - 1, 0).tolist()
+
+
+def test_narrow_indices_are_widened_for_the_kernel():
+    model = convert_function(lambda ids: tf.gather(TABLE, ids), ids=spec(tf.int16, None))
+
+    model.assert_matches_tensorflow(ids=[29, 0, 3])
+    model.assert_raises_like_tensorflow("Gather", ids=[-1])
+    assert model.instruction_counts == {"Convert": 1, "Take": 1}
