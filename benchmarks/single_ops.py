@@ -159,9 +159,8 @@ def seconds(*calls: Callable[[], object]) -> list[float]:
 
 def cells(make: Callable[[int], Array], function: Callable[[tf.Tensor], Any]) -> list[str]:
     requests = [*map(make, _BATCHES)]
-    model = convert_function(
-        function, x=tf.TensorSpec([None, *requests[0].shape[1:]], requests[0].dtype)
-    )
+    spec = tf.TensorSpec([None, *requests[0].shape[1:]], requests[0].dtype)
+    model = convert_function(lambda x: function(x), x=spec)
     options = CallableOptions(feed=["x:0"], fetch=model.runner.output_names)
     theirs, found = model._session._make_callable_from_options(options), []
     for x in requests:
