@@ -100,8 +100,25 @@ class LeastSquares(Op):
         negligible = np.finfo(matrix.dtype).eps * min(matrix.shape[-2:])
         # The decomposition would not converge on a matrix that is not finite.
         is_finite = np.isfinite(matrix).all((-2, -1), keepdims=True)
-        inverse = np.linalg.pinv(_widened(np.where(is_finite, matrix, 0)), negligible)
+        inverse = _pseudo_inverse(_widened(np.where(is_finite, matrix, 0)), negligible)
         return np.where(is_finite, inverse @ right, np.nan).astype(matrix.dtype)
+
+
+def _pseudo_inverse(matrix: Array, negligible: float) -> Array:
+    """Singular values are slow to find, and matter only where the rank is in doubt."""
+    if matrix.shape[-2] < matrix.shape[-1]:
+        return _pseudo_inverse(matrix.mT, negligible).mT
+    # The normal equations square the condition, for which float64 has room if it is small.
+    wide = matrix.astype(np.float64)
+    with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+        inverse = np.linalg.inv(gram := wide.mT @ wide)
+        condition = np.linalg.matrix_norm(gram) * np.linalg.matrix_norm(inverse)
+        in_doubt = ~(condition < (1e7 if matrix.dtype == np.float32 else 1e3))
+        found: Array = inverse @ wide.mT
+        if in_doubt.any():
+            found[in_doubt] = np.linalg.pinv(matrix[in_doubt], negligible)
+        return found
+    return np.linalg.pinv(matrix, negligible)
 
 
 def _widened(x: Array) -> Array:

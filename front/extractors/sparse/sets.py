@@ -67,7 +67,10 @@ def _combine(
         raise OpError(f"the set operation '{operation}' is not supported")
     check_same_extent(a.shape, b.shape, "the tensors hold different numbers of sets")
     both = a.followed_by(b)
-    ranks = ops.StringRanks(both.values) if both.values.dtype == STRING else both.values
+    ranks = both.values
+    if ranks.dtype == STRING:  # which repeat, and are slower to sort than to hash
+        distinct, inverse, _ = ops.Unique(ranks).outputs
+        ranks = ops.gather(ops.StringRanks(distinct), inverse)
     order = ops.stable_order(*([sets] if sets else both.keys()), ranks)
     both, is_from_a = both.at(order), order < a.length
     sets = sets and ops.gather(sets, order)

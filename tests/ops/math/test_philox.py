@@ -31,6 +31,7 @@ def test_every_distribution_and_type():
             raw.StatelessRandomUniformFullInt(shape=shape, seed=seed),
             raw.StatelessRandomGetKeyCounterAlg(seed=seed),
             raw.StatelessRandomGetAlg(),
+            random.stateless_uniform(tf.cast(tf.concat([shape, [2]], 0), tf.int64), seed),
             random.stateless_normal([], seed, alg="philox"),
             random.split(seed, 3),
             random.fold_in(wide, 11),
@@ -64,9 +65,12 @@ def test_a_counter_carries_and_bad_arguments_raise():
 def test_shuffles_samples_and_dropout():
     def draw(seed, x):
         shuffle = tf.random.experimental.stateless_shuffle
+        random_classes = tf.random.stateless_categorical
         return (
-            [shuffle(y, seed) for y in (x, x[:, 0], tf.size(x))],
-            [tf.random.stateless_categorical(x, 3, seed, t) for t in INTEGERS],
+            [shuffle(y, seed) for y in (x, x[:, 0], tf.size(x), tf.as_string(x > 0))],
+            random_classes(tf.cast(x, tf.float64), 2, seed),
+            random_classes(tf.cast(x, tf.float16), 0, seed),
+            [random_classes(x, 3, seed, t) for t in INTEGERS],
             tf.nn.experimental.stateless_dropout(tf.ones_like(x), 0.3, seed),
         )
 

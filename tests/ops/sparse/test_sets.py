@@ -51,7 +51,12 @@ def test_list_diff(x, y):
 
 def test_sets_of_strings():
     def operations(a, b):
-        return tf.sets.union(a, b), tf.sets.difference(sparse(a), sparse(b))
+        return (
+            tf.sets.union(a, b),
+            tf.sets.intersection(a[0], sparse(b[0])),
+            [tf.sets.difference(sparse(a), sparse(b), aminusb) for aminusb in (True, False)],
+            tf.sets.size(sparse(a)),
+        )
 
     words = np.array(
         [b"", b"a", b"ab", b"\xff", b"a\0", b"long common end", b"long common"], object
@@ -59,7 +64,8 @@ def test_sets_of_strings():
     spec = tf.TensorSpec([None, None, None], tf.string)
     model = convert_function(operations, a=spec, b=spec)
     assert model.converted.needs_load
-    model.assert_matches_tensorflow(a=words[A], b=words[B])
+    for a, b in (A, B), (A, 0 * B), (A[..., :0], B), (A[..., :0], B[..., :0]):
+        model.assert_matches_tensorflow(a=words[a], b=words[b])
 
 
 def test_sets_out_of_order_are_read_as_tensorflow_reads_them():

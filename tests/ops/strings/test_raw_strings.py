@@ -74,11 +74,17 @@ def test_decode_raw_keeps_every_bit_and_trailing_zeros():
 def test_base64():
     def code(x, y):
         encoded = [tf.io.encode_base64(x, pad) for pad in (False, True)]
+        ranks = (
+            tf.io.encode_base64(tf.stack([x, x])),
+            tf.io.encode_base64(tf.strings.reduce_join(x)),
+        )
+        encoded += ranks
         return encoded, [*map(tf.io.decode_base64, encoded)], tf.io.decode_base64(y, name="read")
 
     model = convert_function(code, x=STRINGS, y=STRINGS)
     every_length = [bytes(range(255, 255 - n, -1)) for n in (*range(9), 256)]
     model.assert_matches_tensorflow(x=texts(every_length), y=["", "QR", "QUJ", "-_-_", "QQ=="])
+    model.assert_matches_tensorflow(x=[], y=[])
     for bad in ("Q", "QUJDQ", "QQ=", "Q===", "====", "QQ=Q", "+/+/", "QQ==QQ==", "QQ\n", "éé"):
         model.assert_raises_like_tensorflow("read", x=[], y=[bad])
 
