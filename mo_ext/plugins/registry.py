@@ -4,13 +4,10 @@ from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 from types import ModuleType
-from typing import TypeVar
 
 from mo_ext.errors import ConversionError
 from mo_ext.front import EXTRACTOR_MODULES, Extractor
 from mo_ext.transforms import PLAN_STAGES, STAGES, Rule
-
-Entry = TypeVar("Entry", Extractor, Rule)
 
 
 class Registry:

@@ -1,7 +1,6 @@
 """The 32-bit forms in which a wide integer can be read, each built only when it is asked for."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from mo_ext import ops
 from mo_ext.ir import (
@@ -20,8 +19,6 @@ from mo_ext.ir import (
 from mo_ext.ops import Words, is_wide
 
 from .words import to_float, truncated, words_of_op
-
-T = TypeVar("T")
 
 MONOTONE = (ops.Maximum, ops.Minimum, ops.Clamp)
 """These commute with rounding and with saturation, as moves do."""

@@ -6,7 +6,7 @@ at the front of each axis. What lies behind them may be anything, NaN included.
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from mo_ext import ops
 from mo_ext.errors import ConversionError, OpError, printable
@@ -111,14 +111,13 @@ def pick(data: Value, positions: Value, axis: int = 0) -> Value:
 
 
 type PaddingRule = "Callable[[Any, Padding], Padded | Sequence[Padded]]"
-_Rule = TypeVar("_Rule", bound=PaddingRule)
 _RULES: dict[type, PaddingRule] = {}
 
 
-def pads(*classes: type[Op]) -> Callable[[_Rule], _Rule]:
+def pads[F: PaddingRule](*classes: type[Op]) -> Callable[[F], F]:
     """Declare how ops of these classes, and of their subclasses, work on padded tensors."""
 
-    def register(function: _Rule) -> _Rule:
+    def register(function: F) -> F:
         _RULES.update(dict.fromkeys(classes, function))
         return function
 
