@@ -31,9 +31,10 @@ def assert_right_for_batches(function, shape, *batches):
     model = convert_function(function, x=spec(tf.float32, None, *shape))
     for batch in batches:
         model.assert_matches_tensorflow(1e-4, x=normal(batch, *shape))
+    return model
 
 
-@pytest.mark.parametrize("dtype", [tf.float32, tf.float16])
+@pytest.mark.parametrize("dtype", [tf.float32, tf.float16, tf.float64])
 def test_functions_of_single_elements(dtype):
     def gradients(dy, x):
         return [
@@ -42,7 +43,7 @@ def test_functions_of_single_elements(dtype):
             *(op(gradients=dy, outputs=x) for op in (raw.EluGrad, raw.SeluGrad)),
             *(raw.LeakyReluGrad(gradients=dy, features=x, alpha=a) for a in (0.2, -1.5)),
             *(op(y=x, dy=dy) for op in (raw.SigmoidGrad, raw.TanhGrad, raw.SqrtGrad)),
-            *(op(y=x, dy=dy) for op in (raw.RsqrtGrad, raw.ReciprocalGrad)),
+            *(op(y=x, dy=dy) for op in (raw.RsqrtGrad, raw.ReciprocalGrad, raw.InvGrad)),
         ]
 
     model = convert_function(gradients, dy=spec(dtype, None, 2), x=spec(dtype, None, 2))
@@ -153,7 +154,8 @@ def test_pooling():
         pools += [argmax(x, 2, 1, "SAME", include_batch_in_index=b)[0] for b in (True, False)]
         return [back(y, y.op.inputs[0]) for y in pools]
 
-    assert_right_for_batches(gradients, (5, 6, 2), 2)
+    model = assert_right_for_batches(gradients, (5, 6, 2), 2)
+    assert {y.shape[0] for y in model.run(x=normal(0, 5, 6, 2))} == {0}  # TensorFlow aborts
 
 
 def test_filters():
@@ -170,7 +172,8 @@ def test_filters():
         ]
         return [back(y, filters) for y, filters in pairs]
 
-    assert_right_for_batches(gradients, (5, 6, 4), 2, 1)
+    model = assert_right_for_batches(gradients, (5, 6, 4), 2, 1)
+    assert all(y.size and not y.any() for y in model.run(x=normal(0, 5, 6, 4)))  # TensorFlow raises
 
 
 def test_resizing():
@@ -181,7 +184,7 @@ def test_resizing():
         resized.append(tf.image.resize(x, [3, 8], "lanczos3", antialias=True))
         return [back(y, x) for y in resized]
 
-    assert_right_for_batches(gradients, (4, 5, 3), 2)
+    assert_right_for_batches(gradients, (4, 5, 3), 2, 0)
 
 
 def test_normalisations():
@@ -195,4 +198,4 @@ def test_normalisations():
             found += tf.gradients(y, [x, scale, offset], tf.cos(x))
         return found
 
-    assert_right_for_batches(gradients, (3, 2, 3), 2)
+    assert_right_for_batches(gradients, (3, 2, 3), 2, 0)
