@@ -60,6 +60,8 @@ class Importer:
         self.problems: list[str] = []
         self.contradictions: list[str] = []
         """Those of the problems that are about sizes."""
+        self.arithmetic: dict[str, bool] = {}
+        """The nodes that TensorFlow's optimizer may regroup, and whether each takes a literal."""
         self.budget = InliningBudget(model.graph.functions)
 
     def visit(self, frame: Frame, node: Node, inputs: Sequence[Any]) -> Any:

@@ -90,7 +90,7 @@ def import_model(
         inputs.notes.append(f"mo_ext.load takes only the features, and no records: {error}.")
     notes = [*interface.notes, *inputs.notes, *_renamed_outputs(parameters, flow.results)]
     return Imported(
-        regroup_constants(Graph(parameters, flow.results, flow.checks)),
+        regroup_constants(Graph(parameters, flow.results, flow.checks), importer.arithmetic),
         notes=[printable(note) for note in dict.fromkeys(notes)],
         fed={parameter.names[0]: inputs.tensors[parameter] for parameter in parameters},
         fetched={result.names[0]: output.tensor for result, output in zip(flow.results, outputs)},

@@ -29,6 +29,7 @@ from .core.special import *
 from .core.special_float64 import *
 from .core.spectral import *
 from .math.beam_search import *
+from .math.decisions import *
 from .math.philox import *
 from .math.sampling import *
 from .math.solvers import *

@@ -39,3 +39,51 @@ def test_variables_are_combined_too(tmp_path):
     model = mo_ext.load(mo_ext.convert(tmp_path).save(tmp_path / "model.xml"))
 
     np.testing.assert_array_equal(model(x=X)["y"], root.serve(X)["y"])
+
+
+def buckets(chains):
+    """Each chain leads to a rounding, and is seen in full."""
+    return [y for chain in chains for y in (chain, tf.floor(chain))]
+
+
+def test_longer_chains_match_to_the_bit():
+    def chains(x):
+        random = np.random.default_rng(0)
+        for family in [STEPS[:3], STEPS[3:5]] * 20:
+            y = x
+            for k in random.integers(len(family), size=random.integers(3, 7)):
+                y = family[k](y, random.uniform(1, 9))
+            yield y
+
+    model = convert_function(lambda x: [*chains(x)], x=spec(tf.float32, None))
+
+    np.testing.assert_array_equal(model.run(x=X), model.run_tensorflow(x=X))
+
+
+def test_a_literal_joins_the_second_of_two_operands_before_a_rounding():
+    def chains(x, y):
+        pairs = [lambda a, b: a + b, lambda a, b: a - b, lambda a, b: a * b, lambda a, b: a / b]
+        for k, (f, g) in enumerate(product(pairs, STEPS)):
+            yield g(f(abs(x + k), y), 1.37)
+        yield x * y * 0.3 * 1.7
+        yield tf.square(x) * 0.3
+        yield y * y * 0.3
+
+    specs = dict.fromkeys("xy", spec(tf.float32, None))
+    model = convert_function(lambda x, y: buckets(chains(x, y)), **specs)
+
+    for run in model.run, model.run_layers:
+        np.testing.assert_array_equal(run(x=X, y=X[::-1]), model.run_tensorflow(x=X, y=X[::-1]))
+
+
+def test_a_variable_joins_neither_operand(tmp_path):
+    root = tf.Module()
+    root.scale = tf.Variable(1.37)
+    root.serve = tf.function(
+        lambda x, y: {"z": tf.stack(buckets([x * y * root.scale]))}, [spec(tf.float32, None)] * 2
+    )
+    tf.saved_model.save(root, str(tmp_path), root.serve)
+
+    model = mo_ext.load(mo_ext.convert(tmp_path).save(tmp_path / "model.xml"))
+
+    np.testing.assert_array_equal(model(x=X, y=X[::-1])["z"], root.serve(X, X[::-1])["z"])

@@ -1,13 +1,13 @@
 """Element-wise arithmetic, comparisons, casts and choices."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import BOOL, I32, DType, Value, dims
+from mo_ext.ir import BOOL, I32, DType, Value, current_scope, dims
 
 from ...extractor import Extractor, extractor
-from ...files import Node, node_of
+from ...files import node_of
 from ...importer import Context
 from ..array.sizes import check_leading_sizes, check_same_shape
 from .complex_numbers import Complex, as_complex
@@ -54,8 +54,6 @@ _UNARY: dict[str, Callable[[Value], Value]] = {
 }
 
 _BINARY: dict[str, Callable[[Value, Value], Value]] = {
-    "Add": ops.Add,
-    "AddV2": ops.Add,
     "DivNoNan": ops.DivideNoNan,
     "Greater": lambda x, y: x > y,
     "GreaterEqual": ops.GreaterEqual,
@@ -65,10 +63,8 @@ _BINARY: dict[str, Callable[[Value, Value], Value]] = {
     "LogicalOr": ops.LogicalOr,
     "Maximum": ops.Maximum,
     "Minimum": ops.Minimum,
-    "Mul": ops.Multiply,
     "MulNoNan": lambda x, y: ops.where(ops.equal(y, 0), 0, x * y),
     "SquaredDifference": lambda x, y: _square(x - y),
-    "Sub": ops.Subtract,
     "Xdivy": lambda x, y: ops.where(ops.equal(x, 0), 0, x / y),
 }
 
@@ -92,6 +88,29 @@ def binary_table(table: dict[str, Callable[[Value, Value], Value]]) -> list[Extr
 
 
 ONE_TO_ONE = [*unary_table(_UNARY), *binary_table(_BINARY)]
+
+
+def _regroupable(kind: type[ops.Binary], *op_types: str) -> Extractor:
+    @extractor(*op_types)
+    def step(x: Value, y: Value, *, context: Context) -> Value:
+        if x.is_float:
+            position = int(x.const is None)
+            may_be_literal = (x, y)[position].const is not None
+            _note_step(context, may_be_literal and _is_literal(context, position))
+        return kind(x, y)
+
+    return step
+
+
+def _note_step(context: Context, takes_literal: bool) -> None:
+    context.frame.importer.arithmetic[current_scope().origin] = takes_literal
+
+
+STEPS = [
+    _regroupable(ops.Add, "Add", "AddV2"),
+    _regroupable(ops.Subtract, "Sub"),
+    _regroupable(ops.Multiply, "Mul"),
+]
 
 _FLOAT_REMAINDERS = "On OpenVINO alone, float remainders raise for quotients beyond 2^44."
 
@@ -117,16 +136,17 @@ def quotient(x: Value, y: Value) -> Value:
 def divide(x: Value, y: Value, *, context: Context | None = None) -> Value:
     """TensorFlow's optimizer multiplies by the reciprocal of a constant, which rounds twice."""
     is_by_constant = x.is_float and x.const is None and y.const is not None
-    if is_by_constant and context and _is_literal(context.frame.nodes, context.node.inputs[1]):
+    if is_by_constant and context and _is_literal(context, 1):
+        _note_step(context, True)
         return x * (1 / y)
     return quotient(x, y)
 
 
-def _is_literal(nodes: Mapping[str, Node], tensor: str) -> bool:
-    """Whether a tensor comes from `Const` nodes alone, unlike a variable or an argument."""
-    pending, seen = [node_of(tensor)], set[str]()
+def _is_literal(context: Context, position: int) -> bool:
+    """Whether an input comes from `Const` nodes alone, unlike a variable or an argument."""
+    pending, seen = [node_of(context.node.inputs[position])], set[str]()
     while pending and len(seen) < _MOST_LITERAL_NODES:
-        node = nodes.get(name := pending.pop())
+        node = context.frame.nodes.get(name := pending.pop())
         if node is None or not (node.inputs or node.op == "Const"):
             return False
         seen.add(name)

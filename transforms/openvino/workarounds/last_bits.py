@@ -7,29 +7,11 @@ float16 in float32. Elsewhere that only moves a result by its rounding.
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import F16, F32, F64, Graph, Op, Value
-
-_STEPS = (
-    *(ops.Floor, ops.Ceiling, ops.Round, ops.RoundToShort, ops.FloatRemainder),
-    *(ops.Bucketize, ops.Comparison, ops.TopK),
-)
-_ARITHMETIC = (
-    *(ops.Add, ops.Subtract, ops.Multiply, ops.Sqrt),
-    *(ops.Divide, ops.ExactDivide, ops.DivideNoNan, ops.AddN),
-)
-_EXACT = (
-    *(ops.Abs, ops.Negative, ops.Maximum, ops.Minimum, ops.Clamp, ops.Relu, ops.Convert),
-    *(ops.ReduceMax, ops.ReduceMin),
-)
-# TensorFlow's own last bit depends on the CPU or on the batch size here.
-_BLURRING = (
-    *(ops.MatMul, ops.Filtering, ops.Exp, ops.Log, ops.Tanh, ops.Sigmoid, ops.Softmax),
-    ops.SpecialFunction,
-)
+from mo_ext.ir import F16, F32, Graph, Op, Value
 
 
 def round_as_written(flow: Graph) -> Graph:
-    decisive, nested = _decisive_arithmetic(flow)
+    decisive, nested = ops.decisive_arithmetic(flow)
     if not (decisive or any(_is_half_cast(op) or _scales_to_infinity(op) for op in flow.ops)):
         return flow
 
@@ -78,28 +60,3 @@ def _with_true_division(op: Op) -> Value:
         case ops.DivideNoNan(x, y):
             return ops.where(ops.equal(y, 0), 0, ops.exact_quotient(x, y))
     return op
-
-
-def _is_step(op: Op) -> bool:
-    if isinstance(op, ops.Convert):
-        return op.to not in (F32, F64) or op.x.dtype == F16
-    return isinstance(op, _STEPS)
-
-
-def _decisive_arithmetic(flow: Graph) -> tuple[set[Op], set[Op]]:
-    """The arithmetic that leads to a step, and that part of it which further arithmetic reads."""
-    blurred: set[Op] = set()
-    for op in flow.ops:
-        sources = [x.op in blurred for x in op.inputs if x.is_float and x.const is None]
-        if isinstance(op, _BLURRING) or (any(sources) and (all(sources) or not op.moves)):
-            blurred.add(op)
-    leading: set[Op] = set()
-    nested: set[Op] = set()
-    for op in reversed(flow.ops):
-        passes = op in leading and (op.moves or isinstance(op, _ARITHMETIC + _EXACT))
-        if passes or _is_step(op):
-            floats = {x.op for x in op.inputs if x.is_float} - blurred
-            leading |= floats
-            if isinstance(op, _ARITHMETIC) or op in nested:
-                nested |= floats
-    return {op for op in leading if isinstance(op, _ARITHMETIC)}, nested
