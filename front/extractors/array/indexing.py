@@ -7,6 +7,7 @@ from mo_ext.errors import OpError
 from mo_ext.ir import BOOL, I32, Value, dims
 
 from ...extractor import extractor
+from ...files import Node
 from .axes import Along, axis_of
 
 
@@ -82,6 +83,11 @@ def strided_slice(
                 x = _stride(x, ops.normal_axis(axis, x.rank), start, stop, strides[entry])
             axis += 1
     return x
+
+
+def slice_masks(node: Node) -> dict[str, int]:
+    """The attributes of a node that `strided_slice` takes."""
+    return {name: mask for name, mask in node.attrs.items() if name.endswith("_mask")}
 
 
 def _shrink(x: Value, axis: int, position: Value) -> Value:

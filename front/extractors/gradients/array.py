@@ -10,7 +10,7 @@ from mo_ext.ir import I32, Value
 from ...extractor import Handle, extractor
 from ...files import Node
 from ...importer import Context
-from ..array.indexing import strided_slice, strided_slice_update
+from ..array.indexing import slice_masks, strided_slice, strided_slice_update
 from ..array.rearranging import mirror_pad
 from ..array.sizes import check_same_shape
 from ..array.squeeze import Unranked
@@ -103,7 +103,7 @@ def strided_slice_gradient(
     shrink_axis_mask: int = 0,
     context: Context,
 ) -> Value:
-    masks = {name: mask for name, mask in context.node.attrs.items() if name.endswith("_mask")}
+    masks = slice_masks(context.node)
     sizes = ops.dense_sizes(shape)
     zeros = ops.full(sizes, 0, dy.dtype)
     sliced = strided_slice(zeros, begin, end, strides, **masks)

@@ -16,7 +16,7 @@ from ...interface.outputs import STATE_WRITERS
 from ...interface.readers import SHAPE_READERS
 from ...state.resources import KEEPS_STATE, Variable
 from ...topology import producer
-from ..array.indexing import strided_slice
+from ..array.indexing import slice_masks, strided_slice
 from .variables import variable_of
 
 _LIMITS = "constants, written alike on every request and before the variable is read"
@@ -174,7 +174,7 @@ def assign_slice(
     shrink_axis_mask: int = 0,
     context: Context,
 ) -> Value:
-    masks = {name: mask for name, mask in context.node.attrs.items() if name.endswith("_mask")}
+    masks = slice_masks(context.node)
 
     def update(old: Callable[[], Array], *operands: Array) -> Array:
         result = old().copy()
