@@ -4,60 +4,53 @@ from collections.abc import Callable
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import F32, I32, Value
+from mo_ext.ir import F32, I32, I64, Value
 
 from ...control_flow.flow import Unavailable
 from ...extractor import Extractor, Handle, extractor
 from ..array.sizes import check_same_shape
 from ..image import resizing
+from ..image.resampling import clamped
+from ..image.resizing import Grid, Taps
 from ..nn.windows import Format, window_positions
-
-_FINITE = "A gradient that is not finite spreads over its whole image."
-
-type _Resize = Callable[[Value, Value, int], Value]
-"""Takes images of one column and their new size, and the axis that their rows stand for."""
+from .array import summed_at
 
 
-def _resized_back(dy: Value, lengths: list[Value], resize: _Resize) -> Value:
-    """Resizing is linear, so what it makes of the identity matrix is its matrix."""
+def _grids(dy: Value, lengths: list[Value], *flags: bool) -> list[Grid]:
     if dy.rank != 4 or len(lengths) != 2:
         raise OpError("it takes images of rank 4, and their old height and width")
-    result = ops.cast(dy, F32)
-    for axis, length in enumerate(lengths):
-        places = ops.arange(length, I32)
-        identity = ops.cast(ops.equal(ops.expand_dims(places, 1), places), F32)
-        size = ops.vector([ops.size(dy, 1 + axis, I32), 1], I32)
-        matrix = ops.squeeze(resize(ops.expand_dims(identity, (0, 2)), size, axis), (0, 2))
-        # Each turn replaces axis 1 and puts it last, so the channels end up in its place.
-        result = ops.MatMul(ops.transpose(result, [0, 2, 3, 1]), matrix)
-    return ops.transpose(result, [0, 2, 3, 1])
+    pairs = zip(lengths, ops.sizes(dy)[1:])
+    return [Grid(ops.cast(old, I64), new, *flags) for old, new in pairs]
 
 
-def _resize_gradient(op_type: str, forward: Extractor, takes_size: bool = False) -> Extractor:
-    @extractor(op_type, limits=_FINITE)
+def _resize_gradient(
+    op_type: str, taps: Callable[[Grid], Taps], takes_size: bool = False
+) -> Extractor:
+    @extractor(op_type)
     def gradient(
         dy: Value, old: Value, *, align_corners: bool = False, half_pixel_centers: bool = False
     ) -> Value:
-        def resize(x: Value, size: Value, _: int) -> Value:
-            resized: Value = forward(
-                x, size, align_corners=align_corners, half_pixel_centers=half_pixel_centers
-            )
-            return resized
-
         lengths = ops.dense_sizes(old) if takes_size else ops.sizes(old)[1:-1]
-        return ops.cast(_resized_back(dy, lengths, resize), (dy if takes_size else old).dtype)
+        result = ops.cast(dy, F32)
+        for axis, grid in enumerate(_grids(dy, lengths, align_corners, half_pixel_centers), 1):
+            positions, weights = taps(grid)
+            targets, sizes = ops.flatten(clamped(positions, grid.old)), ops.sizes(result)
+            shares = ops.expand_dims(result, axis + 1) * ops.expand_to_rank(weights, 5 - axis)
+            shares = ops.reshape(shares, [*sizes[:axis], ops.size(targets), *sizes[axis + 1 :]])
+            result = summed_at(shares, axis, targets, grid.old)
+        return ops.cast(result, (dy if takes_size else old).dtype)
 
     return gradient
 
 
 RESIZE_GRADIENTS = [
-    _resize_gradient("ResizeBilinearGrad", resizing.resize_bilinear),
-    _resize_gradient("ResizeBicubicGrad", resizing.resize_bicubic),
-    _resize_gradient("ResizeNearestNeighborGrad", resizing.resize_nearest_neighbor, True),
+    _resize_gradient("ResizeBilinearGrad", resizing.linear_taps),
+    _resize_gradient("ResizeBicubicGrad", resizing.cubic_taps),
+    _resize_gradient("ResizeNearestNeighborGrad", resizing.nearest_taps, True),
 ]
 
 
-@extractor("ScaleAndTranslateGrad", limits=_FINITE)
+@extractor("ScaleAndTranslateGrad")
 def scale_and_translate_gradient(
     dy: Value,
     x: Value,
@@ -67,15 +60,22 @@ def scale_and_translate_gradient(
     kernel_type: str = "lanczos3",
     antialias: bool = True,
 ) -> Value:
-    def resize(column: Value, size: Value, axis: int) -> Value:
-        scales = ops.stack([scale[axis], ops.const(1, F32)])
-        shifts = ops.stack([translation[axis], ops.const(0, F32)])
-        resized: Value = resizing.scale_and_translate(
-            column, size, scales, shifts, kernel_type=kernel_type, antialias=antialias
-        )
-        return resized
-
-    return _resized_back(dy, ops.sizes(x)[1:-1], resize)
+    """Each old pixel reads a run of new ones. All runs are as long as the longest needs to be."""
+    taps, result = resizing.kernel_taps(scale, translation, kernel_type, antialias), dy
+    for axis, (old, new, *_) in enumerate(_grids(dy, ops.sizes(x)[1:-1]), 1):
+        positions, weights = taps(axis - 1, old, new)
+        is_read = ops.equal(ops.arange(old, I32)[:, None, None], ops.cast(positions, I32))
+        matrix = ops.reduce_sum(ops.where(is_read, weights, 0), 2)
+        count, numbers, counts = ops.cast(new, I32), ops.arange(new, I32), ops.not_equal(matrix, 0)
+        stops = ops.reduce_max(ops.where(counts, numbers + 1, 0), 1, keep_dims=True)
+        starts = ops.reduce_over(ops.ReduceMin, ops.where(counts, numbers, stops), 1, True)
+        runs = starts + ops.arange(ops.maximum(ops.reduce_max(stops - starts), 0), I32)
+        sources = clamped(runs, count)
+        factors = ops.expand_to_rank(ops.GatherElements(matrix, sources, 1), 5 - axis)
+        is_inside = ops.expand_to_rank(runs < count, 5 - axis)
+        terms = ops.where(is_inside, ops.gather(result, sources, axis) * factors, 0)
+        result = ops.reduce_sum(terms, axis + 1)
+    return result
 
 
 def _batch_norm_gradient(op_type: str, spares: tuple[str, str]) -> Extractor:

@@ -21,12 +21,15 @@ _IMAGES = Format(4)
 _CUBIC_STEPS = 1024  # TensorFlow reads the weights from a table of this many places
 _LEAST_WEIGHT = 1000 * float(np.finfo(F32).tiny)
 
+type Taps = tuple[Value, Value]
+"""For each new pixel of an axis, a row of old positions and a row of their weights."""
+
 
 def _reciprocal(x: Value) -> Value:
     return ops.exact_quotient(ops.like(1, x), x)
 
 
-class _Grid(NamedTuple):
+class Grid(NamedTuple):
     """Where the new pixels of one axis lie among the old ones."""
 
     old: Value
@@ -47,9 +50,31 @@ class _Grid(NamedTuple):
         return rounded((steps + (shift + 0.5 * self.is_centred)) * self.scale)
 
 
-def _resample(
-    x: Value, size: Value, taps: Callable[[int, Value, Value], tuple[Value, Value]]
-) -> Value:
+def linear_taps(grid: Grid) -> Taps:
+    places = grid.places() - 0.5 * grid.is_centred
+    below = ops.Floor(places)
+    fraction = places - below
+    return ops.concat([below, ops.Ceiling(places)], 1), ops.concat([1 - fraction, fraction], 1)
+
+
+def nearest_taps(grid: Grid) -> Taps:
+    places = grid.places()
+    nearest = round_half_away(places) if grid.aligns_corners else ops.Floor(places)
+    return nearest, ops.const([[1]], F32)
+
+
+def cubic_taps(grid: Grid) -> Taps:
+    places = grid.places() - 0.5 * grid.is_centred
+    below, around = ops.Floor(places), np.arange(-1, 3)
+    fraction = ops.Round((places - below) * _CUBIC_STEPS) / _CUBIC_STEPS
+    positions, distances = below + around, ops.Abs(fraction - around)
+    if not grid.is_centred:
+        return positions, cubic(distances, -0.75)
+    is_outside = ops.outside(positions, ops.cast(grid.old, F32))
+    return positions, _normalized(ops.where(is_outside, 0, cubic(distances, -0.5)))
+
+
+def _resample(x: Value, size: Value, taps: Callable[[int, Value, Value], Taps]) -> Value:
     """`taps(axis, old, new)` gives the positions and weights that make each new pixel."""
     lengths, x = new_lengths(x, size), ops.cast(x, F32)
     for axis, new in enumerate(lengths, 1):
@@ -90,10 +115,9 @@ def resize_nearest_neighbor(
         images = ops.Interpolate(_IMAGES.enter(x), ops.vector(lengths), "nearest", "half_pixel")
         return _IMAGES.leave(images)
     for axis, new in enumerate(lengths, 1):
-        grid = _Grid(ops.size(x, axis), new, align_corners, half_pixel_centers)
-        places = ops.flatten(grid.places())
-        nearest = round_half_away(places) if align_corners else ops.Floor(places)
-        x = ops.gather(x, clamped(nearest, grid.old), axis)
+        grid = Grid(ops.size(x, axis), new, align_corners, half_pixel_centers)
+        nearest, _ = nearest_taps(grid)
+        x = ops.gather(x, clamped(ops.flatten(nearest), grid.old), axis)
     return x
 
 
@@ -101,16 +125,8 @@ def resize_nearest_neighbor(
 def resize_bicubic(
     x: Value, size: Value, *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Value:
-    def taps(_: int, old: Value, new: Value) -> tuple[Value, Value]:
-        grid = _Grid(old, new, align_corners, half_pixel_centers)
-        places = grid.places() - 0.5 * half_pixel_centers
-        below, around = ops.Floor(places), np.arange(-1, 3)
-        fraction = ops.Round((places - below) * _CUBIC_STEPS) / _CUBIC_STEPS
-        positions, distances = below + around, ops.Abs(fraction - around)
-        if not half_pixel_centers:
-            return positions, cubic(distances, -0.75)
-        is_outside = ops.outside(positions, ops.cast(old, F32))
-        return positions, _normalized(ops.where(is_outside, 0, cubic(distances, -0.5)))
+    def taps(_: int, old: Value, new: Value) -> Taps:
+        return cubic_taps(Grid(old, new, align_corners, half_pixel_centers))
 
     return _resample(x, size, taps)
 
@@ -123,8 +139,8 @@ def _offsets(span: Value, most: Value) -> Value:
 
 @extractor("ResizeArea")
 def resize_area(x: Value, size: Value, *, align_corners: bool = False) -> Value:
-    def taps(_: int, old: Value, new: Value) -> tuple[Value, Value]:
-        grid = _Grid(old, new, align_corners)
+    def taps(_: int, old: Value, new: Value) -> Taps:
+        grid = Grid(old, new, align_corners)
         start, stop = grid.places(), grid.places(1)
         positions = ops.Floor(start) + _offsets(grid.scale, old + 1)
         overlap = ops.minimum(positions + 1, stop) - ops.maximum(positions, start)
@@ -143,12 +159,18 @@ def scale_and_translate(
     kernel_type: str = "lanczos3",
     antialias: bool = True,
 ) -> Value:
+    return _resample(x, size, kernel_taps(scale, translation, kernel_type, antialias))
+
+
+def kernel_taps(
+    scale: Value, translation: Value, kernel_type: str, antialias: bool
+) -> Callable[[int, Value, Value], Taps]:
     if kernel_type.lower() not in KERNELS:
         raise OpError(f"the kernel {kernel_type!r} is unknown")
     radius, kernel = KERNELS[kernel_type.lower()]
     ops.check(~(scale > 0), "a scale is not positive")
 
-    def taps(axis: int, old: Value, new: Value) -> tuple[Value, Value]:
+    def taps(axis: int, old: Value, new: Value) -> Taps:
         step, length = _reciprocal(ops.take(scale, axis)), ops.cast(old, F32)
         stretch = ops.maximum(step, 1) if antialias else ops.const(1, F32)
         centres = ops.cast(ops.expand_dims(ops.arange(new, I32), 1), F32) + 0.5
@@ -159,4 +181,4 @@ def scale_and_translate(
         is_unused = (positions >= length) | (places < 0) | (places > length)
         return positions, _normalized(ops.where(is_unused, 0, weights))
 
-    return _resample(x, size, taps)
+    return taps

@@ -187,6 +187,23 @@ def test_resizing():
     assert_right_for_batches(gradients, (4, 5, 3), 2, 0)
 
 
+def test_resizing_keeps_what_is_not_finite_in_its_place():
+    def gradients(dy):
+        x, flags = tf.zeros([1, 12, 7, 1]), [{"align_corners": True}, {"half_pixel_centers": True}]
+        kinds = product([raw.ResizeBilinearGrad, raw.ResizeBicubicGrad], flags)
+        place = {"scale": [0.8, 2.1], "translation": [0.3, -0.4], "kernel_type": "triangle"}
+        return (
+            *(kind(grads=dy, original_image=x, **flag) for kind, flag in kinds),
+            raw.ResizeNearestNeighborGrad(grads=dy, size=[12, 7]),
+            raw.ScaleAndTranslateGrad(grads=dy, original_image=x, **place),
+        )
+
+    dy = normal(1, 9, 16, 1)
+    dy[0, 1, 2], dy[0, 7, 13] = np.nan, np.inf
+
+    convert_function(gradients, dy=tf.TensorSpec([1, 9, 16, 1])).assert_matches_tensorflow(dy=dy)
+
+
 def test_normalisations():
     def gradients(x):
         scale, offset, mean = (tf.constant(normal(3, seed=k)) for k in range(3))
