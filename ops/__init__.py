@@ -82,6 +82,7 @@ from .plan.instructions import INSTRUCTION_NAMES as INSTRUCTION_NAMES
 from .plan.instructions import INSTRUCTIONS as INSTRUCTIONS
 from .records.examples import *
 from .records.protos import *
+from .sparse.cells import *
 from .sparse.cross import *
 from .sparse.embedding import *
 from .sparse.entries import *

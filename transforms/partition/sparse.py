@@ -3,7 +3,7 @@
 import numpy as np
 
 from mo_ext import ops
-from mo_ext.ir import F16, F32, I32, I64, Op, Value
+from mo_ext.ir import F16, F32, I32, I64, Op, Value, current_scope
 
 from ..rewriter import Replacement, rule
 from ..sparse.repeats import counts_up
@@ -85,3 +85,28 @@ def rows_without_searching(op: ops.Bucketize) -> Value | None:
         return None
     is_index = op.boundaries.dtype in (I32, I64) and op.x.dtype in (I32, I64)
     return ops.ItemRows(op.boundaries, op.x.stop) if is_index else None
+
+
+@rule(ops.ReducedCells, stage="instructions", is_needed=True)
+def spilling_cells(op: ops.ReducedCells) -> Value | None:
+    """Only a request with coordinates outside the shape pays for following them."""
+    if len(op.extent) < 2 or current_scope().ignores_bad_indices:
+        return None
+    positions, bad = ops.flat_positions(op.coordinates, op.extent)
+
+    def spilled() -> list[Value]:
+        keys = [ops.gather(op.coordinates, axis, 1) for axis in range(len(op.extent))]
+        flat, count = keys[0], ops.product_of(op.extent)
+        for key, length in zip(keys[1:], op.extent[1:]):
+            flat = flat * ops.cast(length, I64) + key
+        is_beyond = ops.outside(flat, ops.cast(count, I64))
+        ops.check(is_beyond, "an index is out of range")
+        cells = ops.cast(ops.where(is_beyond, -1, flat), I32)
+        for key in keys[:-1]:
+            greatest = ops.with_spare_row(ops.SegmentReduce(key, cells, count, "max", False))
+            cells = ops.where(
+                ops.equal(key, ops.gather(greatest, ops.maximum(cells, 0))), cells, -1
+            )
+        return [cells]
+
+    return ops.cond(ops.reduce_any(bad), spilled, lambda: [positions])[0]

@@ -87,7 +87,9 @@ def _kept_axes(tensor: SparseTensor, axes: Value) -> list[int]:
 
 
 def _reducing_to_dense(op_type: str, combiner: ops.SegmentCombiner) -> Extractor:
-    @extractor(op_type, limits="The axes must be constant.")
+    limits = "The axes must be constant. On OpenVINO alone, indices out of range raise."
+
+    @extractor(op_type, limits=limits)
     def reduce(
         indices: Value, values: Value, shape: Value, axes: Value, *, keep_dims: bool = False
     ) -> Value:
@@ -95,9 +97,7 @@ def _reducing_to_dense(op_type: str, combiner: ops.SegmentCombiner) -> Extractor
         kept = _kept_axes(tensor, axes)
         extent = ops.dense_sizes(ops.vector([tensor.shape[axis] for axis in kept]))
         coordinates = ops.gather(tensor.indices, ops.const(kept, I32), 1)
-        positions, bad = ops.flat_positions(coordinates, extent)
-        ops.check_index(bad, "an index is out of range")
-        cells, count = ops.where(bad, -1, positions), ops.product_of(extent)
+        cells, count = ops.ReducedCells(coordinates, tuple(extent)), ops.product_of(extent)
         flat = ops.SegmentReduce(tensor.values, cells, count, combiner, False, empty_is_zero=True)
         reduced = [axis for axis in range(tensor.rank) if keep_dims and axis not in kept]
         return ops.expand_dims(ops.reshape(flat, extent), reduced)

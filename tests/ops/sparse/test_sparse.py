@@ -292,3 +292,17 @@ def test_ignored_entries_leave_the_others_as_they_are():
     results = model.run(indices=indices, values=[1, *SORTED["values"], 2, 3], shape=[5, 4])
     for got, expected in zip(results, model.run_tensorflow(**SORTED), strict=True):
         np.testing.assert_allclose(got, expected, rtol=1e-5)
+
+
+def test_a_reduction_follows_coordinates_that_spill_into_another_row():
+    def reduced(indices, values):
+        x = tf.SparseTensor(indices, values, [3, 2, 2, 2])
+        return tf.sparse.reduce_sum(x, 3), tf.sparse.reduce_max(x, [1, 3], keepdims=True)
+
+    specs = {"indices": tf.TensorSpec([None, 4], "int64"), "values": tf.TensorSpec([None])}
+    model, values = convert_function(reduced, **specs), [1, 2, 4, 8, 16]
+    spilling = [[0, 0, 2, 0], [0, 1, 0, 0], [0, 1, 0, 1], [1, 0, -1, 0], [2, -1, 1, 7]]
+
+    model.assert_only_load_matches("out of range", indices=spilling, values=values)
+    model.assert_raises_like_tensorflow("SparseReduce", indices=[[2, 1, 2, 0]], values=[1])
+    model.assert_matches_tensorflow(indices=np.clip(spilling, 0, 1), values=values)
