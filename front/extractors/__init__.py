@@ -8,6 +8,7 @@ MODULES = [
         "math.bits",
         "nn.blocks",
         "image.colors",
+        "math.comparing",
         "math.complex_numbers",
         "graph.control",
         "nn.convolution",

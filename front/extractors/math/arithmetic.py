@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import BOOL, I32, DType, Value, current_scope, dims
+from mo_ext.ir import BOOL, I32, DType, Value, current_scope
 
 from ...extractor import Extractor, extractor
 from ...files import node_of
@@ -216,24 +216,6 @@ def clip_by_value(x: Value, low: Value, high: Value) -> Value:
 def approximate_equal(x: Value, y: Value, *, tolerance: float = 1e-5) -> Value:
     check_same_shape(x, y, "the inputs differ in shape")
     return ops.Abs(x - y) < tolerance
-
-
-_LENIENT_SHAPES = "Shapes that turn out not to broadcast only at run time always raise."
-
-
-@extractor("Equal", limits=_LENIENT_SHAPES)
-def equal(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> Value:
-    return ops.Equal(x, y) if incompatible_shape_error or _may_broadcast(x, y) else ops.const(False)
-
-
-@extractor("NotEqual", limits=_LENIENT_SHAPES)
-def not_equal(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> Value:
-    comparable = incompatible_shape_error or _may_broadcast(x, y)
-    return ops.NotEqual(x, y) if comparable else ops.const(True)
-
-
-def _may_broadcast(x: Value, y: Value) -> bool:
-    return None not in map(dims.broadcast, reversed(x.shape), reversed(y.shape))
 
 
 @extractor("Cast", irrelevant=["SrcT"], limits="No Truncate=True to a narrower float type.")

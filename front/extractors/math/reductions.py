@@ -11,8 +11,10 @@ from mo_ext.errors import OpError
 from mo_ext.ir import F32, I32, I64, INT32_MAX, DType, Value, dims
 
 from ...extractor import extractor
+from ...importer import Context
 from ..array.axes import Along, axis_mask, listed_axes
 from .arithmetic import quotient
+from .comparing import reduced_comparison
 
 _Reduce = Callable[[Value, Sequence[int], bool], Value]
 
@@ -54,10 +56,13 @@ _REDUCTIONS: dict[str, _Reduce] = {
 
 
 def _reduction(combine: _Reduce) -> Callable[..., Value]:
-    def extract(x: Value, axes: Value, *, keep_dims: bool = False) -> Value:
+    def extract(x: Value, axes: Value, *, keep_dims: bool = False, context: Context) -> Value:
         if axes.const is None:
             return _reduce_at_run_time(combine, x, axes, keep_dims)
-        return combine(x, listed_axes(axes, x.rank), keep_dims)
+        listed = listed_axes(axes, x.rank)
+        is_whole = not keep_dims and len(listed) == x.rank
+        whole = is_whole and reduced_comparison(context, lambda y: combine(y, range(y.rank), False))
+        return whole or combine(x, listed, keep_dims)
 
     return extract
 

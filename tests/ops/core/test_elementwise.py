@@ -200,3 +200,15 @@ def test_constants_fold_to_what_tensorflow_computes():
 
     model.assert_matches_tensorflow(x=[1])
     assert not model.layer_counts
+
+
+@pytest.mark.parametrize("options", [{}, {"input": "x[..4]", "static_shape": True}])
+def test_a_whole_reduction_compares_shapes_that_do_not_broadcast(options):
+    def compared(x):
+        wanted = tf.constant([1, 2, 3])
+        return tf.reduce_all(x == wanted), tf.reduce_sum(tf.cast(x != wanted, "float32"))
+
+    model = convert_function(compared, options, x=tf.TensorSpec([None], "int32"))
+
+    for x in [1, 2, 3], [1, 2], [2], [], [4, 5, 3]:
+        model.assert_matches_tensorflow(x=x)
