@@ -1,5 +1,6 @@
 """Tensor lists, and the tensor arrays of TensorFlow 1."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from mo_ext import ops
 from mo_ext.errors import OpError
-from mo_ext.ir import I32, DType, Value, dims
+from mo_ext.ir import I32, DType, Scope, Value, current_scope, dims
 
 from ...control_flow.lists import ElementShape, TensorList, UnevenList
 from ...control_flow.ragged_lists import Encoded, RaggedList
@@ -248,26 +249,76 @@ class TensorArray(Handle):
 
     description = "a tensor array"
 
-    def __init__(self, grows: bool) -> None:
+    def __init__(self, grows: bool, clears: bool) -> None:
         self.grows = grows
+        self.writes = _Uses("an element is written twice")
+        self.reads = _Uses("an element is read twice, but was cleared") if clears else None
 
 
-def _grows(array: Handle) -> bool:
+class _Uses:
+    """The positions of an array that have been written, or read. None may come again."""
+
+    def __init__(self, problem: str) -> None:
+        self._problem = problem
+        self._known: dict[Scope, set[int]] = defaultdict(set)
+        self._varying: dict[Scope, list[Value]] = defaultdict(list)
+
+    def add(self, indices: Value, items: _Items) -> None:
+        """Only what this graph or body used, and those around it, has surely come before."""
+        scopes = [current_scope()]
+        while isinstance(scopes[-1], ops.Trace):
+            scopes.append(scopes[-1].outer)
+        positions = ops.flatten(indices)
+        others = [x for scope in scopes for x in self._varying[scope]]
+        if positions.const is None:
+            self._varying[scopes[0]].append(positions)
+            known = [k for scope in scopes for k in self._known[scope]]
+            others += [ops.const(known, I32)] if known else []
+        else:
+            new = positions.const.tolist()
+            is_fresh = all(self._known[scope].isdisjoint(new) for scope in scopes)
+            ops.check(ops.const(not is_fresh or len(set(new)) < len(new)), self._problem)
+            self._known[scopes[0]].update(new)
+        if positions.size == 1:
+            if others:
+                ops.check(ops.equal(ops.concat(others), positions), self._problem)
+        elif others or not (positions.const is not None or isinstance(positions, ops.Range)):
+            counts = ops.count_ids(ops.concat([positions, *others]), items.length)
+            ops.check(counts > 1, self._problem)
+
+
+def _array(array: Handle) -> TensorArray:
     if not isinstance(array, TensorArray):
         raise OpError("it takes a tensor array")
-    return array.grows
+    return array
+
+
+def _reading(array: Handle, indices: Value, flow: Handle) -> _Items:
+    if isinstance(array, TensorArray) and array.reads:
+        array.reads.add(indices, _list(flow))
+    return _list(flow)
+
+
+def _written(array: Handle, indices: Value, items: _Items) -> _Items:
+    _array(array).writes.add(indices, items)
+    return items
 
 
 @extractor(
     "TensorArrayV3",
-    irrelevant=["clear_after_read", "identical_element_shapes", "tensor_array_name"],
-    limits="Reading or writing an element twice is no error.",
+    irrelevant=["identical_element_shapes", "tensor_array_name"],
+    limits="Using an element again is no error after a branch, or a loop's step, has used it.",
 )
 def tensor_array(
-    size: Value, *, dtype: DType, element_shape: Shape = None, dynamic_size: bool = False
+    size: Value,
+    *,
+    dtype: DType,
+    element_shape: Shape = None,
+    dynamic_size: bool = False,
+    clear_after_read: bool = True,
 ) -> dict[str, Handle]:
     contents = TensorList.blank(_length(size), dtype, element_shape)
-    return {"handle": TensorArray(dynamic_size), "flow": contents}
+    return {"handle": TensorArray(dynamic_size, clear_after_read), "flow": contents}
 
 
 @extractor("TensorArraySizeV3")
@@ -277,24 +328,24 @@ def array_size(array: Handle, flow: Handle) -> Value:
 
 @extractor("TensorArrayReadV3", irrelevant=["dtype"])
 def array_read(array: Handle, index: Value, flow: Handle) -> Value:
-    return _list(flow).get(index)
+    return _reading(array, index, flow).get(index)
 
 
 @extractor("TensorArrayWriteV3")
 def array_write(array: Handle, index: Value, item: Value, flow: Handle) -> _Items:
-    return _put(flow, index, item, _grows(array))
+    return _written(array, index, _put(flow, index, item, _array(array).grows))
 
 
 @extractor("TensorArrayGatherV3", irrelevant=["dtype"])
 def array_gather(
     array: Handle, indices: Value, flow: Handle, *, element_shape: Shape = None
 ) -> Value:
-    return _gathered(_list(flow), indices, element_shape)
+    return _gathered(_reading(array, indices, flow), indices, element_shape)
 
 
 @extractor("TensorArrayScatterV3")
 def array_scatter(array: Handle, indices: Value, tensor: Value, flow: Handle) -> _Items:
-    return _scattered_into(flow, indices, tensor, _grows(array))
+    return _written(array, indices, _scattered_into(flow, indices, tensor, _array(array).grows))
 
 
 @extractor("TensorArrayConcatV3", irrelevant=["dtype"])
@@ -308,7 +359,7 @@ def array_concat(
 
 @extractor("TensorArraySplitV3")
 def array_split(array: Handle, tensor: Value, lengths: Value, flow: Handle) -> _Items:
-    if not _grows(array):
+    if not _array(array).grows:
         differs = ops.not_equal(ops.size(lengths, 0, I32), _list(flow).length)
         ops.check(differs, "the array has another size")
     return _parted(tensor, lengths)

@@ -246,6 +246,26 @@ def test_tensor_arrays(form):
     assert_converts(form(function), x=ROWS, n=3)
 
 
+def test_an_array_of_tensorflow_1_takes_and_gives_each_element_once():
+    def function(x, writes, reads):
+        array = tf.TensorArray(tf.float32, 4, element_shape=[3])
+        array = array.write(0, x[0]).write(writes[0], x[1]).scatter(writes[1:], x[2:])
+        return array.read(reads[0]), array.gather(reads[1:]), array.read(3)
+
+    v1.disable_control_flow_v2()
+    try:
+        positions = tf.TensorSpec([3], tf.int32)
+        model = convert_function(function, x=MATRIX, writes=positions, reads=positions)
+    finally:
+        v1.enable_control_flow_v2()
+
+    model.assert_matches_tensorflow(x=ROWS, writes=[3, 1, 2], reads=[2, 0, 1])
+    for writes in [0, 1, 2], [1, 2, 2], [1, 2, 1]:
+        model.assert_raises_like_tensorflow("written twice", x=ROWS, writes=writes, reads=[0, 1, 2])
+    for reads in [3, 1, 2], [1, 2, 2], [1, 2, 1]:
+        model.assert_raises_like_tensorflow("read twice", x=ROWS, writes=[1, 2, 3], reads=reads)
+
+
 def test_list_ops():
     def function(x, n):
         raw, kind = tf.raw_ops, {"element_dtype": tf.float32}
