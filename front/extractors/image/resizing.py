@@ -144,7 +144,12 @@ def resize_area(x: Value, size: Value, *, align_corners: bool = False) -> Value:
         start, stop = grid.places(), grid.places(1)
         positions = ops.Floor(start) + _offsets(grid.scale, old + 1)
         overlap = ops.minimum(positions + 1, stop) - ops.maximum(positions, start)
-        return positions, ops.where(grid.scale > 0, ops.Relu(overlap) / grid.scale, 1)
+        weights = ops.where(grid.scale > 0, overlap / grid.scale, 1)
+        # A weight of zero would let NaN in, so spare taps share the first one's pixel and weight.
+        is_shared = (overlap <= 0) | ops.equal(positions, positions[:, :1])
+        share = weights[:, :1] / ops.reduce_sum(ops.cast(is_shared, F32), 1, keep_dims=True)
+        positions = ops.where(is_shared, positions[:, :1], positions)
+        return positions, ops.where(is_shared, share, weights)
 
     return _resample(x, size, taps)
 

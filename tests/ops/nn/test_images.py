@@ -224,3 +224,10 @@ def test_nearest_pixel_just_below_a_half():
         boxes=np.float32([[almost, almost, 1, 1]]),
         transforms=np.float32([[1, 0, almost, 0, 1, -almost, 0, 0]]),
     )
+
+
+def test_an_area_takes_in_no_nan_from_beside_it():
+    x = np.ones((1, 6, 9, 1), "float32")
+    x[0, 3, 3], x[0, 0, 6] = np.nan, np.inf
+
+    assert_converts(lambda x: tf.image.resize(x, [4, 6], "area"), x=x)
