@@ -5,11 +5,11 @@ differently, which moves values across the boundaries of buckets.
 """
 
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from mo_ext import ops
-from mo_ext.ir import F16, Const, Graph, Op, Scope, Value
+from mo_ext.ir import F16, Const, Graph, Op, Scope, Value, everywhere
 
 _SUMS = ops.Add | ops.Subtract
 _MOST_ROUNDS = 8  # only long chains of `c - x` take more
@@ -25,6 +25,10 @@ class _Step(NamedTuple):
 
 def regroup_constants(flow: Graph, written: Mapping[str, bool]) -> Graph:
     """`written` has the nodes that are such steps, and whether each takes a literal."""
+    return everywhere(partial(_regrouped, written=written), flow)
+
+
+def _regrouped(flow: Graph, written: Mapping[str, bool]) -> Graph:
     steps: dict[Value, _Step] = {
         op: _Step(type(op), op.left, op.right)
         for op in flow.ops

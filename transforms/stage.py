@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from importlib import import_module
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
-from mo_ext.ir import Graph, Op, bodies_of
+from mo_ext.ir import Graph, Op, everywhere
 
 from .rewriter import Rule, rewrite
 
@@ -63,11 +63,11 @@ class Stage(NamedTuple):
         """The function sees every body before any rule does, as a rule may inline one."""
         if self.only_with and not any(map(self.only_with, all_ops(flow))):
             return flow
-        result = _everywhere(self.function, flow) if self.function else flow
+        result = everywhere(self.function, flow) if self.function else flow
         if not (sets := self.rules if result is flow else self.rule_sets):
             return result
         chosen = [rule for rules in sets for rule in rules.among(enabled)]
-        return _everywhere(partial(rewrite, rules=chosen, applied=applied), result)
+        return everywhere(partial(rewrite, rules=chosen, applied=applied), result)
 
 
 def all_ops(flow: Graph) -> Iterator[Op]:
@@ -75,18 +75,3 @@ def all_ops(flow: Graph) -> Iterator[Op]:
         yield op
         for name in op.body_fields:
             yield from all_ops(getattr(op, name))
-
-
-def _everywhere(function: Callable[..., Any], flow: Graph) -> Graph:
-    """Transform a graph, and then the bodies of its branches and loops."""
-    done: Graph = function(flow)
-    done.graph.update(flow.graph | done.graph)  # what earlier stages noted
-    changed: dict[Op, dict[str, Graph]] = {}
-    for op in done.ops:
-        if op.body_fields:
-            bodies = {name: _everywhere(function, body) for name, body in bodies_of(op).items()}
-            if bodies != bodies_of(op):
-                changed[op] = bodies
-    if not changed:
-        return done
-    return done.rebuild(lambda old, new: new.replace(**changed[old]) if old in changed else None)

@@ -23,7 +23,7 @@ from .facts import (
     element_type,
     type_name,
 )
-from .graph import BodyWriter, Graph, bodies_of, in_order, is_static_op
+from .graph import BodyWriter, Graph, bodies_of, everywhere, in_order, is_static_op
 from .op import OPERATORS, Layer, Op, Operand, Port, Value, lowering
 from .printing import Labels, format_graph
 from .scope import Scope, current_scope
@@ -72,6 +72,7 @@ __all__ = [
     "dims",
     "element_type",
     "equalities_of",
+    "everywhere",
     "format_graph",
     "in_order",
     "is_size_arithmetic",

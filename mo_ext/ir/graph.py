@@ -176,3 +176,18 @@ def is_static_op(op: Op) -> bool:
         return False
     bodies = bodies_of(op).values()
     return all(x.is_static for x in op.outputs) and all(body.is_static for body in bodies)
+
+
+def everywhere(function: Callable[..., Any], flow: Graph) -> Graph:
+    """Transform a graph, and then the bodies of its branches and loops."""
+    done: Graph = function(flow)
+    done.graph.update(flow.graph | done.graph)  # what earlier stages noted
+    changed: dict[Op, dict[str, Graph]] = {}
+    for op in done.ops:
+        if op.body_fields:
+            bodies = {name: everywhere(function, body) for name, body in bodies_of(op).items()}
+            if bodies != bodies_of(op):
+                changed[op] = bodies
+    if not changed:
+        return done
+    return done.rebuild(lambda old, new: new.replace(**changed[old]) if old in changed else None)

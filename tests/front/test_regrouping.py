@@ -76,6 +76,17 @@ def test_a_literal_joins_the_second_of_two_operands_before_a_rounding():
         np.testing.assert_array_equal(run(x=X, y=X[::-1]), model.run_tensorflow(x=X, y=X[::-1]))
 
 
+def test_branches_and_loops_are_regrouped():
+    def chains(x, y):
+        branch = tf.cond(x[0] > 0, lambda: buckets([x * y * 0.3]), lambda: [x, y])
+        loop = tf.while_loop(lambda i, _: i < 3, lambda i, z: (i + 1, z + 0.3 + 1.7), (0, x))
+        return *branch, loop[1]
+
+    model = convert_function(chains, **dict.fromkeys("xy", spec(tf.float32, None)))
+
+    np.testing.assert_array_equal(model.run(x=X, y=X[::-1]), model.run_tensorflow(x=X, y=X[::-1]))
+
+
 def test_a_variable_joins_neither_operand(tmp_path):
     root = tf.Module()
     root.scale = tf.Variable(1.37)

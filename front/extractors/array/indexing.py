@@ -85,7 +85,7 @@ def strided_slice(
     return x
 
 
-def slice_masks(node: Node) -> dict[str, int]:
+def slice_masks(node: Node) -> dict[str, object]:
     """The attributes of a node that `strided_slice` takes."""
     return {name: mask for name, mask in node.attrs.items() if name.endswith("_mask")}
 

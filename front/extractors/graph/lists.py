@@ -82,7 +82,11 @@ def reserve(
     return TensorList.blank(_length(count), element_dtype.numpy, _shape(element_shape))
 
 
-@extractor("EmptyTensorList", irrelevant=["shape_type"], limits="The list has no greatest length.")
+@extractor(
+    "EmptyTensorList",
+    irrelevant=["shape_type"],
+    limits="Growing past `max_num_elements` is no error.",
+)
 def empty(element_shape: Value, most: Value, *, element_dtype: DType) -> TensorList:
     return TensorList.blank(ops.const(0, I32), element_dtype, _shape(element_shape))
 

@@ -97,3 +97,12 @@ def test_bincounts_of_nothing_and_of_bad_input():
         model.assert_matches_tensorflow(**good)
     model.assert_matches_tensorflow(**good | {"size": 0})
     model.assert_matches_tensorflow(**good | {"bins": np.zeros((2, 0))})
+
+
+def test_load_finds_the_edges_of_a_histogram_whose_range_varies():
+    specs = {"x": tf.TensorSpec([None]), "span": tf.TensorSpec([2])}
+    model = convert_function(lambda x, span: tf.histogram_fixed_width(x, span, 49), **specs)
+    edges = np.linspace(0.1, 7.3, 50, dtype="float32")
+    feeds = {"x": [*edges, *np.nextafter(edges, -1), *np.nextafter(edges, 9)], "span": [0.1, 7.3]}
+
+    np.testing.assert_array_equal(model.run(**feeds), model.run_tensorflow(**feeds))
