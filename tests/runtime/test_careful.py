@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 from support import spec
 
+from mo_ext.runtime.openvino.careful import CarefulEngine
 from mo_ext.runtime.openvino.engine import Engine
 from mo_ext.testing import convert_function
 
@@ -89,3 +90,15 @@ def test_a_part_of_a_plan_is_compiled_again_only_once(monkeypatch):
     assert model.run(x=[], ids=[])[0].shape == (0, 1, 1, 2)
     model.assert_only_load_matches("NaN or an", x=np.full((1, 2, 2, 2), np.inf), ids=[1])
     model.assert_matches_tensorflow(x=numbers(1, 2, 2, 2), ids=[0])
+
+
+def test_a_size_that_was_too_small_slows_no_later_request():
+    def network(x, height):
+        return tf.nn.max_pool2d(x[:, :height], 2, 2, "VALID")
+
+    model = convert_function(network, x=spec("float32", 1, 4, 4, 2), height=spec("int32"))
+
+    assert model.run(x=numbers(1, 4, 4, 2), height=1)[0].shape == (1, 0, 2, 2)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(CarefulEngine, "_copy", property(None))
+        model.assert_matches_tensorflow(x=numbers(1, 4, 4, 2), height=4)

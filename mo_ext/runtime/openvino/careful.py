@@ -41,7 +41,9 @@ class CarefulEngine(Engine):
                 return super().run(arrays, shapes)
             except InferenceError as error:
                 if _FAILED_WINDOW.search(str(error.__cause__)):
-                    self._too_small.append(shapes)
+                    # A few integers may be sizes, with which these shapes fit another time.
+                    if all(x.dtype.kind == "f" or x.ndim > 2 for x in arrays):
+                        self._too_small.append(shapes)
                 elif not str(error).endswith(NAN_IN_CONVOLUTIONS):
                     raise
         return self._copy.run(arrays, shapes)
