@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
-from itertools import batched, product
+from itertools import batched
 
 import numpy as np
 import re2
@@ -48,7 +48,7 @@ def pattern_tables(pattern: bytes, groups: Collection[int], is_whole: bool) -> l
     start = graph.add(Chain([Place(r"\A"), tree, Place(r"\z")]) if is_whole else tree, 0)
     graph.node(_FORK, start, start)
     starts, members = _runs([*graph.readers])
-    if b"|" in pattern and _merging_changes(starts, members):
+    if _merging_changes(starts, members[[x in graph.branch_ends for x in graph.readers]]):
         raise OpError("RE2 may merge its classes into one that has more members")
     sides = np.full(len(starts), _OTHER)
     if graph.places:
@@ -127,6 +127,7 @@ class _Graph:
         self.groups, self.nodes = groups, [(_END, 0, 0)]
         self.readers = defaultdict[Characters, set[int]](set)
         self.places: dict[int, str] = {}
+        self.branch_ends: set[Characters] = set()
 
     def node(self, kind: int, first: int, second: int = 0) -> int:
         if len(self.nodes) == _MOST_NODES:
@@ -145,6 +146,11 @@ class _Graph:
                 for part in reversed(parts):
                     then = self.add(part, then)
             case Choice(branches):
+                for last in branches:
+                    while isinstance(last, Chain) and last.parts:
+                        last = last.parts[-1]
+                    if isinstance(last, Characters):
+                        self.branch_ends.add(last)
                 *earlier, then = [self.add(branch, then) for branch in branches]
                 for first in reversed(earlier):
                     then = self.node(_FORK, first, then)
@@ -175,34 +181,42 @@ class _Graph:
         @cache
         def state(read: frozenset[int], before: int, after: int) -> int:
             nonlocal work
-            live, waiting = {0, *read}, [0, *read]
-            while waiting:
-                for node in sources[waiting.pop()]:
+            live, unread = {0, *read}, [0, *read]
+            while unread:
+                for node in sources[unread.pop()]:
                     if node not in live and _holds(self.places.get(node), before, after):
                         live.add(node)
-                        waiting.append(node)
+                        unread.append(node)
             work += len(live)
             if numbers.setdefault(nodes := frozenset(live), len(found)) == len(found):
                 found.append(nodes)
             return numbers[nodes]
 
-        moves = []
-        for live in found:  # which grows meanwhile
-            entering = frozenset(node for target in live for node in reading[target])
-            reads = [(entering & readers, after) for after, readers in symbols]
-            befores = _SIDES if self.places else [_OTHER] * len(_SIDES)
-            moves.append(
-                [state(x, before, after) for (x, after), before in product(reads, befores)]
-            )
-            work += 4 * len(moves[0]) + len(self.nodes) // 32
+        # A state is left only by the symbols of the sides that it was found to have before it.
+        moves = defaultdict[int, list[int]](lambda: [0] * (len(_SIDES) * len(symbols)))
+        befores = _SIDES if self.places else [_OTHER] * len(_SIDES)
+        waiting, seen = [(0, _EDGE)], set[tuple[int, int]]()
+        while waiting:
+            number, side = waiting.pop()
+            entering = frozenset(node for target in found[number] for node in reading[target])
+            for k, (after, readers) in enumerate(symbols):
+                if after == side:
+                    read = entering & readers
+                    following = [state(read, before, after) for before in befores]
+                    moves[number][len(_SIDES) * k : len(_SIDES) * (k + 1)] = following
+                    new = {x for x in zip(following, befores) if x[1] != _EDGE} - seen
+                    seen |= new
+                    waiting += sorted(new)
+                    work += 20
+            work += len(entering) + len(self.nodes) // 32
             if work > _MOST_WORK:
                 raise OpError("the pattern has too many states")
         bits = np.zeros((len(found), -(-len(self.nodes) // 32) * 32), BOOL)
         for row, live in zip(bits, found):
             row[[*live]] = True
         words = np.packbits(bits, 1, bitorder="little").view("<i4")
-        width = words.shape[1] + len(moves[0])
-        return np.hstack([words, np.array(moves, I32) * width + words.shape[1]])
+        table = np.array([moves[number] for number in range(len(found))], I32)
+        return np.hstack([words, table * (words.shape[1] + table.shape[1]) + words.shape[1]])
 
 
 def _holds(place: str | None, before: int, after: int) -> bool:
@@ -231,13 +245,15 @@ def _runs(classes: list[Characters]) -> tuple[Array, Array]:
 
 
 def _merging_changes(starts: Array, members: Array) -> bool:
-    """Whether RE2 may gain members by merging a choice of classes into one.
+    """Whether RE2 may gain members by merging these classes, which end the branches of choices.
 
     It then reads `[Kk]` as `(?i)k`, with the Kelvin sign, and the whole may match malformed text.
     """
-    pairs = [*map(ord, "Kk")], [*map(ord, "Ss")]
-    has_pair = any(starts[row].tolist() in pairs for row in members)
-    return has_pair or bool(members[~members[:, -1], 128:-1].any(0).all())
+    for pair in b"Kk", b"Ss":
+        is_inside = np.isin(starts, [*pair])
+        if members[~members[:, ~is_inside].any(1)][:, is_inside].any(0).all():
+            return True
+    return bool(members[~members[:, -1], 128:-1].any(0).all())
 
 
 @cache

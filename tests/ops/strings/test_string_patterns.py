@@ -160,7 +160,7 @@ def test_time_is_linear_where_each_search_of_re2_reads_the_whole_rest():
 
 
 def test_patterns_that_are_left_to_re2():
-    patterns = ["[ab]{16}a", "[Kk]|x", "[^é]|é"]
+    patterns = ["[ab]{16}a", "[Kk]|x", "(?:K|k)|x", "[^é]|é"]
     model = convert_function(
         lambda x: [tf.strings.regex_replace(x, p, "-") for p in patterns], x=VECTOR
     )
@@ -168,7 +168,7 @@ def test_patterns_that_are_left_to_re2():
     assert model.instruction_counts["ReplacePattern"] == len(patterns)
 
 
-ATOMS = [*"aabbksé.", *map(r"\{}".format, "nwWdsS"), r"\pL", r"\p{^Greek}", "(?s:.)"]
+ATOMS = [*"aabbkKsé.", *map(r"\{}".format, "nwWdsS"), r"\pL", r"\p{^Greek}", "(?s:.)"]
 ATOMS += ["[ab]", "[^a]", "[^é]", "[Aa]", "[Kk]"]
 PIECES = [*map(str.encode, "aaabbAkK1 \né\u212a\u017fλ😀\0"), b"\xc3", b"\xa9", *BROKEN[1:]]
 
