@@ -5,6 +5,7 @@ import inspect
 import numpy as np
 import pytest
 import tensorflow as tf
+import tensorflow_text  # noqa: F401 (it registers its ops)
 from tensorflow.python.framework import op_def_registry
 
 from mo_ext.front.extractor import IMPLIED_ATTRIBUTES, _fits
