@@ -3,6 +3,7 @@
 from .openvino.stages import OPENVINO_STAGES
 from .partition.instructions import is_planned
 from .partition.parts import is_all_dense
+from .partition.row_wise import find_row_wise
 from .partition.stages import PLAN_STAGES
 from .preprocessing import Adjustment, Preprocessing, plan_preprocessing, read_layouts
 from .rewriter import Declined, Replacement, Rule, rewrite, rule
@@ -24,6 +25,7 @@ __all__ = [
     "Rule",
     "Stage",
     "all_ops",
+    "find_row_wise",
     "is_all_dense",
     "is_planned",
     "plan_preprocessing",

@@ -12,6 +12,7 @@ from mo_ext.transforms import (
     PLAN_STAGES,
     Stage,
     all_ops,
+    find_row_wise,
     is_all_dense,
     is_planned,
 )
@@ -45,7 +46,9 @@ def make_plan(
         if isinstance(op, ops.OpenVinoPart):
             stages = [stage for stage in OPENVINO_STAGES if stage.name != "pack"]
             op.layers.graph = run(op.layers.graph, stages)
-    return Plan(main, parser, options.bad_indices == "ignore", imported.features)
+    return Plan(
+        main, parser, options.bad_indices == "ignore", imported.features, find_row_wise(main)
+    )
 
 
 def _feeds(parser: Graph, main: Graph) -> bool:

@@ -23,11 +23,11 @@ class Plan(NamedTuple):
     ignores_bad_indices: bool
     features: Mapping[str, Any]
     """How to fill in the inputs of `main` that a request may leave out."""
+    row_wise: ops.RowWise | None
 
 
 def describe_plan(plan: Plan, weights: WeightsFile, write_part: Callable[[Graph], str]) -> Any:
     writer = _PlanWriter(weights, write_part)
-    graphs = {"main": plan.main, "parser": plan.parser}
     forms = [describe_inputs(plan.main.parameters, plan.features)]
     forms += [describe_inputs(plan.parser.parameters)] if plan.parser else []
     return {
@@ -35,7 +35,8 @@ def describe_plan(plan: Plan, weights: WeightsFile, write_part: Callable[[Graph]
         "ignores_bad_indices": plan.ignores_bad_indices,
         "forms": forms,
         "outputs": describe_outputs(plan.main),
-        **{name: writer.body(graph, ()) for name, graph in graphs.items() if graph},
+        "main": writer.body(plan.main, (), plan.row_wise),
+        **({"parser": writer.body(plan.parser, ())} if plan.parser else {}),
         "reads_records": writer.reads_records,
         "tensors": writer.tensors,
         "constants": writer.constants,
@@ -50,23 +51,28 @@ class _PlanWriter:
         self._weights, self._write_part = weights, write_part
         self._constant_numbers: dict[object, int] = {}
 
-    def body(self, graph: Graph, captured: Sequence[int]) -> Any:
+    def body(
+        self, graph: Graph, captured: Sequence[int], row_wise: ops.RowWise | None = None
+    ) -> Any:
         """A body reads the tensors that it captures, its last inputs, under their own numbers."""
         own = [self._new(x) for x in graph.parameters[: len(graph.parameters) - len(captured)]]
         numbers: dict[Value, int] = dict(zip(graph.parameters, (*own, *captured)))
 
         def number(x: Value) -> int:
-            while isinstance(x, ops.Assume):
-                x = x.x
+            x = ops.unassumed(x)
             return numbers[x] if x in numbers else self._constant(x)
 
-        steps = []
+        steps, last = [], row_wise.steps if row_wise else ()
         # Checks come first, since they name the cause of what would fail later.
-        for op in in_order((*graph.checks, *graph.results)):
+        for op in sorted(in_order((*graph.checks, *graph.results)), key=last.__contains__):
             if type(op) in ops.INSTRUCTION_NAMES:
                 steps.append(self._step(op, number))
                 numbers.update(zip(op.outputs, steps[-1][-1]))
-        return {"inputs": own, "steps": steps, "outputs": [number(y.value) for y in graph.results]}
+        body = {"inputs": own, "steps": steps, "outputs": [number(y.value) for y in graph.results]}
+        if not row_wise:
+            return body
+        rows, counts = ([*map(number, values)] for values in (row_wise.rows, row_wise.counts))
+        return body | {"row_wise": {"steps": len(last), "rows": rows, "counts": counts}}
 
     def _step(self, op: Op, number: Callable[[Value], int]) -> list[Any]:
         self.reads_records |= isinstance(op, ops.ParseExamples | ops.DecodeProto)

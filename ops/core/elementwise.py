@@ -199,6 +199,12 @@ class Clamp(Elementwise, opset="opset1"):
         return Layer(self.inputs, {"min": self.low, "max": self.high})
 
 
+def unassumed(x: Value) -> Value:
+    while isinstance(x, Assume):
+        x = x.x
+    return x
+
+
 class Assume(Elementwise):
     """`x`, whose integers the maker of this op knows to lie within tighter bounds than inferred.
 

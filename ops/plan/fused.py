@@ -1,6 +1,7 @@
 """Ops that only a plan has. They do in one step what the neutral graph spells in several."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from mo_ext.ir import I32, DType, Fact, Graph, Op, Value, dims
 
@@ -122,6 +123,16 @@ class Part:
 
     def __init__(self, graph: Graph, facts: Sequence[Fact]) -> None:
         self.graph, self.facts = graph, facts
+
+
+class RowWise(NamedTuple):
+    """The last steps of a plan, which may run on each tile of the batch's rows apart."""
+
+    steps: Collection[Op]
+    rows: Sequence[Value]
+    """The earlier tensors that are cut along their first axis."""
+    counts: Sequence[Value]
+    """The earlier sizes whose first element is in proportion to the rows."""
 
 
 class ItemRows(Op):

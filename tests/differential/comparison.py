@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import suppress
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 import tensorflow as tf
@@ -10,6 +11,7 @@ from tensorflow.core.protobuf import config_pb2
 
 import mo_ext
 from mo_ext.plugins.registry import built_in
+from mo_ext.runtime.kernels import tiles
 from mo_ext.testing import _as_array, _assert_same, _assert_within
 
 from . import chain_steps, dense_steps, embedding_steps, precision_steps, sparse_steps, string_steps
@@ -24,12 +26,15 @@ SESSION = config_pb2.ConfigProto(intra_op_parallelism_threads=1, inter_op_parall
 SESSION.graph_options.rewrite_options.disable_meta_optimizer = True
 SESSION.graph_options.optimizer_options.opt_level = config_pb2.OptimizerOptions.L0
 
+# With these, the plan takes a batch of four or five rows in two tiles.
+SMALL_TILES = {"ROW_GROUP": 1, "FEWEST_ROWS": 2, "MOST_ROWS": 2, "LEAST_SHARED_NS": 0}
+
 
 def load_both(converted):
     """The plan if there is one, and the IR's own layers if they can take the same requests."""
     plan, config = converted.document.plan, {"INFERENCE_NUM_THREADS": 1}
     ways = {"plan": plan, "layers": not (converted.needs_load or (plan and plan.parser))}
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, patch.multiple(tiles, **SMALL_TILES):
         xml = converted.save(f"{folder}/model.xml")
         return {
             way: mo_ext.load(xml, config=config, join_inputs=way == "plan")

@@ -1,6 +1,7 @@
 """Lets bags and lookups write straight into the matrix that concatenates them."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from mo_ext import ops
 from mo_ext.ir import F32, F64, I32, I64, Graph, Op, Value, current_scope, dims
@@ -116,15 +117,19 @@ def _filled(parts: Sequence[tuple[Value, bool]], origin: str) -> Value:
     else:
         rows = ops.size(bag.ids, 0)
     matrix: Value = ops.NewMatrix(rows, first.dtype, sum(_width(x) for x, _ in parts), object())
-    column, scope = 0, current_scope()
-    for part, writes in parts:
+    placed = zip(parts, accumulate((_width(x) for x, _ in parts), initial=0))
+    # Bags of listed entries come first, so that all the rest may run in tiles of rows.
+    for (part, writes), column in sorted(placed, key=lambda place: not _is_listed(place[0][0])):
         if writes:
             matrix = _put_bag(matrix, _bag_of(part), column)
         else:
-            scope.origin = origin
+            current_scope().origin = origin
             matrix = ops.PutColumns(matrix, part, column, _width(part))
-        column += _width(part)
     return matrix
+
+
+def _is_listed(x: Value) -> bool:
+    return isinstance(x, ops.EmbeddingBag) and x.rows is not None
 
 
 def _as_index(x: Value) -> Value:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from mo_ext.errors import InferenceError, printable
 
 from ..feeds import Feeds
-from ..kernels import control, load_kernels
+from ..kernels import control, load_kernels, tiles
 from ..weights import Weights
 from .binding import Array, Call, InvalidPlan, PlanContext, PythonCall, Register, require
 from .interpreter import Interpreter
@@ -54,6 +54,8 @@ class PlanCalls:
         self._workers, self._threads = workers, threads
         self._program = Program()
         self._entrances: list[_Entrance] = []
+        self._lane_table, self._lane_count = tiles.lane_table(), threads + workers - 1
+        self._lane_start: int | None = None
         try:
             context = PlanContext(plan["ignores_bad_indices"], compile_part)
             self._assemble(plan, PlanReader(plan, weights, context), feeds)
@@ -74,7 +76,13 @@ class PlanCalls:
             # The parser's outputs stay live to the end, so no step takes their buffers.
             program.add(Call(control.alias, parser.outputs), main.inputs, "alias")
         self._add_entrance(feeds[0], main.inputs)
-        program.add_body(main)
+        if (last := plan["main"].get("row_wise")) and self._lane_count <= tiles.MOST_LANES:
+            rows, counts = (reader.registers(last[key]) for key in ("rows", "counts"))
+            self._lane_start = program.add_in_tiles(
+                main, last["steps"], rows, counts, self._lane_table
+            )
+        else:
+            program.add_body(main)
         self._outputs = main.outputs
 
     def _add_entrance(self, feeds: Feeds, registers: Sequence[Register]) -> None:
@@ -90,6 +98,9 @@ class PlanCalls:
         for _ in range(self._workers):
             interpreter = Interpreter(self._program, self._threads)
             self._idle.put((interpreter, [interpreter.door(x.registers) for x in self._entrances]))
+        if (first := self._lane_start) is not None:
+            self._lanes = [Interpreter(self._program, 1, first) for _ in range(self._lane_count)]
+            self._lane_table[: self._lane_count] = [(lane.address, 0) for lane in self._lanes]
 
     def run(
         self, values: tuple[Any, ...], form: int = 0, seconds: list[float] | None = None

@@ -22,7 +22,7 @@ from ..jit.structs import Words, address_of, struct_at
 from ..jit.threads import count_call, pool_with
 from ..kernels.control import keep
 from .binding import Array, Call, PythonCall, Register
-from .program import Line, Program
+from .program import TILES, Line, Program
 
 _STEP, _TENSOR, _WORKER, _CLASSES = Step.kind, Tensor.kind, Worker.kind, Classes.kind
 
@@ -80,10 +80,10 @@ def _let_go(tidy: Any, worker: int, words: Words) -> None:
 
 
 class Interpreter:
-    """The memory and the state for one call at a time."""
+    """The memory and the state for one call at a time. A lane starts at a later `first` line."""
 
-    def __init__(self, program: Program, threads: int) -> None:
-        self._program, self._words = program, Words()
+    def __init__(self, program: Program, threads: int, first: int = 0) -> None:
+        self._program, self._words, lines = program, Words(), program.lines[first:]
         self._take, self._run, self._give, self._tidy = (
             function.callable for function in (_TAKE, _RUN, _GIVE, _TIDY)
         )
@@ -104,13 +104,18 @@ class Interpreter:
         self._classes = words.struct(Classes, array=id(np.ndarray), bytes=id(bytes), str=id(str))
         self._tensors: dict[Register, int] = {}
         self._readers: dict[Register, tuple[Any, Any, int]] = {}
-        self._steps = [*map(self._step, program.lines), 0]
-        self._lines = dict(zip(self._steps, program.lines))
-        for step, following, line in zip(self._steps, self._steps[1:], program.lines):
+        self._steps = [*map(self._step, lines), 0]
+        self._lines = dict(zip(self._steps, lines))
+        for step, following, line in zip(self._steps, self._steps[1:], lines):
             Step.field(step, "following").value = following
             if line.target is not None:
                 arguments = Step.field(step, "arguments").value
                 ctypes.c_int64.from_address(arguments).value = self._steps[line.target]
+
+    @property
+    def address(self) -> int:
+        """Of its first step."""
+        return self._steps[0]
 
     def door(self, registers: Sequence[Register]) -> int:
         """A step through which arrays enter these registers."""
@@ -129,6 +134,8 @@ class Interpreter:
         """Run from a line to the end, adding each line's time to `seconds` if that is given."""
         step = self._steps[line]
         while step:
+            if seconds and self._lines[step].name == TILES:  # which would hide the steps after it
+                step = Step.field(step, "following").value
             start, timed = seconds and perf_counter(), step
             try:
                 step = self._run(self._worker, step, -1 if seconds is None else 1)

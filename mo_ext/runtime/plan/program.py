@@ -8,10 +8,12 @@ from typing import Any
 from ..kernels import control
 from ..kernels.elementwise import can_chain, chain
 from ..kernels.sparse.matrices import FILLERS, fill_together
+from ..kernels.tiles import by_tiles
 from .binding import (
     BINDERS,
     BOOL,
     I32,
+    Array,
     Body,
     Call,
     Instruction,
@@ -22,7 +24,10 @@ from .binding import (
 )
 from .evaluation import evaluated
 
+TILES = "tiles"
+_JUMPING = "if", "loop"
 _LONGEST_CHAIN = 16
+_STEP_NS, _PRODUCTS_PER_NS = 4, 40  # for a guess at the time of a row
 
 
 @dataclass(slots=True)
@@ -39,7 +44,7 @@ class Line:
 
 def _bound(step: Instruction) -> Call | PythonCall | None:
     """`None` for a branch or a loop."""
-    if step.name in ("if", "loop"):
+    if step.name in _JUMPING:
         return None
     try:
         binder = BINDERS.get(step.name)
@@ -119,6 +124,31 @@ class Program:
                     )
             self._release(dead)
         return [x for x in dict.fromkeys(body.outputs) if x in made]
+
+    def add_in_tiles(
+        self, body: Body, count: int, rows: list[Register], counts: list[Register], lanes: Array
+    ) -> int | None:
+        """Adds a body whose last `count` steps are row-wise. Returns the line where lanes start."""
+        require(0 < count <= len(body.instructions))
+        earlier, last = body.instructions[:-count], body.instructions[-count:]
+        made = {x for step in last for x in step.outputs}
+        given = dict.fromkeys(
+            x for step in last for x in step.inputs if x not in made and not x.stored
+        )
+        require(given.keys() >= {*rows, *counts}, not any(x.name in _JUMPING for x in last))
+        whole = list(given.keys() - {*rows, *counts})
+        outputs = [x for x in dict.fromkeys(body.outputs) if x in made]
+        self.add_body(Body(body.inputs, earlier, (*given, *body.outputs)))
+        weights = (x.fields["b"] for x in last if x.name in ("dense", "matmul"))
+        products = sum(x.stored.array.size for x in weights if x.stored)
+        time = count * _STEP_NS + products // _PRODUCTS_PER_NS
+        first = len(self.lines)
+        self.add(by_tiles(rows, counts, whole, outputs, time, lanes), [], TILES)
+        self.add_body(Body((), last, body.outputs))
+        if all(isinstance(line.call, Call) for line in self.lines[first:]):
+            return first
+        del self.lines[first]  # a lane cannot go back to Python
+        return None
 
     def add(
         self, call: Call | PythonCall, outputs: Sequence[Register], name: str, node: str = ""

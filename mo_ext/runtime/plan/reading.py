@@ -1,7 +1,7 @@
 """Reads the JSON of a plan, whose format `docs/plan.md` describes."""
 
 from collections import ChainMap
-from collections.abc import MutableMapping
+from collections.abc import MutableMapping, Sequence
 from math import prod
 from typing import Any
 
@@ -37,7 +37,7 @@ class PlanReader:
 
     def __init__(self, plan: Any, weights: Weights, context: PlanContext) -> None:
         self._types, self._weights, self._context = plan["tensors"], weights, context
-        self._defined: set[int] = set()
+        self._defined: Visible = {}
         self._constants: Visible = {}
         for key, entry in plan["constants"].items():
             register = self._define(int(key), self._constants)
@@ -49,12 +49,14 @@ class PlanReader:
         instructions = [self._instruction(visible, *fields) for fields in entry["steps"]]
         return Body(inputs, instructions, tuple(visible[number] for number in entry["outputs"]))
 
+    def registers(self, numbers: Sequence[int]) -> list[Register]:
+        return [self._defined[number] for number in numbers]
+
     def _define(self, number: int, visible: Visible) -> Register:
         if number in self._defined or number < 0:
             raise InvalidPlan(f"it sets tensor {number} twice")
-        self._defined.add(number)
         dtype, shape = self._types[number]
-        visible[number] = Register(_dtype(dtype), shape)
+        visible[number] = self._defined[number] = Register(_dtype(dtype), shape)
         return visible[number]
 
     def _instruction(

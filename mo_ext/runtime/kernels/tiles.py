@@ -1,0 +1,211 @@
+"""Runs the last steps of a plan on tiles of the batch's rows.
+
+Each tile goes through all of those steps on one thread, in a *lane*: a copy of the steps with its
+own memory. Threads then meet once, not after each step, and a tile's tensors stay in one cache.
+If anything goes wrong in a tile, the steps run on the whole batch, which gives the right error.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mo_ext.limits import KEPT_CALL_BYTES, MAX_CALL_BYTES
+
+from ..jit.compiling import inline, subroutine
+from ..jit.memory import allocate, new_text, release, rewind, temporary
+from ..jit.native import atomic_add, atomic_swap, call, call_raises
+from ..jit.spans import TEXT, Span, copy, recast, span
+from ..jit.steps import Rejected, Step, Tensor, integers, kernel, raw_bytes, task
+from ..jit.structs import address_of, struct_at
+from ..jit.threads import parallel
+from ..plan.binding import I64, STRING, Array, Call, Register, require
+from .control import view
+
+MOST_LANES = 16
+ROW_GROUP = 6  # as the matrix product takes them
+FEWEST_ROWS, MOST_ROWS = 24, 256  # of a tile
+LEAST_SHARED_NS = 20_000
+
+_STEP = Step.kind
+_TASK, _TILE_TASK, _LANES, _ROWS_END, _COUNTS_END, _GIVEN_END, _NS_PER_ROW = range(7)
+_GROUP, _FEWEST, _MOST, _LEAST_NS, _IS_TEXT = range(7, 12)
+_BATCH, _TILES, _DONE, _PIECES, _WORDS = range(5)
+
+
+@inline
+def _first_row(step: Step, tile: int) -> int:
+    rows, tiles, group = step.state[_BATCH], step.state[_TILES], step.arguments[_GROUP]
+    return rows if tile == tiles else -(-(rows // group) * tile // tiles) * group
+
+
+@inline
+def _pieces(step: Step, tile: int) -> Span[int]:
+    """For each output of a tile, the address of its elements, and then its shape."""
+    words = step.state[_WORDS]
+    return span(step.state[_PIECES], step.state[_TILES] * words, np.int64)[tile * words :]
+
+
+@subroutine
+def _enter(step: Step, lane: Step, first: int, rows: int) -> None:
+    batch, options = step.state[_BATCH], step.arguments
+    for k in range(options[_GIVEN_END]):
+        x, y = step.inputs[k], lane.inputs[k]
+        copy(y.shape, x.shape)
+        view(y, x)
+        if k < options[_ROWS_END]:
+            width = x.size // batch
+            y.shape[0], y.size = rows, rows * width
+            y.address = x.address + first * width * x.item_size
+        elif k < options[_COUNTS_END]:
+            y.address = new_text(lane, x.size * x.item_size).address
+            copy(raw_bytes(y), raw_bytes(x))
+            count = integers(x)[0]
+            count = count if count < 0 else count // batch * rows
+            if x.item_size == 4:
+                recast(raw_bytes(y), np.int32)[0] = count
+            else:
+                recast(raw_bytes(y), np.int64)[0] = count
+
+
+@subroutine
+def _kept(step: Step, y: Tensor, is_text: int) -> int:
+    """The address of a copy of a tile's output, in the caller's memory."""
+    kept = temporary(step, y.size * y.item_size, np.uint8)
+    copy(kept, raw_bytes(y))
+    texts, size = span(kept.address, y.size if is_text else 0, TEXT), 0
+    for k in range(len(texts)):
+        size += len(texts[k])
+    room = new_text(step, size)
+    for k in range(len(texts)):
+        copy(room, texts[k])
+        texts[k], room = room[: len(texts[k])], room[len(texts[k]) :]
+    return kept.address
+
+
+@task
+def _run_tile(lane: Step, caller: int, tile: int) -> None:
+    step, worker = struct_at(caller, _STEP), lane.worker
+    first = _first_row(step, tile)
+    rewind(worker, worker.strings)
+    _enter(step, lane, first, _first_row(step, tile + 1) - first)
+    worker.following = lane.following
+    while worker.following:
+        own = struct_at(worker.following, _STEP)
+        worker.following = own.following
+        rewind(worker, worker.temporaries)
+        call(own.kernel, (own,))
+    pieces, outputs = _pieces(step, tile), lane.inputs[step.arguments[_GIVEN_END] :]
+    for k in range(len(outputs)):
+        pieces[0] = _kept(step, outputs[k], step.arguments[_IS_TEXT + k])
+        copy(pieces[1:], outputs[k].shape)
+        pieces = pieces[1 + len(outputs[k].shape) :]
+
+
+@task
+def _run_tiles(step: Step, start: int, stop: int) -> None:
+    """Two words of the table are a lane's first step, and whether it is in use."""
+    worker, options = step.worker, step.arguments
+    if not worker.is_parallel and step.state[_BATCH] < 2 * options[_MOST]:
+        return  # no helper is free, and the whole batch fits the cache
+    table, at = span(options[_LANES], 2 * MOST_LANES, np.int64), 0
+    # The caller's own tiles come first, so each thread tends to keep its lane.
+    for turn in range(MOST_LANES):
+        at = 2 * ((turn + start * worker.threads // step.state[_TILES]) % MOST_LANES)
+        if table[at] and not atomic_swap(table, at + 1, 1):
+            break
+    else:
+        return
+    lane = struct_at(table[at], _STEP)
+    others = MAX_CALL_BYTES - (MAX_CALL_BYTES - worker.held_bytes) // worker.threads
+    lane.worker.held_bytes += others  # so that all lanes together keep to the call's limit
+    for tile in range(start, stop):
+        if call_raises(options[_TILE_TASK], (lane, address_of(step), tile)):
+            break
+        atomic_add(step.state, _DONE, 1)
+    lane.worker.held_bytes -= others
+    if lane.worker.held_bytes > KEPT_CALL_BYTES // MOST_LANES:
+        release(lane.worker)
+    atomic_swap(table, at + 1, 0)
+
+
+@inline
+def _can_be_cut(step: Step, batch: int) -> bool:
+    for k in range(step.arguments[_COUNTS_END]):
+        x = step.inputs[k]
+        if not x.size:
+            return False
+        if k < step.arguments[_ROWS_END]:
+            if x.shape[0] != batch:
+                return False
+        elif integers(x)[0] != -1 and (integers(x)[0] < 0 or integers(x)[0] % batch):
+            return False
+    return True
+
+
+@subroutine
+def _join(step: Step, y: Tensor, at: int) -> None:
+    rank, rows = len(y.shape), 0
+    copy(y.shape, _pieces(step, 0)[at + 1 : at + 1 + rank])
+    for tile in range(step.state[_TILES]):
+        shape = _pieces(step, tile)[at + 1 :]
+        rows += shape[0]
+        for axis in range(1, rank):
+            if shape[axis] != y.shape[axis]:
+                raise Rejected("the plan is not valid: its tiles differ in shape")
+    y.shape[0] = rows
+    allocate(step, y)
+    target, row_bytes = raw_bytes(y), y.size // max(rows, 1) * y.item_size
+    for tile in range(step.state[_TILES]):
+        piece = _pieces(step, tile)[at:]
+        copy(target, span(piece[0], piece[1] * row_bytes, np.uint8))
+        target = target[piece[1] * row_bytes :]
+
+
+@kernel
+def _by_tiles(step: Step) -> None:
+    options, state, threads = step.arguments, step.state, step.worker.threads
+    batch = step.inputs[0].shape[0]
+    time = batch * options[_NS_PER_ROW]
+    if batch < max(threads, 2) * options[_FEWEST] or time < options[_LEAST_NS]:
+        return
+    if not _can_be_cut(step, batch):
+        return
+    outputs, words = step.inputs[options[_GIVEN_END] :], 0
+    for k in range(len(outputs)):
+        words += 1 + len(outputs[k].shape)
+    tiles = min(threads * -(-batch // (threads * options[_MOST])), batch // options[_FEWEST])
+    state[_BATCH], state[_TILES], state[_DONE], state[_WORDS] = batch, tiles, 0, words
+    state[_PIECES] = temporary(step, tiles * words, np.int64).address
+    parallel(step, options[_TASK], tiles, time)
+    if state[_DONE] == tiles:
+        words = 0
+        for k in range(len(outputs)):
+            _join(step, outputs[k], words)
+            words += 1 + len(outputs[k].shape)
+        step.worker.following = 0
+
+
+def lane_table() -> Array:
+    return np.zeros((MOST_LANES, 2), I64)
+
+
+def by_tiles(
+    rows: Sequence[Register],
+    counts: Sequence[Register],
+    whole: Sequence[Register],
+    outputs: Sequence[Register],
+    nanoseconds: int,
+    lanes: Array,
+) -> Call:
+    """A step to put before the last ones, which read the first three lists and make the fourth.
+
+    `nanoseconds` is a guess at their time for one row.
+    """
+    require(rows, all(x.rank for x in (*rows, *outputs)), all(x.is_index for x in counts))
+    given = [*rows, *counts, *whole]
+    require(len(set(given)) == len(given), not any(x.stored for x in given))
+    ends = len(rows), len(rows) + len(counts), len(given)
+    sizes = ROW_GROUP, FEWEST_ROWS, MOST_ROWS, LEAST_SHARED_NS
+    arguments = _run_tiles, _run_tile, lanes.ctypes.data, *ends, nanoseconds, *sizes
+    texts = (x.dtype == STRING for x in outputs)
+    return Call(_by_tiles, [*given, *outputs], [*arguments, *texts], 5)
