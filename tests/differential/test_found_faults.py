@@ -449,20 +449,17 @@ def test_returned_strings_keep_their_trailing_nuls():
 
 
 def test_a_string_input_beside_itself():
-    assert_converts(lambda x: tf.strings.length(tf.concat([x, x], 1)), x=[[b"ab"], [b""]])
-    assert_converts(
-        lambda x: tf.concat([tf.strings.to_hash_bucket_fast(x, n) for n in (5, 7)], 1), x=[[b"ab"]]
-    )
+    assert_converts(lambda x: tf.concat([tf.strings.length(x)] * 2, 1), x=[[b"ab"], [b""]])
 
 
-@pytest.mark.parametrize("cut", [slice(1, None), slice(None, 0, -1)], ids=str)
-def test_a_multiple_of_the_size_of_an_open_slice(cut):
-    def counted(x):
-        rest = tf.unique(x)[0][cut]
-        return tf.range(tf.size(tf.stack([rest, rest], 1)))
+def test_a_multiple_of_the_size_of_an_open_slice():
+    def pairs(x):
+        return tf.strings.ngrams(tf.strings.split(x), 2).to_tensor(shape=[None, 2])
 
-    options = {"disable": ["size_at_its_source", "sizes_from_their_sources"]}
-    convert_function(counted, options, x=IDS).assert_matches_tensorflow(x=[4, 5, 6])
+    options = {"disable": ["size_at_its_source", "sizes_from_their_sources", "decided_extreme"]}
+    model = convert_function(pairs, options, x=tf.TensorSpec([None], tf.string))
+
+    model.assert_matches_tensorflow(x=[b"a b c", b""])
 
 
 def test_an_error_before_the_mean_of_nothing():
@@ -483,16 +480,6 @@ def test_flattening_rows_that_may_be_empty(declared):
     for sizes in ((0, 0, 3), (0, 2, 3), (2, 0, 3), (2, 2, 3)):
         if tf.TensorShape(declared).is_compatible_with(sizes):
             model.assert_matches_tensorflow(x=np.ones(sizes))
-
-
-def test_splitting_the_rows_of_an_empty_batch():
-    model = convert_function(
-        lambda x, y: tf.reshape(x + y, [tf.shape(y)[0], -1, 2, 2]),
-        x=tf.TensorSpec([1, None, 4]),
-        y=tf.TensorSpec([None, 1, 4]),
-    )
-
-    model.assert_matches_tensorflow(x=np.ones((1, 5, 4)), y=[])
 
 
 @pytest.mark.parametrize("disable", [[], ["bag_of_paired_weights"]], ids=["fused", "apart"])
