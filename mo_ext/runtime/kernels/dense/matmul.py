@@ -74,7 +74,9 @@ def _matmul(step: Step) -> None:
     state[_M], state[_K], state[_N], state[_MATRICES] = rows, depth, columns, matrices
     state[_BLOCKS], state[_PANELS] = -(-rows // _BLOCK_ROWS), -(-columns // arguments[_WIDTH])
     if arguments[_ROW_TASK]:
-        entries = entries_in_a_row(elements(step.inputs[0], np.float32), rows, depth)
+        entries = depth  # for one row, a single panel would wait for each sum in turn
+        if rows > 1 or state[_PANELS] < 3:
+            entries = entries_in_a_row(elements(step.inputs[0], np.float32), rows, depth)
         if entries >= 0:
             time = rows * (depth + (entries + 8) * columns) // _ROW_PRODUCTS_PER_NS
             units = rows * state[_PANELS]  # of which a thread must get four or more at once
