@@ -64,4 +64,13 @@ SETS = {
             "libraries.tf215.ctr": "apps_esmm",
         },
     ),
+    "large_c": ModelSet(
+        _LARGE,
+        {
+            "libraries.keras_large": "bank_featurespace_cross",
+            "libraries.tfrs": "grocery_towers_records",
+            "libraries.tf215.ctr": "video_deepfm",
+            "libraries.tf215.estimators": "travel_wide_deep_records",
+        },
+    ),
 }

@@ -306,3 +306,47 @@ def market_multihot_experts(path: str) -> Draw:
         },
     )
     return draw
+
+
+def bank_featurespace_cross(path: str) -> Draw:
+    """Offer ranker: a FeatureSpace of 80 features and six crosses, low-rank crosses and a tower."""
+    named = {f"code_{k}": (8, 60, 700)[k % 3] for k in range(24)}
+    hashed = {f"key_{k}": (400000, 50000, 10000)[k % 3] for k in range(12)}
+    numbered = vocabulary("branch_", 8)
+    amounts = vocabulary("amount_", 36)
+
+    def draw(batch: int) -> Feeds:
+        return (
+            {k: words("c", n, (batch, 1)) for k, n in named.items()}
+            | {k: hexes((batch, 1), n * 2) for k, n in hashed.items()}
+            | {k: ids(10**6, (batch, 1), dtype="int32") for k in numbered}
+            | {k: floats((batch, 1), 50, 20) for k in amounts}
+        )
+
+    space = keras.utils.FeatureSpace
+    features = (
+        {k: space.string_categorical(output_mode="int") for k in named}
+        | {k: space.string_hashed(n, output_mode="int") for k, n in hashed.items()}
+        | {k: space.integer_hashed(5000, output_mode="int") for k in numbered}
+        | {k: space.float_discretized(16, output_mode="int") for k in amounts[:10]}
+        | {k: space.float_normalized() for k in amounts[10:]}
+    )
+    pairs = zip(list(named)[:6], amounts)
+    crosses = [space.cross(pair, 2000, output_mode="int") for pair in pairs]
+    space = space(features, crosses=crosses, output_mode="dict")
+    space.adapt(tf.data.Dataset.from_tensors(draw(3000)))
+    rows = hashed | {k: 2 * n + 2 for k, n in named.items()} | dict.fromkeys(amounts, 17)
+    parts = [
+        v
+        if "float" in v.dtype
+        else layers.Flatten()(layers.Embedding(rows.get(k, 5000), 16 if k in hashed else 8)(v))
+        for k, v in space.get_encoded_features().items()
+    ]
+    first = y = layers.Concatenate()(parts)
+    for _ in range(2):
+        y = keras_rs.layers.FeatureCross(projection_dim=32)(first, y)
+    x = space.get_inputs()
+    export(path, x, {"accepts": layers.Dense(1, "sigmoid")(mlp(y, 256, 128))})
+    return lambda batch: {
+        k: v if v.dtype == object else v.astype(x[k].dtype) for k, v in draw(batch).items()
+    }

@@ -24,7 +24,7 @@ from ..sampling import (
     words,
 )
 from .saving import Tensors, randomise, serve, tensors, without_ties
-from .text import LEXICON
+from .text import LEXICON, sentences
 
 
 def tower(names: list[str], width: int = 32) -> Any:
@@ -284,3 +284,61 @@ def news_dcn_records(path: str) -> Draw:
         }
 
     return save(News(), path, draw)
+
+
+def grocery_towers_records(path: str) -> Draw:
+    """Shopper and product towers on records: 71 features, a title, baskets, and a rating head."""
+    sides = {
+        "shopper": {"shopper": 600000} | {f"habit_{k}": (20, 600, 9000)[k % 3] for k in range(18)},
+        "product": {"product": 250000} | {f"trait_{k}": (15, 400, 30000)[k % 3] for k in range(15)},
+    }
+    single, baskets = sides["shopper"] | sides["product"], vocabulary("basket_", 5)
+    numbers = vocabulary("amount_", 30)
+    spec = {k: tf.io.FixedLenFeature([], tf.string, "") for k in [*single, "title"]}
+    spec |= {k: tf.io.RaggedFeature(tf.string) for k in baskets}
+    spec |= {k: tf.io.FixedLenFeature([], tf.float32, 0.0) for k in numbers}
+
+    class Grocery(tfrs.Model):
+        def __init__(self) -> None:
+            super().__init__()
+            self.tables = {
+                k: tower(vocabulary("v", n), 32 if n > 10**5 else 12) for k, n in single.items()
+            }
+            self.title = keras.Sequential(
+                [
+                    layers.TextVectorization(vocabulary=LEXICON[:20000]),
+                    layers.Embedding(20002, 32, mask_zero=True),
+                    layers.GlobalAveragePooling1D(),
+                ]
+            )
+            self.bins = [
+                keras.Sequential([layers.Discretization([1, 2, 4, 8, 16]), layers.Embedding(6, 4)])
+                for _ in range(10)
+            ]
+            self.scale = layers.Normalization(mean=[5.0] * 20, variance=[80.0] * 20)
+            self.towers = [tfrs.layers.blocks.MLP([256, 64]) for _ in sides]
+            self.rating = tfrs.layers.blocks.MLP([128, 64, 1])
+
+        def call(self, inputs: Tensors) -> Tensors:
+            x = tf.io.parse_example(inputs["examples"], spec)
+            shopper, product = ([self.tables[k](x[k]) for k in side] for side in sides.values())
+            for k in baskets:
+                bought = x[k].with_flat_values(self.tables["product"](x[k].flat_values))
+                shopper.append(tf.reduce_sum(bought, 1) * 0.2)
+            shopper.append(self.scale(tf.stack([x[k] for k in numbers[10:]], 1)))
+            product += [self.title(x["title"]), *(f(x[k]) for f, k in zip(self.bins, numbers))]
+            a, b = (f(tf.concat(parts, 1)) for f, parts in zip(self.towers, (shopper, product)))
+            rating = self.rating(tf.concat([a, b, a * b], 1))
+            return {"affinity": tf.reduce_sum(a * b, 1), "rating": rating}
+
+    def draw(batch: int) -> Feeds:
+        drawn = {k: (lambda n, m=m: words("v", m, n), mostly(batch)) for k, m in single.items()}
+        drawn |= {
+            k: (lambda n: words("v", 250000, n), rng.poisson(rng.gamma(1.5, 6, batch)))
+            for k in baskets
+        }
+        drawn |= {k: (counts, mostly(batch)) for k in numbers}
+        drawn["title"] = (lambda n: sentences(n, 20000, 3, 12), 1)
+        return {"examples": bagged(batch, drawn)}
+
+    return save(Grocery(), path, draw)

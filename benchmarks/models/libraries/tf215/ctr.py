@@ -195,3 +195,16 @@ def apps_esmm(path: str) -> Draw:
         for k in range(10)
     ] + [DenseFeat(f"ratio{k}", 1) for k in range(50)]
     return save_ctr(path, deepctr_models.ESMM(columns, (256, 128, 64), dnn_use_bn=True), columns)
+
+
+def video_deepfm(path: str) -> Draw:
+    """Short-video DeepFM: 106 features, hashed strings and integer ids, four pooled histories."""
+    columns = fields(6, 10, (900000, 400000, 60000), "id", use_hash=True, dtype="string")
+    columns += fields(24, 10, (20000, 1500), "key", use_hash=True, dtype="string")
+    columns += fields(32, 10, (8, 100, 2500), "code")
+    columns += [
+        VarLenSparseFeat(SparseFeat(f"history{k}", 150000, 10), (40, 15)[k % 2], "mean")
+        for k in range(4)
+    ]
+    columns += [DenseFeat(f"rate{k}", 1) for k in range(40)]
+    return save_ctr(path, deepctr_models.DeepFM(columns, columns), columns, 0.03)

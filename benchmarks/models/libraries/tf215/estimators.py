@@ -299,3 +299,55 @@ def feed_multihead_records(path: str) -> Draw:
         spread=0.05,
     )
     return lambda batch: {"examples": records(batch)}
+
+
+def travel_wide_deep_records(path: str) -> Draw:
+    """Wide and deep on records: 92 features, twelve crosses, indicators and lists of places."""
+    column = feature_column
+    hashed = {"traveller": 700000, "listing": 400000, "host": 150000} | {
+        f"place_{k}": (50000, 8000)[k % 2] for k in range(13)
+    }
+    kinds = {f"kind_{k}": (6, 12, 40, 250)[k % 4] for k in range(24)}
+    lists = {f"seen_{k}": (25, 8, 4)[k % 3] for k in range(8)}
+    numbers = vocabulary("measure_", 44)
+    keyed = {k: column.categorical_column_with_hash_bucket(k, n) for k, n in hashed.items()}
+    keyed |= {k: column.categorical_column_with_hash_bucket(k, 200000, tf.int64) for k in lists}
+    named = {
+        k: column.categorical_column_with_vocabulary_list(k, vocabulary("k", n), num_oov_buckets=1)
+        for k, n in kinds.items()
+    }
+    plain = [column.numeric_column(k, default_value=0.0) for k in numbers]
+    binned = [column.bucketized_column(x, [0, 1, 3, 10, 30, 100]) for x in plain[:12]]
+    crosses = [column.crossed_column([f"place_{k}", binned[k]], 100000) for k in range(12)]
+    wide = [*keyed.values(), *named.values(), *binned, *crosses]
+    deep = [column.embedding_column(x, 16) for x in keyed.values()] + plain[12:]
+    deep += [
+        column.indicator_column(x) if kinds[k] < 20 else column.embedding_column(x, 8)
+        for k, x in named.items()
+    ]
+
+    def records(batch: int) -> Array:
+        drawn = {
+            k: (lambda n, rows=rows: hexes(n, rows * 2), mostly(batch, 0.97))
+            for k, rows in hashed.items()
+        }
+        drawn |= {k: (lambda n, m=m: words("k", m, n), mostly(batch)) for k, m in kinds.items()}
+        drawn |= {
+            k: (lambda n: ids(10**7, n), rng.geometric(1 / mean, batch) - 1)
+            for k, mean in lists.items()
+        }
+        drawn |= {k: (counts, mostly(batch)) for k in numbers[:12]}
+        return bagged(batch, drawn | {k: (floats, mostly(batch)) for k in numbers[12:]})
+
+    def make(**options: Any) -> Any:
+        return tf.estimator.DNNLinearCombinedClassifier(
+            linear_feature_columns=wide,
+            dnn_feature_columns=deep,
+            dnn_hidden_units=[300, 150, 75],
+            linear_optimizer=sgd,
+            dnn_optimizer=sgd,
+            **options,
+        )
+
+    save_estimator(path, make, wide + deep, records, lambda n: ids(2, n), spread=0.05)
+    return lambda batch: {"examples": records(batch)}
