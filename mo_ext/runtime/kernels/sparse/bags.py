@@ -29,8 +29,8 @@ _MATRIX, _TABLE, _SCALES, _IDS, _KEEP, _WEIGHTS, _ROWS, _DENSE_SHAPE = range(8)
 (
     _TASK, _SELECT, _COLUMN, _COMBINER, _DEFAULT, _DIVIDES_BY_ZERO, _IS_LISTED, _HAS_KEEP,
     _HAS_WEIGHTS, _DROPS_NEGATIVES, _NEEDS_POSITIVE, _CHECKS_DROPPED, _SPARES_UNWEIGHTED, _IGNORES,
-    _ACCUMULATES, _IGNORES_SURPLUS,
-) = range(16)  # fmt: skip
+    _ACCUMULATES, _IGNORES_SURPLUS, _IS_PLAIN,
+) = range(17)  # fmt: skip
 _SUM, _MEAN, _SQRTN = range(3)
 _BLOCK = 512
 _AHEAD = 24
@@ -192,11 +192,39 @@ def _pooler(stored: DType, dtype: DType, lanes: int, is_one_vector: bool) -> Com
         store(sums, target, 0, None)
         return k, total, squares
 
+    @inline
+    def copy_rows(step: Step, start: int, stop: int, table: Span[Any], width: int) -> bool:
+        """For one plain id in each row. It does nothing if any is out of range."""
+        ids, y = integers(step.inputs[_IDS]), step.outputs[0]
+        result, stride = elements(y, item)[step.arguments[_COLUMN] :], y.shape[1]
+        vocabulary, is_bad = np.uint64(step.inputs[_TABLE].shape[0]), False
+        for row in range(start, stop):
+            is_bad |= np.uint64(ids[row]) >= vocabulary
+        if is_bad:
+            return False
+        for row in range(start, min(start + _AHEAD, stop)):
+            fetch_row(table, ids[row] * width, width)
+        whole, accumulates = width - width % lanes, step.arguments[_ACCUMULATES]
+        for row in range(start, stop):
+            fetch_row(table, ids[min(row + _AHEAD, stop - 1)] * width, width)
+            target, at = result[row * stride :], ids[row] * width
+            if accumulates:
+                add_row(target, table, at, width, item(1))
+                continue
+            for k in range(0, whole, lanes):
+                store(load(vector, table, at + k, None), target, k, None)
+            if whole < width:
+                store(load(vector, table, at + whole, width - whole), target, whole, width - whole)
+        return True
+
     @task
     def pool(step: Step, start: int, stop: int) -> None:
         options, y = step.arguments, step.outputs[0]
         table, scales = elements(step.inputs[_TABLE], stored_item), step.inputs[_SCALES]
         width = lanes if is_one_vector else step.inputs[_TABLE].shape[1]
+        is_lookup = options[_IS_PLAIN] and step.state[0] == 1 and not has_scales
+        if is_lookup and copy_rows(step, start, stop, table, width):
+            return
         stride, combiner = y.shape[1], options[_COMBINER]
         result, default = elements(y, item)[options[_COLUMN] :], options[_DEFAULT]
         for row in range(start, start if options[_ACCUMULATES] else stop):
@@ -361,6 +389,7 @@ def embedding_bag(
         step.plan.ignores_bad_indices,
         accumulates,
         ignores_surplus,
+        not (rows or keep or weights),
     ]
 
     def explain(problem: str, *details: int) -> str:
