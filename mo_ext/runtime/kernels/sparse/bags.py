@@ -199,7 +199,7 @@ def _pooler(stored: DType, dtype: DType, lanes: int, is_one_vector: bool) -> Com
         result, stride = elements(y, item)[step.arguments[_COLUMN] :], y.shape[1]
         vocabulary, is_bad = np.uint64(step.inputs[_TABLE].shape[0]), False
         for row in range(start, stop):
-            is_bad |= np.uint64(ids[row]) >= vocabulary
+            is_bad |= bool(np.uint64(ids[row]) >= vocabulary)
         if is_bad:
             return False
         for row in range(start, min(start + _AHEAD, stop)):
