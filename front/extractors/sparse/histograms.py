@@ -131,7 +131,7 @@ def ragged_bincount(
 @extractor(
     "HistogramFixedWidth",
     limits="On OpenVINO alone, unless the range and at most 65,536 bins are constants, a value "
-    "within rounding of an edge may fall on its other side.",
+    "within rounding of an edge may raise.",
 )
 def fixed_width(values: Value, value_range: Value, bins: Value, *, dtype: DType = I32) -> Value:
     if value_range.rank != 1 or dims.differ(value_range.shape[0], 2) or bins.rank:

@@ -4,10 +4,11 @@ import numpy as np
 
 from mo_ext.ir import F32, I32, I64, Array, Value, lowering
 
-from ...core.arithmetic import maximum, minimum
-from ...core.checks import outside
+from ...core.arithmetic import Abs, Floor, maximum, minimum
+from ...core.checks import check, outside
 from ...core.constants import const, zero_of
 from ...core.elementwise import as_index, cast, where
+from ...core.logic import equal
 from ...core.movement import arange, full_like
 from ...core.search import Bucketize
 from ...core.shapes import flatten, product_of, reshape, shape_of, size, vector
@@ -49,9 +50,34 @@ def _fixed_width_bin(op: FixedWidthBin) -> Value:
         reach = np.inf if x.is_float else 2**24  # float32 holds every integer up to there
         if -reach < first < last < reach:
             return Bucketize(cast(x, F32), const(_edges(first, last, count.bounds[0])), True)
-    scaled = (minimum(maximum(x, low), high) - low) * cast(count, x.dtype)
-    bins = cast(scaled // where(low < high, high - low, 1), I32)
-    return minimum(maximum(bins, 0), count - 1)
+    x, slices = minimum(maximum(x, low), high), maximum(cast(count, x.dtype), 1)
+    span = where(low < high, high - low, 1)
+    bins, is_doubtful = (_float_bins if x.is_float else _integer_bins)(x, low, high, span, slices)
+    check(is_doubtful & (low < x) & (x < high), "OpenVINO cannot place a value so near an edge")
+    return minimum(maximum(cast(bins, I32), 0), count - 1)
+
+
+def _integer_bins(
+    x: Value, low: Value, high: Value, span: Value, count: Value
+) -> tuple[Value, Value]:
+    """On an edge, TensorFlow's answer depends on how it has rounded the width of a bin."""
+    scaled = (x - low) * count
+    bins, is_whole = scaled // span, equal(low % count, 0) & equal(high % count, 0)
+    return bins, equal(bins * span, scaled) & ~is_whole
+
+
+def _float_bins(
+    x: Value, low: Value, high: Value, span: Value, count: Value
+) -> tuple[Value, Value]:
+    """Near an edge, only short binary fractions leave no doubt about the side."""
+    place, reach = (x - low) / span * count, maximum(Abs(low), Abs(high))
+    edge = Floor(place + 0.5)
+    is_near = Abs(place - edge) <= (reach / span + 1) * count * 2**-20
+    first, last = (Floor(end / count * 256 + 0.5) / 256 for end in (low, high))
+    is_short = equal(first * count, low) & equal(last * count, high) & (reach < 2**14)
+    is_on_edge = is_short & equal(low + edge * (last - first), x)
+    is_inner = (edge > 0) & (edge < count)
+    return where(is_near, edge, Floor(place)), is_near & is_inner & ~is_on_edge
 
 
 def _edges(low: float, high: float, bins: int) -> Array:

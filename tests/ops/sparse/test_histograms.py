@@ -54,6 +54,20 @@ def test_histogram_of_whole_numbers(dtype, high, bins):
     assert_converts(lambda x: tf.histogram_fixed_width(x, dtype([0, high]), bins), x=x)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+def test_a_histogram_of_a_varying_range_is_right_or_raises_on_openvino(dtype):
+    x = tf.TensorSpec([None], dtype)
+    model = convert_function(
+        lambda x, ends, bins: tf.histogram_fixed_width(x, ends, bins),
+        x=x,
+        ends=tf.TensorSpec([2], dtype),
+        bins=tf.TensorSpec([], tf.int32),
+    )
+    model.assert_matches_tensorflow(x=np.arange(-25, 105), ends=[-20, 100], bins=4)
+    model.assert_matches_tensorflow(x=[-1, 0, 1, 2, 4, 8, 9, 10], ends=[0, 9], bins=21)
+    model.assert_only_load_matches("near an edge", x=[1, 3, 6], ends=[0, 9], bins=21)
+
+
 def bincounts(bins, size, weights, binary=False):
     flat, flat_weights = tf.reshape(bins, [-1]), tf.reshape(weights, [-1])
     shape = tf.shape(bins, tf.int64)

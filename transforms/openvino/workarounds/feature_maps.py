@@ -4,11 +4,11 @@ Keeping NaN there takes a pass over each feature map, and nearly doubles a Mobil
 IR raises if what enters the convolutions is not finite, and `load` then runs a slower copy.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from mo_ext import ops
 from mo_ext.errors import NAN_IN_CONVOLUTIONS
-from mo_ext.ir import Graph, Op, Value
+from mo_ext.ir import F32, Graph, Op, Value
 
 # These give finite numbers for finite ones, and are not how a model would get rid of a NaN.
 _PASSING = (
@@ -59,5 +59,6 @@ def entrances(layers: Iterable[Op]) -> list[Value]:
     return found
 
 
-def check_finite(x: Value) -> None:
-    ops.check(~ops.SuitsConvolutions(ops.Abs(ops.reduce_sum(x))), NAN_IN_CONVOLUTIONS)
+def check_finite(values: Sequence[Value]) -> None:
+    first, *others = (ops.cast(ops.reduce_sum(x), F32) for x in values)
+    ops.check(~ops.SuitsConvolutions(ops.Abs(sum(others, first))), NAN_IN_CONVOLUTIONS)

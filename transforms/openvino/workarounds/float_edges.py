@@ -163,10 +163,13 @@ def mend_floats(flow: Graph) -> Graph:
     maps = among_convolutions(flow)
     fused = {op for op in maps if is_rectifier(op) or isinstance(op, ops.Gelu)}
     checked = set(entrances(fused))
+    entering: list[Value] = []
 
     def mended(old: Op, op: Op) -> Value | None:
-        for value in checked.intersection(old.outputs):
-            check_finite(op.outputs[value.index])
+        entering.extend(y for x, y in zip(old.outputs, op.outputs) if x in checked)
+        if entering and len(entering) == len(checked):
+            check_finite(entering)
+            entering.clear()
         if _would_misplace_constant(flow, old):
             return opaque(op)
         if old in fused:
