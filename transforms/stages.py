@@ -5,6 +5,7 @@ from mo_ext.ir import bodies_of
 from .dense.broadcasts import repeats_a_tensor
 from .dense.recurrent import fuse_cells
 from .dense.weights import fold_into_weights
+from .simplify.checks import keep_index_errors
 from .simplify.control import prune_bodies
 from .simplify.float64 import compute_in_float32
 from .stage import RuleSet, Stage
@@ -48,6 +49,7 @@ BAGS = RuleSet(
 
 NEUTRAL_STAGES = [
     Stage("float32", compute_in_float32, options=("float64_as_float32",)),
+    Stage("errors", keep_index_errors),
     Stage("batches", prune_bodies, (BATCHES,), only_with=bodies_of),
     Stage("loops", prune_bodies, (SIMPLIFY, LOOPS), only_with=bodies_of),
     Stage("cells", fuse_cells),

@@ -1,11 +1,49 @@
 """Identities of run-time checks."""
 
+from collections.abc import Sequence
+
 from mo_ext import ops
-from mo_ext.ir import TYPE_BOUNDS, Check, Value
+from mo_ext.ir import TYPE_BOUNDS, Check, Graph, Op, Scope, Value
 
 from ..rewriter import rule
 
 _DEEPEST_CONDITION = 4
+
+
+def keep_index_errors(flow: Graph) -> Graph:
+    """A gather whose values cannot matter, as in `x % 1`, is checked before rules drop it."""
+    risky = [op for op in flow.ops if isinstance(op, ops.Take) and not op.is_in_range]
+    if not risky:
+        return flow
+    matters: dict[Op, bool] = {}  # for the ops of which more than the shape is read
+    for op in reversed(flow.ops):
+        if (op in matters or not op.outputs) and not isinstance(op, ops.Size):
+            needed = _needed_inputs(op) if matters.get(op, True) else ()
+            for x in op.inputs:
+                matters[x.op] = x in needed or matters.get(x.op, False)
+    with Scope() as scope:
+        for op in risky:
+            if not matters.get(op, True):
+                scope.origin = op.origin
+                op.lower()
+    if not scope.checks:
+        return flow
+    return Graph(flow.parameters, flow.results, [*scope.checks, *flow.checks])
+
+
+def _needed_inputs(op: Op) -> Sequence[Value]:
+    """The inputs whose values can change the result."""
+    if op.output_names is not None:
+        return op.inputs
+    if 0 in op.shape or (isinstance(op, ops.Elementwise) and _is_known(op)):
+        return ()
+    if isinstance(op, ops.Select) and _is_known(op.condition):
+        return (op.if_true if op.condition.is_always(True) else op.if_false,)
+    return op.inputs
+
+
+def _is_known(x: Value) -> bool:
+    return x.dtype in TYPE_BOUNDS and x.bounds[0] == x.bounds[1]
 
 
 @rule(Check)
