@@ -469,6 +469,44 @@ def test_an_error_before_the_mean_of_nothing():
     model.assert_raises_like_tensorflow("strided_slice", x=[])
 
 
+@pytest.mark.parametrize(
+    "drop",
+    [
+        lambda x: x % tf.maximum(tf.shape(x)[1], 1),
+        lambda x: tf.where(x > 100, x, 5),
+        lambda x: tf.concat([x[:, :0], tf.ones_like(x)], 1),
+    ],
+    ids=["known", "decided", "empty"],
+)
+def test_a_bad_index_whose_value_cannot_matter(drop):
+    def looked_up(ids, x):
+        return drop(tf.gather(tf.range(4), ids)) + x
+
+    ids = tf.TensorSpec([None, 1], tf.int32)
+    model = convert_function(looked_up, ids=ids, x=ids)
+
+    model.assert_matches_tensorflow(ids=[[3]], x=[[1]])
+    with pytest.raises(InferenceError, match="Gather"):
+        model.run(ids=[[4]], x=[[1]])
+
+
+@pytest.mark.parametrize("is_static", [False, True])
+def test_flattening_an_empty_batch_of_ragged_rows(is_static):
+    def flattened(lengths):
+        rows = tf.ragged.range(lengths % 3).to_tensor()
+        return tf.reshape(rows, [tf.shape(rows)[0], -1])
+
+    def sliced(lengths):
+        rows = (lengths[:, None] + [0, 1])[:, : tf.size(lengths)]
+        return tf.reshape(rows, [tf.shape(rows)[0], -1])
+
+    options = {"static_shape": True, "input": "lengths[..3]"} if is_static else {}
+    model = convert_function(sliced if is_static else flattened, options, lengths=IDS)
+
+    for lengths in [], [0], [2, 1]:
+        model.assert_matches_tensorflow(lengths=lengths)
+
+
 @pytest.mark.parametrize("declared", [[None, None, 3], [None, 0, 3], [0, None, 3]], ids=str)
 def test_flattening_rows_that_may_be_empty(declared):
     def flattened(x):

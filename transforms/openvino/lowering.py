@@ -71,6 +71,24 @@ def rows_for_each_matrix(op: ops.MatMul) -> Value | None:
     return op.replace(a=ops.broadcast_to(op.a, [*sizes, *own[-2:]]))
 
 
+@rule(ops.Reshape, is_needed=True)
+def size_beside_zero(op: ops.Reshape) -> Value | None:
+    """The -1 of a new shape is spelled out where another size may be zero.
+
+    The runtime would then take it for zero too.
+    """
+    wanted = op.target.as_dims()
+    if -1 not in wanted or op.copies_zeros:
+        return None
+    axis = wanted.index(-1)
+    dim, known = op.shape[axis], dims.product(wanted[:axis] + wanted[axis + 1 :])
+    is_derived = all(s.origin and s.origin[0] is not op for s in dims.symbols(dim))
+    if dims.lower_bound(known) > 0 or not is_derived:
+        return None
+    sizes = [ops.dim_value(dim) if k == axis else op.target[k] for k in range(op.rank)]
+    return op.replace(target=ops.vector(sizes, op.target.dtype))
+
+
 @rule(ops.MatMul, is_needed=True)
 def empty_product(op: ops.MatMul) -> Value | None:
     """A product over no terms is zero. The runtime fails to compile one."""

@@ -136,25 +136,13 @@ def scalar_by_squeezing(op: ops.Reshape) -> Value | None:
 
 
 @rule(ops.Reshape, stage="finish")
-def size_beside_zero(op: ops.Reshape) -> Value | None:
-    """The -1 of a new shape is spelled out where another size may be zero.
-
-    The runtime would then take it for zero too.
-    """
-    wanted = op.target.as_dims()
-    if -1 not in wanted or op.copies_zeros:
+def hide_size_beside_zero(op: ops.Reshape) -> Value | None:
+    """The runtime would put back the -1 that `size_beside_zero` has spelled as a maximum."""
+    if op.rank < 2 or op.size == op.x.size or isinstance(op.target, ops.BitwiseOr):
         return None
-    axis = wanted.index(-1)
-    dim, known = op.shape[axis], dims.product(wanted[:axis] + wanted[axis + 1 :])
-    is_derived = all(s.origin and s.origin[0] is not op for s in dims.symbols(dim))
-    if dims.lower_bound(known) > 0 or not is_derived:
-        return None
-    before, after = op.target[:axis], op.target[axis + 1 :]
-    spelled = ops.vector([ops.dim_value(dim)], op.target.dtype)
-    target = ops.concat([part for part in (before, spelled, after) if part.size != 0])
-    # Its optimizer would put the -1 back, which is right only for a quotient.
-    is_quotient = dim * known == op.x.size and known != 0
-    return op.replace(target=target if is_quotient or target.const is not None else opaque(target))
+    terms = (term for dim in op.target.as_dims() for term, _ in dims.ordered_terms(dim))
+    is_spelled = any(x.formula and x.formula[0] == "max" for term in terms for x in term)
+    return op.replace(target=opaque(op.target)) if is_spelled else None
 
 
 @rule(ops.Transpose, stage="finish")
