@@ -46,7 +46,7 @@ def find_row_wise(flow: Graph) -> ops.RowWise | None:
             [x for x, shares in given.items() if share in _together(shares) and x.const is None]
             for share in (_Share.ROWS, _Share.COUNT)
         )
-        return ops.RowWise(steps, rows, counts) if rows else None
+        return ops.RowWise(steps, rows, counts) if rows and len(steps) > 1 else None
     return None
 
 

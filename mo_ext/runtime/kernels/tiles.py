@@ -12,8 +12,8 @@ import numpy as np
 from mo_ext.limits import KEPT_CALL_BYTES, MAX_CALL_BYTES
 
 from ..jit.compiling import inline, subroutine
-from ..jit.memory import allocate, new_text, release, rewind, temporary
-from ..jit.native import atomic_add, atomic_swap, call, call_raises
+from ..jit.memory import allocate, new_text, release, rewind
+from ..jit.native import atomic_add, atomic_swap, call, call_raises, pause
 from ..jit.spans import TEXT, Span, copy, recast, span
 from ..jit.steps import Rejected, Step, Tensor, integers, kernel, raw_bytes, task
 from ..jit.structs import address_of, struct_at
@@ -27,22 +27,15 @@ FEWEST_ROWS, MOST_ROWS = 24, 256  # of a tile
 LEAST_SHARED_NS = 20_000
 
 _STEP = Step.kind
-_TASK, _TILE_TASK, _LANES, _ROWS_END, _COUNTS_END, _GIVEN_END, _NS_PER_ROW = range(7)
-_GROUP, _FEWEST, _MOST, _LEAST_NS, _IS_TEXT = range(7, 12)
-_BATCH, _TILES, _DONE, _PIECES, _WORDS = range(5)
+_TASK, _TILE_TASK, _ROOM_TASK, _LANES, _ROWS_END, _COUNTS_END, _GIVEN_END = range(7)
+_NS_PER_ROW, _GROUP, _FEWEST, _MOST, _LEAST_NS, _IS_TEXT = range(7, 13)
+_BATCH, _TILES, _DONE, _HAS_ROOM = range(4)
 
 
 @inline
 def _first_row(step: Step, tile: int) -> int:
     rows, tiles, group = step.state[_BATCH], step.state[_TILES], step.arguments[_GROUP]
     return rows if tile == tiles else -(-(rows // group) * tile // tiles) * group
-
-
-@inline
-def _pieces(step: Step, tile: int) -> Span[int]:
-    """For each output of a tile, the address of its elements, and then its shape."""
-    words = step.state[_WORDS]
-    return span(step.state[_PIECES], step.state[_TILES] * words, np.int64)[tile * words :]
 
 
 @subroutine
@@ -67,38 +60,60 @@ def _enter(step: Step, lane: Step, first: int, rows: int) -> None:
                 recast(raw_bytes(y), np.int64)[0] = count
 
 
+@inline
+def _outputs(step: Step) -> Span[Tensor]:
+    return step.inputs[step.arguments[_GIVEN_END] :]
+
+
+@task
+def _make_room(step: Step, address: int, rows: int) -> None:
+    """The first tile to finish tells the outputs' shapes."""
+    pieces, batch = _outputs(struct_at(address, _STEP)), step.state[_BATCH]
+    for k in range(len(pieces)):
+        piece, y = pieces[k], _outputs(step)[k]
+        if not step.state[_HAS_ROOM]:
+            copy(y.shape, piece.shape)
+            y.shape[0] = piece.shape[0] // rows * batch
+            allocate(step, y)
+        if piece.shape[0] * batch != y.shape[0] * rows or piece.size * batch != y.size * rows:
+            raise Rejected("")
+    step.state[_HAS_ROOM] = 1
+
+
 @subroutine
-def _kept(step: Step, y: Tensor, is_text: int) -> int:
-    """The address of a copy of a tile's output, in the caller's memory."""
-    kept = temporary(step, y.size * y.item_size, np.uint8)
-    copy(kept, raw_bytes(y))
-    texts, size = span(kept.address, y.size if is_text else 0, TEXT), 0
+def _deliver(step: Step, piece: Tensor, y: Tensor, first: int, is_text: int) -> None:
+    target = raw_bytes(y)[y.size // step.state[_BATCH] * first * y.item_size :]
+    copy(target, raw_bytes(piece))
+    texts, size = span(target.address, piece.size if is_text else 0, TEXT), 0
     for k in range(len(texts)):
         size += len(texts[k])
     room = new_text(step, size)
     for k in range(len(texts)):
         copy(room, texts[k])
         texts[k], room = room[: len(texts[k])], room[len(texts[k]) :]
-    return kept.address
 
 
 @task
 def _run_tile(lane: Step, caller: int, tile: int) -> None:
     step, worker = struct_at(caller, _STEP), lane.worker
     first = _first_row(step, tile)
+    rows = _first_row(step, tile + 1) - first
     rewind(worker, worker.strings)
-    _enter(step, lane, first, _first_row(step, tile + 1) - first)
+    _enter(step, lane, first, rows)
     worker.following = lane.following
     while worker.following:
         own = struct_at(worker.following, _STEP)
         worker.following = own.following
         rewind(worker, worker.temporaries)
         call(own.kernel, (own,))
-    pieces, outputs = _pieces(step, tile), lane.inputs[step.arguments[_GIVEN_END] :]
-    for k in range(len(outputs)):
-        pieces[0] = _kept(step, outputs[k], step.arguments[_IS_TEXT + k])
-        copy(pieces[1:], outputs[k].shape)
-        pieces = pieces[1 + len(outputs[k].shape) :]
+    while atomic_swap(step.worker.lock, 0, 1):
+        pause()
+    has_failed = call_raises(step.arguments[_ROOM_TASK], (step, address_of(lane), rows))
+    atomic_swap(step.worker.lock, 0, 0)
+    if has_failed:
+        raise Rejected("")
+    for k in range(len(_outputs(step))):
+        _deliver(step, _outputs(lane)[k], _outputs(step)[k], first, step.arguments[_IS_TEXT + k])
 
 
 @task
@@ -142,25 +157,6 @@ def _can_be_cut(step: Step, batch: int) -> bool:
     return True
 
 
-@subroutine
-def _join(step: Step, y: Tensor, at: int) -> None:
-    rank, rows = len(y.shape), 0
-    copy(y.shape, _pieces(step, 0)[at + 1 : at + 1 + rank])
-    for tile in range(step.state[_TILES]):
-        shape = _pieces(step, tile)[at + 1 :]
-        rows += shape[0]
-        for axis in range(1, rank):
-            if shape[axis] != y.shape[axis]:
-                raise Rejected("the plan is not valid: its tiles differ in shape")
-    y.shape[0] = rows
-    allocate(step, y)
-    target, row_bytes = raw_bytes(y), y.size // max(rows, 1) * y.item_size
-    for tile in range(step.state[_TILES]):
-        piece = _pieces(step, tile)[at:]
-        copy(target, span(piece[0], piece[1] * row_bytes, np.uint8))
-        target = target[piece[1] * row_bytes :]
-
-
 @kernel
 def _by_tiles(step: Step) -> None:
     options, state, threads = step.arguments, step.state, step.worker.threads
@@ -170,18 +166,10 @@ def _by_tiles(step: Step) -> None:
         return
     if not _can_be_cut(step, batch):
         return
-    outputs, words = step.inputs[options[_GIVEN_END] :], 0
-    for k in range(len(outputs)):
-        words += 1 + len(outputs[k].shape)
     tiles = min(threads * -(-batch // (threads * options[_MOST])), batch // options[_FEWEST])
-    state[_BATCH], state[_TILES], state[_DONE], state[_WORDS] = batch, tiles, 0, words
-    state[_PIECES] = temporary(step, tiles * words, np.int64).address
+    state[_BATCH], state[_TILES], state[_DONE], state[_HAS_ROOM] = batch, tiles, 0, 0
     parallel(step, options[_TASK], tiles, time)
     if state[_DONE] == tiles:
-        words = 0
-        for k in range(len(outputs)):
-            _join(step, outputs[k], words)
-            words += 1 + len(outputs[k].shape)
         step.worker.following = 0
 
 
@@ -206,6 +194,6 @@ def by_tiles(
     require(len(set(given)) == len(given), not any(x.stored for x in given))
     ends = len(rows), len(rows) + len(counts), len(given)
     sizes = ROW_GROUP, FEWEST_ROWS, MOST_ROWS, LEAST_SHARED_NS
-    arguments = _run_tiles, _run_tile, lanes.ctypes.data, *ends, nanoseconds, *sizes
+    arguments = _run_tiles, _run_tile, _make_room, lanes.ctypes.data, *ends, nanoseconds, *sizes
     texts = (x.dtype == STRING for x in outputs)
-    return Call(_by_tiles, [*given, *outputs], [*arguments, *texts], 5)
+    return Call(_by_tiles, [*given, *outputs], [*arguments, *texts], 4)

@@ -15,16 +15,18 @@ from mo_ext.limits import KEPT_CALL_BYTES
 from ..jit.arrays import FIRST_ITEM, Classes, kind_of, read_array, write_array
 from ..jit.compiling import Compiled, entry_point
 from ..jit.memory import release, rewind
-from ..jit.native import call
+from ..jit.native import c_function, call
 from ..jit.spans import item_size, span
 from ..jit.steps import Arena, Buffer, Rejected, Step, Tensor, Worker
 from ..jit.structs import Words, address_of, struct_at
 from ..jit.threads import count_call, pool_with
 from ..kernels.control import keep
-from .binding import Array, Call, PythonCall, Register
+from .binding import STRING, Array, Call, PythonCall, Register
 from .program import TILES, Line, Program
 
 _STEP, _TENSOR, _WORKER, _CLASSES = Step.kind, Tensor.kind, Worker.kind, Classes.kind
+_LARGEST_COPY = 1 << 18  # elements of a result; a larger one takes its memory along
+_free = c_function("free", 1)
 
 
 def _take_arrays(address: int, arrays: int, is_request: int) -> bool:
@@ -64,6 +66,24 @@ def _give_array(tensor: int, array: int) -> None:
     write_array(struct_at(tensor, _TENSOR), array)
 
 
+def _detach(worker: int, tensor: int) -> int:
+    """Take from the worker the block that a tensor fills, if there is one."""
+    x = struct_at(tensor, _TENSOR)
+    buffer = x.buffer
+    if not address_of(buffer) or x.address != buffer.address:
+        return 0
+    if buffer.capacity > 2 * x.size * x.item_size:
+        return 0
+    block: int = buffer.block
+    struct_at(worker, _WORKER).held_bytes -= buffer.capacity
+    buffer.block = buffer.address = buffer.capacity = 0
+    return block
+
+
+def _free_block(block: int) -> None:
+    _free(block)
+
+
 def _tidy(address: int, has_raised: int) -> None:
     worker = struct_at(address, _WORKER)
     count_call(worker, -has_raised)
@@ -72,6 +92,7 @@ def _tidy(address: int, has_raised: int) -> None:
 
 
 _TAKE, _GIVE, _TIDY = entry_point(_take_arrays), entry_point(_give_array), entry_point(_tidy)
+_DETACH, _FREE = entry_point(_detach), entry_point(_free_block)
 _RUN = entry_point(_run_steps, nogil=True)
 
 
@@ -84,8 +105,8 @@ class Interpreter:
 
     def __init__(self, program: Program, threads: int, first: int = 0) -> None:
         self._program, self._words, lines = program, Words(), program.lines[first:]
-        self._take, self._run, self._give, self._tidy = (
-            function.callable for function in (_TAKE, _RUN, _GIVE, _TIDY)
+        self._take, self._run, self._give, self._tidy, self._detach, self._free = (
+            function.callable for function in (_TAKE, _RUN, _GIVE, _TIDY, _DETACH, _FREE)
         )
         words = self._words
         self._buffers = [words.struct(Buffer) for _ in range(program.buffer_count)]
@@ -103,7 +124,7 @@ class Interpreter:
         self._held_bytes = Worker.field(self._worker, "held_bytes")
         self._classes = words.struct(Classes, array=id(np.ndarray), bytes=id(bytes), str=id(str))
         self._tensors: dict[Register, int] = {}
-        self._readers: dict[Register, tuple[Any, Any, int]] = {}
+        self._readers: dict[Register, tuple[Any, Any, int, Any]] = {}
         self._steps = [*map(self._step, lines), 0]
         self._lines = dict(zip(self._steps, lines))
         for step, following, line in zip(self._steps, self._steps[1:], lines):
@@ -152,10 +173,22 @@ class Interpreter:
 
     def array(self, x: Register) -> Array:
         """A copy of what a register holds."""
-        shape, dtype, tensor = self._readers.get(x) or self._reader(x)
+        shape, dtype, tensor, _ = self._readers.get(x) or self._reader(x)
         array = np.empty(shape[:], dtype)
         self._give(tensor, id(array))
         return array
+
+    def result(self, x: Register) -> Array:
+        """`array` once the last step has run."""
+        shape, dtype, tensor, size = self._readers.get(x) or self._reader(x)
+        if size.value <= _LARGEST_COPY or dtype == STRING:
+            return self.array(x)
+        if not (block := self._detach(self._worker, tensor)):
+            return self.array(x)
+        address = Tensor.field(tensor, "address").value
+        memory = (ctypes.c_char * (size.value * dtype.itemsize)).from_address(address)
+        weakref.finalize(memory, self._free, block).atexit = False
+        return np.frombuffer(memory, dtype).reshape(shape[:])
 
     def shape(self, x: Register) -> tuple[int, ...]:
         return tuple(self._reader(x)[0])
@@ -165,10 +198,10 @@ class Interpreter:
         if self._held_bytes.value > KEPT_CALL_BYTES:
             self._tidy(self._worker, 0)
 
-    def _reader(self, x: Register) -> tuple[Any, Any, int]:
+    def _reader(self, x: Register) -> tuple[Any, Any, int, Any]:
         tensor = self._tensor(x)
         shape = (ctypes.c_int64 * x.rank).from_address(Tensor.field(tensor, "shape").value)
-        return self._readers.setdefault(x, (shape, x.dtype, tensor))
+        return self._readers.setdefault(x, (shape, x.dtype, tensor, Tensor.field(tensor, "size")))
 
     def _is_python(self, step: int) -> bool:
         return isinstance(self._lines[step].call, PythonCall)
