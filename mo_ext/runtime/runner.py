@@ -153,6 +153,7 @@ def _engine(xml: bytes, files: ModelFiles, settings: Settings) -> Engine:
 def _plan_calls(files: ModelFiles, forms: Sequence[Feeds], settings: Settings) -> Any:
     try:
         from .plan.calls import PlanCalls  # numba takes long to import
+        from .plan.first_load import compiling_aside
     except ImportError as error:
         raise InferenceError(
             f"running a model needs the openvino extra ({error}): pip install 'mo-ext[openvino]'"
@@ -166,6 +167,9 @@ def _plan_calls(files: ModelFiles, forms: Sequence[Feeds], settings: Settings) -
         check_config(settings.device, settings.config)
     count = int(threads) or os.process_cpu_count() or 1
     try:
-        return PlanCalls(files.plan, files.weights, forms, compile_part, settings.workers, count)
+        with compiling_aside(files.path, count):
+            return PlanCalls(
+                files.plan, files.weights, forms, compile_part, settings.workers, count
+            )
     except InferenceError as error:
         raise InferenceError(printable(f"cannot load {files.path}: {error}")) from error

@@ -58,6 +58,13 @@ class Compiled:
         dispatcher.compile(self._argument_types)
         return dispatcher.overloads[self._argument_types]
 
+    @property
+    def is_yet_to_be_stored(self) -> bool:
+        """Whether the cache lacks it, but could take it."""
+        with suppress(RuntimeError):
+            return not _Cache(self._function)._cache_file._load_index()
+        return False
+
     @cached_property
     def address(self) -> int:
         """Where compiled code can call it."""

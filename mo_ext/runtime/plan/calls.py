@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from mo_ext.errors import InferenceError, printable
 
 from ..feeds import Feeds
+from ..jit.compiling import Compiled
 from ..kernels import control, load_kernels, tiles
 from ..weights import Weights
 from .binding import Array, Call, InvalidPlan, PlanContext, PythonCall, Register, require
@@ -98,9 +99,16 @@ class PlanCalls:
         for _ in range(self._workers):
             interpreter = Interpreter(self._program, self._threads)
             self._idle.put((interpreter, [interpreter.door(x.registers) for x in self._entrances]))
-        if (first := self._lane_start) is not None:
+        if (first := self._lane_start) is not None and self._workers:
             self._lanes = [Interpreter(self._program, 1, first) for _ in range(self._lane_count)]
             self._lane_table[: self._lane_count] = [(lane.address, 0) for lane in self._lanes]
+
+    @property
+    def kernels(self) -> list[Compiled]:
+        """In the order in which a worker needs them."""
+        calls = (line.call for line in self._program.lines if isinstance(line.call, Call))
+        named = (x for call in calls for x in (*call.arguments, call.kernel))
+        return [*dict.fromkeys(x for x in named if isinstance(x, Compiled))]
 
     def run(
         self, values: tuple[Any, ...], form: int = 0, seconds: list[float] | None = None

@@ -96,6 +96,10 @@ _DETACH, _FREE = entry_point(_detach), entry_point(_free_block)
 _RUN = entry_point(_run_steps, nogil=True)
 
 
+def is_first_load() -> bool:
+    return _RUN.is_yet_to_be_stored
+
+
 def _let_go(tidy: Any, worker: int, words: Words) -> None:
     tidy(worker, 0)
 
