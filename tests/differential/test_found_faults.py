@@ -539,3 +539,15 @@ def test_a_single_id_that_is_dropped_may_have_several_weights(disable):
 
 def test_dividing_a_constant_of_one_element():
     assert_converts(lambda x: (tf.constant([7]) // x, tf.constant([[7]]) % x), x=[-2])
+
+
+@pytest.mark.parametrize(("narrow", "wide"), [("int32", "int64"), ("float32", "float64")])
+def test_an_input_that_is_cast_and_returned_changes_its_size(narrow, wide):
+    model = convert_function(
+        lambda x: tf.cast(tf.cast(x, wide), narrow),
+        {"disable": ["single_cast"]},
+        x=tf.TensorSpec([None, 4], narrow),
+    )
+
+    for batch in 3, 2, 5:
+        model.assert_matches_tensorflow(x=np.arange(batch * 4).reshape(batch, 4) + batch)

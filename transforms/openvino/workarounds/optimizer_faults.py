@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import inf
 
 from mo_ext import ops
-from mo_ext.ir import I32, I64, Op, Value, dims
+from mo_ext.ir import F32, I32, I64, Op, Parameter, Result, Value, dims
 
 from ...rewriter import rule
 from .barriers import hidden_zero, opaque
@@ -143,6 +143,23 @@ def hide_size_beside_zero(op: ops.Reshape) -> Value | None:
     terms = (term for dim in op.target.as_dims() for term, _ in dims.ordered_terms(dim))
     is_spelled = any(x.formula and x.formula[0] == "max" for term in terms for x in term)
     return op.replace(target=opaque(op.target)) if is_spelled else None
+
+
+@rule(Result, stage="finish")
+def copy_of_an_input(op: Result) -> Value | None:
+    """An input that is cast to 64 bits and back is copied.
+
+    The runtime drops such casts. The output then shares the input's memory, and is lost when a
+    caller resizes the input's tensor.
+    """
+    x, is_widened = op.value, False
+    while len(sources := [y for y in x.op.inputs if y.const is None]) == 1:
+        is_widened |= isinstance(x, ops.Convert) and x.dtype.itemsize == 8
+        (x,) = sources
+    is_alike = isinstance(x, Parameter) and (x.dtype, x.shape) == (op.value.dtype, op.value.shape)
+    if not (is_widened and is_alike) or x.is_static or x.dtype not in (I32, F32):
+        return None
+    return op.replace(value=opaque(op.value))
 
 
 @rule(ops.Transpose, stage="finish")
