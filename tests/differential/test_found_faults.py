@@ -551,3 +551,15 @@ def test_an_input_that_is_cast_and_returned_changes_its_size(narrow, wide):
 
     for batch in 3, 2, 5:
         model.assert_matches_tensorflow(x=np.arange(batch * 4).reshape(batch, 4) + batch)
+
+
+def test_a_branch_on_a_scatter_of_nothing():
+    def chosen(indices, updates):
+        x = tf.tensor_scatter_nd_add(tf.fill([10, 3], 1.5), indices, updates)
+        return tf.cond(tf.reduce_any(x < 0), lambda: x + 1, lambda: tf.gather(x, [1, 0]))
+
+    specs = {"indices": tf.TensorSpec([0, 1], tf.int64), "updates": tf.TensorSpec([0, 3])}
+    model = convert_function(chosen, **specs)
+
+    model.assert_matches_tensorflow(indices=[], updates=[])
+    assert "If" not in model.layer_counts

@@ -29,6 +29,12 @@ def nothing_to_compute(op: Op) -> Value | None:
     return ops.full([ops.dim_value(dim) for dim in op.shape], 0, op.dtype)
 
 
+@rule(ops.ScatterND, ops.ScatterElements, stage="lower")
+def nothing_to_scatter(op: ops.ScatterND | ops.ScatterElements) -> Value | None:
+    """No updates change nothing. The runtime sees that too, but fails on a branch so decided."""
+    return op.data if op.updates.size == 0 and not op.equalities else None
+
+
 @rule(ops.Slice, stage="lower")
 def forward_slice(op: ops.Slice) -> Value | None:
     """A backward slice is a forward one of the reversed tensor.
