@@ -28,17 +28,14 @@ _FEW_CHANNELS = 4  # the runtime calls its kernel for each pixel, but only once 
 def attach_checks(flow: Graph, bf16: bool = False, to_every_output: bool = False) -> Graph:
     """The runtime drops what no output needs, so an output is tied to the checks' one.
 
-    That also takes a zero which keeps layers out of bf16 mode, unless the checks see to it.
+    One is also tied to what must stay out of bf16 mode, unless the checks see to that.
     """
-    flow = _check_sizes_first(flow)
-    exposed = exposed_values(flow, bf16)
-    if not (flow.checks or exposed):
+    flow = _check_sizes_first(_keep_out_of_bf16(flow, bf16))
+    if not flow.checks:
         return flow
     with Scope() as scope:
         scope.origin = "checks"
-        one = _raise_if_any(flow.checks, flow.is_static) if flow.checks else ops.const(1, I32)
-        if exposed:
-            one += zero_from(exposed)
+        one = _raise_if_any(flow.checks, flow.is_static)
         chosen = _last_computed(flow.results)
         if chosen.value.size == 0:
             _refuse_certain_failure(flow)
@@ -50,6 +47,22 @@ def attach_checks(flow: Graph, bf16: bool = False, to_every_output: bool = False
             tie = _tie_nothing if is_empty and not flow.is_static else _tie
             results.append(result.replace(value=tie(result.value, one)) if is_tied else result)
     return type(flow)(flow.parameters, results)
+
+
+def _keep_out_of_bf16(flow: Graph, bf16: bool) -> Graph:
+    """This tie leads, so that each tensor is read as soon as it is made, and its memory is freed."""
+    if not (exposed := exposed_values(flow, bf16)):
+        return flow
+    with Scope() as scope:
+        scope.origin = "checks"
+        one, chosen = 1 - zero_from(exposed[::-1]), _last_computed(flow.results)
+        scope.origin = chosen.origin
+        tied = chosen.replace(value=_tie(chosen.value, one, leads=True))
+    kept = type(flow)(
+        flow.parameters, [tied if y is chosen else y for y in flow.results], flow.checks
+    )
+    kept.graph.update(flow.graph)
+    return kept
 
 
 def _check_sizes_first(flow: Graph) -> Graph:
