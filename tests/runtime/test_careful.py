@@ -102,3 +102,16 @@ def test_a_size_that_was_too_small_slows_no_later_request():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(CarefulEngine, "_copy", property(None))
         model.assert_matches_tensorflow(x=numbers(1, 4, 4, 2), height=4)
+
+
+def test_load_drops_the_layers_that_only_matter_in_bf16_mode():
+    filters = np.ones((1, 1, 2, 2), "f")
+
+    def network(x):
+        return tf.nn.conv2d(tf.exp(x) * x, filters, 1, "SAME")
+
+    model = convert_function(network, x=tf.TensorSpec([None, 3, 3, 2]))
+    model.assert_matches_tensorflow(x=np.ones((2, 3, 3, 2)))
+    engine = model.runner._calls._run.__self__
+    assert model.layer_counts["ReduceLogicalOr"] == 1
+    assert "ReduceLogicalOr" not in {layer.get_type_name() for layer in engine.model.get_ops()}

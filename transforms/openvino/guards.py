@@ -50,7 +50,7 @@ def attach_checks(flow: Graph, bf16: bool = False, to_every_output: bool = False
 
 
 def _keep_out_of_bf16(flow: Graph, bf16: bool) -> Graph:
-    """This tie leads, so that each tensor is read as soon as it is made, and its memory is freed."""
+    """This tie leads, so each tensor is read as soon as it is made, and its memory is freed."""
     if not (exposed := exposed_values(flow, bf16)):
         return flow
     with Scope() as scope:

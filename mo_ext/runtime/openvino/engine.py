@@ -21,6 +21,7 @@ type Shapes = list[tuple[int, ...]]
 
 # Lending an array to the runtime takes 2.6 us, in which about this many bytes can be copied.
 _LARGEST_COPY = 64 * 1024
+_PRECISION_SETTINGS = {"EXECUTION_MODE_HINT", "INFERENCE_PRECISION_HINT"}
 
 _import_lock = threading.Lock()
 _FORKED = (
@@ -82,6 +83,8 @@ class Engine:
             self.model = self._core.read_model(xml, self._weights)
         except RuntimeError as error:
             raise InferenceError(f"cannot read {printable(path)}: {_gist(error)}") from error
+        if not config.keys() & _PRECISION_SETTINGS:
+            _drop_bf16_paths(self.model)
         if edit:
             edit(self.model)
         self._device = device
@@ -133,6 +136,18 @@ class Engine:
             and not any(map(holds_strings, compiled.outputs))
         )
         return _Request(self._openvino, compiled, synchronous)
+
+
+def _drop_bf16_paths(model: Any) -> None:
+    """The converter ties any(x < x) to an output, which only matters where bf16 is allowed."""
+    for less in model.get_ops():
+        if less.get_type_name() == "Less" and less.input_value(0) == less.input_value(1):
+            for reader in less.output(0).get_target_inputs():
+                if reader.get_node().get_type_name() == "ReduceLogicalOr":
+                    result = reader.get_node().output(0)
+                    if result.partial_shape.is_static:
+                        never = import_openvino().op.Constant(np.zeros(result.shape, bool))
+                        result.replace(never.output(0))
 
 
 class _Request:
