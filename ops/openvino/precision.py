@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from mo_ext.ir import Array, Fact, Graph, Layer, Op, Value, dims, element_type
+from mo_ext.errors import KEEPS_FLOAT32
+from mo_ext.ir import BOOL, Array, Fact, Graph, Layer, Op, Value, dims, element_type
 
 from ..core.elementwise import NUMPY_BROADCAST, Unary
 from ..nn.image import Interpolate
@@ -36,6 +37,18 @@ class FirstElement(Op, opset="opset8"):
     def layer(self) -> Layer:
         ones = np.ones(self.x.rank, np.int64)
         return Layer((self.x, ones - 1, ones, ones), type="Slice")
+
+
+class BelowItself(Op, opset="opset1"):
+    """`x < x`, which is never true. `load` finds the layer by its name."""
+
+    x: Value
+
+    def infer(self) -> Fact:
+        return Fact(BOOL, self.x.shape)
+
+    def layer(self) -> Layer:
+        return Layer((self.x, self.x), NUMPY_BROADCAST, "Less", KEEPS_FLOAT32)
 
 
 class OlderInterpolate(Interpolate, opset="opset4"):

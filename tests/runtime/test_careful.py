@@ -113,5 +113,5 @@ def test_load_drops_the_layers_that_only_matter_in_bf16_mode():
     model = convert_function(network, x=tf.TensorSpec([None, 3, 3, 2]))
     model.assert_matches_tensorflow(x=np.ones((2, 3, 3, 2)))
     engine = model.runner._calls._run.__self__
-    assert model.layer_counts["ReduceLogicalOr"] == 1
-    assert "ReduceLogicalOr" not in {layer.get_type_name() for layer in engine.model.get_ops()}
+    assert model.layer_counts["FirstElement"] == 1
+    assert "Slice" not in {layer.get_type_name() for layer in engine.model.get_ops()}

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mo_ext.errors import CHECK_PREFIX, InferenceError, printable
+from mo_ext.errors import CHECK_PREFIX, KEEPS_FLOAT32, InferenceError, printable
 
 type Arrays = Sequence[NDArray[Any]]
 type Shapes = list[tuple[int, ...]]
@@ -139,15 +139,11 @@ class Engine:
 
 
 def _drop_bf16_paths(model: Any) -> None:
-    """The converter ties any(x < x) to an output, which only matters where bf16 is allowed."""
-    for less in model.get_ops():
-        if less.get_type_name() == "Less" and less.input_value(0) == less.input_value(1):
-            for reader in less.output(0).get_target_inputs():
-                if reader.get_node().get_type_name() == "ReduceLogicalOr":
-                    result = reader.get_node().output(0)
-                    if result.partial_shape.is_static:
-                        never = import_openvino().op.Constant(np.zeros(result.shape, bool))
-                        result.replace(never.output(0))
+    """The converter ties any(x < x) to an output, which is false whatever x is."""
+    for layer in model.get_ops():
+        if layer.friendly_name.startswith(KEEPS_FLOAT32) and layer.get_type_name() == "Less":
+            never = import_openvino().op.Constant(np.zeros(1, bool))
+            layer.output(0).replace(never.output(0))
 
 
 class _Request:

@@ -137,4 +137,4 @@ def _choices(flow: Graph, heavy: set[Op]) -> set[Op]:
 def zero_from(values: list[Value]) -> Value:
     """An int32 scalar zero that depends on each of `values`, but reads one element of each."""
     firsts = ops.concat([ops.cast(ops.flatten(ops.FirstElement(x)), F32) for x in values])
-    return ops.cast(ops.reduce_any(firsts < firsts), I32)
+    return ops.cast(ops.reduce_any(ops.BelowItself(firsts)), I32)
