@@ -569,6 +569,16 @@ def test_a_branch_that_only_openvino_can_decide(dtype):
     assert result.tolist() == [[2, 3], [0, 1]]
 
 
+def test_a_reshape_of_no_copies():
+    model = convert_function(
+        lambda x, ids: tf.reshape(tf.tile(tf.gather(x, ids), [0, 1]), [-1, 2]),
+        x=tf.TensorSpec([None, 6]),
+        ids=tf.TensorSpec([None], tf.int32),
+    )
+
+    model.assert_matches_tensorflow(x=np.ones((3, 6)), ids=[2, 0])
+
+
 def test_a_branch_on_a_scatter_of_nothing():
     def chosen(indices, updates):
         x = tf.tensor_scatter_nd_add(tf.fill([10, 3], 1.5), indices, updates)

@@ -47,7 +47,7 @@ def repeats_a_tensor(value: Value) -> TypeGuard[ops.Broadcast | ops.Tile]:
 
 
 def _repeated(value: Value) -> Repeated | None:
-    if not repeats_a_tensor(value):
+    if not repeats_a_tensor(value) or 0 in value.shape:  # without elements, all sizes look alike
         return None
     x, counts = ops.expand_dims(value.x, range(value.rank - value.x.rank)), value.inputs[1]
     axes = [axis for axis in range(value.rank) if x.shape[axis] != value.shape[axis]]
