@@ -2,7 +2,7 @@
 
 Each case is converted once, and run on OpenVINO alone and through `mo_ext.load`. So is each IR that
 an earlier release wrote: one named `CASE.FORM.xml` came from the case of that name. The corpus's
-own own checker, check_corpus.py, judges the answers, and must be on PYTHONPATH.
+own checker, check_corpus.py, judges the answers, and must be on PYTHONPATH.
 """
 
 import argparse
