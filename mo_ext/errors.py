@@ -8,7 +8,7 @@ CHECK_PREFIX = "mo-convert check: "
 """Starts the name of the layer by which an IR raises."""
 NAN_IN_CONVOLUTIONS = "NaN or an infinity enters convolutions"
 """The message of a check, and the name of its layer. `load` then runs layers that keep NaN."""
-KEEPS_FLOAT32 = "mo-convert: keeps its sources in float32"
+KEEPS_FLOAT32 = "checks/keeps its sources in float32"
 """Starts the name of a layer that only matters where OpenVINO may choose bf16."""
 
 # Controls but the line feed, format characters, odd spaces, surrogates, private use and

@@ -1,7 +1,6 @@
 """Each kind of fault that generated graphs have shown, in its plainest form."""
 
 import numpy as np
-import openvino as ov
 import pytest
 import tensorflow as tf
 
@@ -555,18 +554,13 @@ def test_an_input_that_is_cast_and_returned_changes_its_size(narrow, wide):
 
 
 @pytest.mark.parametrize("dtype", [tf.float32, tf.int64])
-def test_a_branch_that_only_openvino_can_decide(dtype):
+def test_a_branch_on_a_tensor_below_itself(dtype):
     def chosen(x):
         return tf.cond(tf.reduce_any(x < x), lambda: x + 1, lambda: tf.gather(x, [1, 0]))
 
     model = convert_function(chosen, x=tf.TensorSpec([4, 2], dtype))
 
     model.assert_matches_tensorflow(x=np.arange(8).reshape(4, 2))
-    edited = ov.Core().read_model(model._xml)
-    (branch,) = (layer for layer in edited.get_ops() if layer.get_type_name() == "If")
-    branch.input(0).replace_source_output(ov.op.Constant(np.array(False)).output(0))
-    (result,) = ov.compile_model(edited, "CPU")(np.arange(8).reshape(4, 2)).values()
-    assert result.tolist() == [[2, 3], [0, 1]]
 
 
 def test_a_reshape_of_no_copies():

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mo_ext import ops
-from mo_ext.ir import F32, I32, INT32_MAX, Fact, Graph, Layer, Op, Parameter, Result, Shape, Value
+from mo_ext.ir import I32, INT32_MAX, Fact, Graph, Layer, Op, Result, Shape, Value
 
 from ...rewriter import rule
 from .barriers import hidden_zero, opaque
@@ -84,14 +84,6 @@ def _hidden(x: Value, axes: Sequence[bool], zero: Value) -> Value:
     return HiddenShape(hidden, ops.const(fixed), x.shape, True) if any(fixed) else hidden
 
 
-def _varies(op: Op) -> bool:
-    """Whether it is an input, or its narrow copy, from which a zero can be computed."""
-    if not isinstance(op, Parameter | ops.EdgeConvert) or op.size == 0:
-        return False
-    is_input = isinstance(op, Parameter) or isinstance(op.x, Parameter)
-    return is_input and op.dtype in (F32, I32)
-
-
 def hold_outputs(flow: Graph) -> Graph:
     """Keep the runtime from losing the outputs of branches and loops.
 
@@ -99,13 +91,10 @@ def hold_outputs(flow: Graph) -> Graph:
     reader has a shape that depends on data.
     """
 
-    if not any(op.body_fields for op in flow.ops):
-        return flow
-    # Where the runtime can decide a branch, a zero from its result would be constant, and fail.
-    given = next(filter(_varies, flow.ops), None)
-
     def held(x: Value) -> Value:
         is_dynamic = [not isinstance(dim, int) for dim in x.shape]
-        return _hidden(x, is_dynamic, hidden_zero(given or x)) if any(is_dynamic) else x
+        return _hidden(x, is_dynamic, hidden_zero(x)) if any(is_dynamic) else x
 
+    if not any(op.body_fields for op in flow.ops):
+        return flow
     return flow.rebuild(lambda _, op: list(map(held, op.outputs)) if op.body_fields else None)
