@@ -30,7 +30,7 @@ def attach_checks(flow: Graph, bf16: bool = False, to_every_output: bool = False
 
     One is also tied to what must stay out of bf16 mode, unless the checks see to that.
     """
-    flow = _check_sizes_first(_keep_out_of_bf16(flow, bf16))
+    flow = _check_sizes_first(_keep_out_of_bf16(flow, bf16, to_every_output))
     if not flow.checks:
         return flow
     with Scope() as scope:
@@ -49,18 +49,20 @@ def attach_checks(flow: Graph, bf16: bool = False, to_every_output: bool = False
     return type(flow)(flow.parameters, results)
 
 
-def _keep_out_of_bf16(flow: Graph, bf16: bool) -> Graph:
+def _keep_out_of_bf16(flow: Graph, bf16: bool, to_every_output: bool) -> Graph:
     """This tie leads, so each tensor is read as soon as it is made, and its memory is freed."""
     if not (exposed := exposed_values(flow, bf16)):
         return flow
     with Scope() as scope:
         scope.origin = "checks"
         one, chosen = 1 - zero_from(exposed[::-1]), _last_computed(flow.results)
-        scope.origin = chosen.origin
-        tied = chosen.replace(value=_tie(chosen.value, one, leads=True))
-    kept = type(flow)(
-        flow.parameters, [tied if y is chosen else y for y in flow.results], flow.checks
-    )
+        results = []
+        for result in flow.results:
+            scope.origin = result.origin
+            if to_every_output or result is chosen:
+                result = result.replace(value=_tie(result.value, one, leads=True))
+            results.append(result)
+    kept = type(flow)(flow.parameters, results, flow.checks)
     kept.graph.update(flow.graph)
     return kept
 
