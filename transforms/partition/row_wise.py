@@ -11,7 +11,7 @@ from enum import Enum, auto
 from mo_ext import ops
 from mo_ext.ir import Graph, Op, Result, Value, dims, in_order
 
-_MOST_SEARCHES = 4
+_MOST_SEARCHES = 6
 
 
 class _Share(Enum):
@@ -26,18 +26,20 @@ class _Share(Enum):
     """Either of these, since only the later axes are measured."""
 
 
+_UNCUT = {_Share.ALL, _Share.ANY}
+
 type _Wants = Sequence[tuple[Value, _Share]]
+type _Readers = dict[Op, set[_Share]]
 
 
 def find_row_wise(flow: Graph) -> ops.RowWise | None:
     """Checks keep their place at the start, with all that they read."""
     barred = set(in_order(flow.checks))
-    for op in flow.ops:
-        # If a tile fails, the whole batch is run again, which must not add to a matrix twice.
-        if isinstance(op, ops.PutBag) and op.accumulates and _holds_listed_bag(op.matrix):
-            barred.add(op)
     for _ in range(_MOST_SEARCHES):
         steps, wanted = _search(flow, barred)
+        if repeated := _added_to_earlier_sums(flow, steps):
+            barred |= repeated
+            continue
         given = {x: shares for x, shares in wanted.items() if x.op not in steps}
         if unfit := [shares for x, shares in given.items() if not _can_be_given(x, shares)]:
             barred.update(op for shares in unfit for op, own in shares.items() if own - _UNCUT)
@@ -50,17 +52,14 @@ def find_row_wise(flow: Graph) -> ops.RowWise | None:
     return None
 
 
-_UNCUT = {_Share.ALL, _Share.ANY}
-
-type _Readers = dict[Op, set[_Share]]
-
-
-def _holds_listed_bag(matrix: Value) -> bool:
-    while isinstance(matrix, ops.PutBag | ops.PutColumns):
-        if isinstance(matrix, ops.PutBag) and matrix.rows:
-            return True
-        matrix = matrix.matrix
-    return False
+def _added_to_earlier_sums(flow: Graph, steps: set[Op]) -> set[Op]:
+    """If a tile fails, the steps run again on the whole batch, and these would add twice."""
+    found: set[Op] = set()
+    for op in flow.ops:
+        is_added = isinstance(op, ops.PutBag) and op.accumulates and op in steps
+        if is_added and ((matrix := op.inputs[0]) not in steps or matrix in found):
+            found.add(op)
+    return found
 
 
 def _together(readers: _Readers) -> set[_Share]:

@@ -1,5 +1,7 @@
 """The steps that may run in tiles of rows, and those that must see the whole batch."""
 
+import os
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -12,6 +14,13 @@ TABLE, WEIGHTS = (RANDOM.normal(size=shape).astype("f") / 4 for shape in ((50, 8
 ROWS = 2**11 + 7  # so many that one thread alone takes them in tiles too
 X, IDS = RANDOM.normal(size=(ROWS, 8)).astype("f"), RANDOM.integers(0, 50, (ROWS, 3))
 MATRIX, ID_LISTS = tf.TensorSpec([None, 8]), tf.TensorSpec([None, None], tf.int64)
+
+
+@pytest.fixture(autouse=True)
+def few_cores(monkeypatch):
+    """On a machine with very many, there are no tiles."""
+    cores = min(os.process_cpu_count(), 4)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: cores)
 
 
 def layer(x):
@@ -114,3 +123,18 @@ def test_tiles_fill_the_columns_beside_a_bag_of_listed_entries():
     assert has_run_tiles(model.runner)
     assert {"PutColumns", "PutBag"} <= {*row_wise(model)}
     assert "NewMatrix" not in row_wise(model)
+
+
+def test_a_sum_of_bags_that_starts_before_the_tiles_ends_there():
+    def function(x, pairs, ids):
+        # The first bag's ids have a factor in their length, so they cannot be cut.
+        lists = tf.concat([pairs, pairs[::-1]], 0), ids
+        first, second = (tf.reduce_sum(tf.gather(TABLE + k, y), 1) for k, y in enumerate(lists))
+        return layer(tf.add_n([first, second]) / 8) + x
+
+    ids = tf.TensorSpec([None, 3], tf.int64)
+    model = convert_function(function, x=MATRIX, pairs=ids, ids=ids)
+    model.assert_matches_tensorflow(x=X[:2000], pairs=IDS[:1000], ids=IDS[:2000])
+    plan = model.converted.document.plan
+    (adding,) = (op for op in plan.main.ops if getattr(op, "accumulates", False))
+    assert not plan.row_wise or adding not in plan.row_wise.steps
