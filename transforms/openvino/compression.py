@@ -78,10 +78,8 @@ def _deciding_ops(flow: Graph) -> set[Op]:
 
 
 def _ignores_rounding(op: Op) -> bool:
-    with_itself = isinstance(op, ops.BelowItself) or (
-        isinstance(op, ops.Comparison) and op.left is op.right
-    )
-    return with_itself or isinstance(op, ops.ShapeOf | ops.IsNaN)
+    with_itself = isinstance(op, ops.Comparison) and op.left is op.right
+    return with_itself or isinstance(op, ops.ShapeOf | ops.IsNaN | ops.BelowItself)
 
 
 def _fits_f16(weight: Value) -> bool:

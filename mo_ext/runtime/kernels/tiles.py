@@ -20,6 +20,7 @@ from ..jit.structs import address_of, struct_at
 from ..jit.threads import parallel
 from ..plan.binding import I64, STRING, Array, Call, Register, require
 from .control import view
+from .strings.writing import total_length
 
 MOST_LANES = 16
 ROW_GROUP = 6  # as the matrix product takes them
@@ -84,10 +85,8 @@ def _make_room(step: Step, address: int, rows: int) -> None:
 def _deliver(step: Step, piece: Tensor, y: Tensor, first: int, is_text: int) -> None:
     target = raw_bytes(y)[y.size // step.state[_BATCH] * first * y.item_size :]
     copy(target, raw_bytes(piece))
-    texts, size = span(target.address, piece.size if is_text else 0, TEXT), 0
-    for k in range(len(texts)):
-        size += len(texts[k])
-    room = new_text(step, size)
+    texts = span(target.address, piece.size if is_text else 0, TEXT)
+    room = new_text(step, total_length(texts))
     for k in range(len(texts)):
         copy(room, texts[k])
         texts[k], room = room[: len(texts[k])], room[len(texts[k]) :]

@@ -124,7 +124,7 @@ class PlanCalls:
                     feeds.check_shapes([x.shape for x in values])
                     require(interpreter.enter(doors[form], values))
             interpreter.run(line, seconds)
-            return [*map(interpreter.result, self._outputs)]
+            return [*map(interpreter.array, self._outputs)]
         except InferenceError as error:
             if str(error) == _BAD_SIZES:
                 for feeds, registers, _ in reversed(self._entrances[: form + 1]):

@@ -24,7 +24,7 @@ def compiling_aside(path: str, threads: int) -> Iterator[None]:
     # A frozen program, or a server that embeds Python, would be started again.
     is_python = os.path.basename(sys.executable or "").lower().startswith("python")
     with ExitStack() as running:
-        for number in range(1, count + 1) if is_python and is_first_load() else ():
+        for number in range(1, count + 1) if count and is_python and is_first_load() else ():
             with suppress(OSError):
                 process = running.enter_context(_start(path, number / count))
                 running.callback(process.kill)

@@ -175,20 +175,14 @@ class Interpreter:
                 spent = perf_counter() - start
                 seconds[self._steps.index(timed)] += spent
 
-    def array(self, x: Register) -> Array:
-        """A copy of what a register holds."""
-        shape, dtype, tensor, _ = self._readers.get(x) or self._reader(x)
-        array = np.empty(shape[:], dtype)
-        self._give(tensor, id(array))
-        return array
-
-    def result(self, x: Register) -> Array:
-        """`array` once the last step has run."""
+    def array(self, x: Register, is_final: bool = True) -> Array:
+        """What a register holds. Once the last step has run, a large tensor is not copied."""
         shape, dtype, tensor, size = self._readers.get(x) or self._reader(x)
-        if size.value <= _LARGEST_COPY or dtype == STRING:
-            return self.array(x)
-        if not (block := self._detach(self._worker, tensor)):
-            return self.array(x)
+        is_large = size.value > _LARGEST_COPY and is_final and dtype != STRING
+        if not (block := is_large and self._detach(self._worker, tensor)):
+            array = np.empty(shape[:], dtype)
+            self._give(tensor, id(array))
+            return array
         address = Tensor.field(tensor, "address").value
         memory = (ctypes.c_char * (size.value * dtype.itemsize)).from_address(address)
         weakref.finalize(memory, self._free, block).atexit = False
@@ -213,7 +207,7 @@ class Interpreter:
     def _run_python(self, step: int) -> int:
         line = self._lines[step]
         assert isinstance(line.call, PythonCall)
-        given = (x.array if x.stored else self.array(x) for x in line.call.inputs)
+        given = (x.array if x.stored else self.array(x, is_final=False) for x in line.call.inputs)
         try:
             results = zip(line.call.function(*given), line.outputs, strict=True)
             arrays = tuple(np.asarray(array, x.dtype, "C") for array, x in results)

@@ -88,7 +88,7 @@ def _matmul(step: Step) -> None:
 
 
 @subroutine
-def _matrix_of(shape: Span[int], result: Span[int], number: int) -> int:
+def matrix_of(shape: Span[int], result: Span[int], number: int) -> int:
     """Which matrix of an operand goes into a matrix of the result."""
     own, stride = 0, 1
     for back in range(3, len(shape) + 1):
@@ -105,7 +105,7 @@ def _operand(step: Step, port: int, number: int, size: int) -> Span[float]:
     if x.size == size:
         number = 0
     elif x.size != size * step.state[_MATRICES]:
-        number = _matrix_of(x.shape, step.outputs[0].shape, number)
+        number = matrix_of(x.shape, step.outputs[0].shape, number)
     return elements(x, np.float32)[number * size : (number + 1) * size]
 
 

@@ -11,6 +11,7 @@ from ...jit.spans import Span, item_type
 from ...jit.steps import Rejected, Step, Tensor, elements, kernel, product, task
 from ...jit.threads import parallel
 from ...plan.binding import F32, F64, Call, DType, Instruction, Register, binds, require
+from ..dense.matmul import matrix_of
 
 _LARGEST_ORDER = 128  # beyond it, LAPACK's blocks pay
 
@@ -49,13 +50,7 @@ def _substitute(a: Span[float], b: Span[float], y: Span[float], order: int, is_l
 @inline
 def _source(x: Tensor, y: Tensor, matrix: int) -> int:
     """The first element of the matrix of `x` that is broadcast to one of `y`."""
-    rank, start = len(x.shape), 0
-    stride = product(x.shape[rank - 2 :])
-    for axis in range(3, rank + 1):
-        size, wanted = x.shape[rank - axis], y.shape[len(y.shape) - axis]
-        start += matrix % wanted % size * stride
-        matrix, stride = matrix // wanted, stride * size
-    return start
+    return matrix_of(x.shape, y.shape, matrix) * product(x.shape[len(x.shape) - 2 :])
 
 
 @cache
